@@ -1,0 +1,150 @@
+"""etcd, kube-apiserver and, if asked, the scheduler and the controllers. There is no kubelet: nodes are objects."""
+
+import json
+import secrets
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from dev.process import Process, free_port, wait_for
+from dev.programs import program
+from webhook.cluster.api import Api, ApiError
+
+Json = dict[str, Any]
+
+
+class ControlPlane:
+    def __init__(self, scheduler: bool = False, controllers: bool = False) -> None:
+        self._wanted = {"kube-scheduler": scheduler, "kube-controller-manager": controllers}
+        self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
+        self.folder = Path(self._folder.name)
+        self.port, self._etcd_port = free_port(), free_port()
+        self._processes: dict[str, Process] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self._processes.values():
+            process.stop()
+        self._folder.cleanup()
+
+    def _run(self, name: str, *flags: str) -> Process:
+        self._processes[name] = Process([program(name), *flags], self.folder / f"{name}.log")
+        return self._processes[name]
+
+    def _start(self) -> None:
+        token, pem = secrets.token_hex(16), serialization.Encoding.PEM
+        (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        key = ec.generate_private_key(ec.SECP256R1())
+        private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+        (self.folder / "accounts.key").write_bytes(private)
+        self.kubeconfig = self.write_kubeconfig("admin", token)
+        client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
+        self._run(
+            "etcd",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
+        )
+        self.start_api_server()
+        shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
+        fast = ("--kube-api-qps=500", "--kube-api-burst=500")
+        if self._wanted["kube-scheduler"]:
+            self._run("kube-scheduler", *shared, *fast)
+        if self._wanted["kube-controller-manager"]:
+            # Not the node controller, which would find that no kubelet reports.
+            controllers = "--controllers=deployment,replicaset,job,garbagecollector,namespace"
+            self._run("kube-controller-manager", *shared, *fast, controllers)
+
+    def start_api_server(self) -> None:
+        process = self._run(
+            "kube-apiserver",
+            f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self.port}",
+            "--cert-dir=pki",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://127.0.0.1",
+            "--service-account-key-file=accounts.key",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+        )
+        process.wait_until((self.folder / "pki/apiserver.key").exists, "the API server's certificate")
+        self.api = Api(str(self.kubeconfig))
+        process.wait_until(self._is_ready, "the API server")
+
+    def stop_api_server(self) -> None:
+        self._processes["kube-apiserver"].stop()
+
+    def _is_ready(self) -> bool:
+        try:
+            return (
+                bool(self.api.find("/api/v1/namespaces/default"))
+                and self.kubectl("get", "--raw=/readyz", check=False).returncode == 0
+            )
+        except ApiError:
+            return False
+
+    def write_kubeconfig(self, name: str, token: str, port: int | None = None) -> Path:
+        cluster = {
+            "server": f"https://127.0.0.1:{port or self.port}",
+            "certificate-authority": str(self.folder / "pki/apiserver.crt"),
+        }
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": name}}],
+            "current-context": "local",
+        }
+        path = self.folder / f"{name}.kubeconfig"
+        path.write_text(json.dumps(config))
+        return path
+
+    def kubectl(
+        self, *arguments: object, stdin: str | None = None, check: bool = True
+    ) -> subprocess.CompletedProcess[str]:
+        command = [
+            program("kubectl"),
+            f"--kubeconfig={self.kubeconfig}",
+            f"--cache-dir={self.folder}/cache",
+            *map(str, arguments),
+        ]
+        done = subprocess.run(command, input=stdin or "", capture_output=True, text=True, timeout=120, check=False)
+        if check and done.returncode:
+            raise RuntimeError(f"kubectl {arguments[0]} failed: {done.stderr}")
+        return done
+
+    def apply(self, *objects: Json, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return self.kubectl("apply", "-f", "-", stdin="\n".join(map(json.dumps, objects)), check=check)
+
+    def add_nodes(self, *nodes: Json) -> None:
+        for node in nodes:
+            self.api.call("POST", "/api/v1/nodes", node)
+
+    def create_pod(self, pod: Json, dry_run: bool = False) -> Json:
+        """Raises ApiError if it is refused."""
+        namespace = pod["metadata"].get("namespace", "default")
+        return self.api.call("POST", f"/api/v1/namespaces/{namespace}/pods{'?dryRun=All' * dry_run}", pod)
+
+    def bound_node(self, name: str, namespace: str = "default") -> str:
+        path = f"/api/v1/namespaces/{namespace}/pods/{name}"
+        return str(wait_for(lambda: self.api.call("GET", path)["spec"].get("nodeName"), f"pod {name} to be bound"))

@@ -1,0 +1,53 @@
+"""Finds the programs that the tests run, and installs missing ones from conda-forge into .tools/."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+_PACKAGES = {
+    "etcd": "etcd",
+    "kube-apiserver": "kubernetes-server 1.34.*",
+    "kube-scheduler": "kubernetes-server 1.34.*",
+    "kube-controller-manager": "kubernetes-server 1.34.*",
+    "kubectl": "kubernetes-client 1.34.*",
+    "opa": "opa",
+    "prometheus": "prometheus",
+    "actionlint": "actionlint",
+}
+
+
+class Unavailable(Exception):
+    """A program is not here, and cannot be installed."""
+
+
+@cache
+def program(name: str) -> str:
+    assets = os.environ.get("KUBEBUILDER_ASSETS")
+    found = (assets and shutil.which(name, path=assets)) or shutil.which(name)
+    # A kubectl that comes without a server beside it may be of any version, or a cloud's dispatcher.
+    if found and (name != "kubectl" or Path(found).with_name("kube-apiserver").exists()):
+        return found
+    prefix = ROOT / ".tools" / _PACKAGES[name].split()[0]
+    prefix.parent.mkdir(exist_ok=True)
+    with (prefix.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "installed").exists():
+            try:
+                asyncio.run(_install(_PACKAGES[name], prefix))
+            except Exception as error:
+                if found:
+                    return found
+                raise Unavailable(f"{name} is not on PATH, and conda-forge did not give it: {error}") from None
+            (prefix / "installed").touch()
+    return str(prefix / "bin" / name)
+
+
+async def _install(package: str, prefix: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)

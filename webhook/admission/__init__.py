@@ -1,0 +1,1 @@
+"""Decides which requests are judged, and turns AdmissionReviews into answers."""

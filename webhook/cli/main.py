@@ -1,0 +1,58 @@
+"""The `gpu-policy` command."""
+
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from webhook import __version__
+from webhook.files.document import InputError
+
+# Each is the `command` of the module of its name.
+COMMANDS = (
+    "check",
+    "mutate",
+    "explain",
+    "fleet",
+    "init",
+    "lint",
+    "test",
+    "audit",
+    "schema",
+    "serve",
+    "manifests",
+    "certs",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"webhook.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no crash
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            for line in str(error).splitlines():
+                click.echo(f"error: {line}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="gpu-policy")
+def main() -> None:
+    """Places GPU pods on the right card, or refuses them with the fix.
+
+    Exit status: 0 admitted, 1 something is denied, 2 bad usage or input that cannot be read.
+    """

@@ -1,0 +1,92 @@
+"""The options that many commands share, and what they load."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from webhook.files.reader import STDIN
+from webhook.fleet.snapshot import Snapshot, load_snapshot
+from webhook.policy.policy import OWN_NAMESPACE
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+policy_option = click.option("--policy", metavar="FILE", help="The policy. Without it: mode enforce, and no rules.")
+namespace_option = click.option(
+    "--namespace", "-n", metavar="NS", help="For objects that name none. Defaults to the context's, or to `default`."
+)
+kubeconfig_option = click.option("--kubeconfig", metavar="FILE", help="As for kubectl.")
+context_option = click.option("--context", metavar="NAME", help="As for kubectl.")
+own_namespace_option = click.option(
+    "--webhook-namespace", metavar="NS", help=f"Where gpu-policy is installed. Defaults to {OWN_NAMESPACE}."
+)
+
+
+def output_option(*formats: str) -> Callable[[Any], Any]:
+    return click.option("--output", "-o", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+@dataclass
+class FleetSource:
+    """Where a command learns the fleet from: a file, the cluster, or nowhere."""
+
+    nodes: str | None
+    cluster: bool
+    kubeconfig: str | None
+    context: str | None
+    webhook_namespace: str | None
+
+    @functools.cached_property
+    def api(self) -> "Api":
+        from webhook.cluster.api import Api  # slow to import, and most runs have no cluster
+
+        return Api(self.kubeconfig, self.context)
+
+    def load(self) -> Snapshot | None:
+        if self.cluster:
+            from webhook.cluster.reading import read_snapshot
+
+            return read_snapshot(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note)
+        snapshot = load_snapshot(self.nodes) if self.nodes else None
+        if snapshot and self.webhook_namespace:
+            snapshot.own_namespace = self.webhook_namespace
+        return snapshot
+
+    def namespace(self, given: str | None) -> str:
+        return given or (self.api.namespace if self.cluster else "default")
+
+
+def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --nodes, --cluster and their kin, and hands them to the command as `source`."""
+
+    @click.option(
+        "--nodes", metavar="FILE", help="What `kubectl get nodes -o yaml` or `gpu-policy fleet -o yaml` prints."
+    )
+    @click.option("--cluster", is_flag=True, help="Read the fleet from the cluster.")
+    @kubeconfig_option
+    @context_option
+    @own_namespace_option
+    @functools.wraps(command)
+    def with_source(
+        nodes: str | None,
+        cluster: bool,
+        kubeconfig: str | None,
+        context: str | None,
+        webhook_namespace: str | None,
+        **rest: Any,
+    ) -> Any:
+        cluster = cluster or bool(kubeconfig or context)
+        if nodes and cluster:
+            raise click.UsageError("give --nodes or --cluster, not both")
+        if [nodes, rest.get("policy"), rest.get("pods"), *rest.get("paths", ())].count(STDIN) > 1:
+            raise click.UsageError("only one input can be read from standard input")
+        return command(source=FleetSource(nodes, cluster, kubeconfig, context, webhook_namespace), **rest)
+
+    return with_source
+
+
+def note(message: str) -> None:
+    click.echo(f"note: {message}", err=True)

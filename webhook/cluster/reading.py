@@ -1,0 +1,48 @@
+"""Reads a cluster once, for commands. It takes from the same collections as the server's watch."""
+
+import time
+from collections.abc import Callable
+
+from webhook.cluster.api import Api, ApiError
+from webhook.fleet import remembered
+from webhook.fleet.snapshot import AUTOSCALER_STATUS, Snapshot
+from webhook.kube.fields import Json, text_at
+
+NODES = "/api/v1/nodes"
+NAMESPACES = "/api/v1/namespaces"
+# Collections that a cluster may lack, or keep from us, with the query for each.
+OPTIONAL: dict[str, dict[str, str]] = {
+    "/apis/karpenter.sh/v1/nodepools": {},
+    "/apis/resource.k8s.io/v1/deviceclasses": {},
+    "/api/v1/configmaps": {"fieldSelector": f"metadata.name={AUTOSCALER_STATUS}"},
+}
+SHAPES_NAME, SHAPES_KEY = "gpu-policy-shapes", "shapes.json"
+
+
+def config_maps(namespace: str) -> str:
+    return f"{NAMESPACES}/{namespace}/configmaps"
+
+
+def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
+    text = text_at(config_map, "data", SHAPES_KEY)
+    return remembered.loads(text) if text else []
+
+
+def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Snapshot:
+    snapshot = Snapshot(own_namespace=own_namespace)
+    for path, query in {NODES: {}, NAMESPACES: {}, **OPTIONAL}.items():
+        try:
+            for item in api.items(path, **query):
+                snapshot.add(item)
+        except ApiError as error:
+            if path == NODES or error.status not in (403, 404):
+                raise
+            if error.status == 403:
+                warn(f"you may not list {path.rpartition('/')[2]}, so the webhook may know more than this run")
+    try:
+        stored = stored_shapes(api.find(f"{config_maps(own_namespace)}/{SHAPES_NAME}"))
+    except (ApiError, ValueError) as error:
+        warn(f"the shapes that the webhook remembers cannot be read, so it may admit more than this run: {error}")
+    else:
+        snapshot.remembered = remembered.still_counting(stored, snapshot.nodes, time.time())
+    return snapshot

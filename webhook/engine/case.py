@@ -1,0 +1,80 @@
+"""What checks and mutations are given."""
+
+from dataclasses import dataclass
+
+from webhook.engine.demand import Demand
+from webhook.engine.draft import Draft
+from webhook.engine.plan import Plan
+from webhook.engine.wishes import Wishes
+from webhook.fleet.fit import Fit, judge_fit
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import NodeSet
+from webhook.kube.fields import FieldPath
+from webhook.kube.pod import Constraints, Container
+from webhook.kube.selectors import HOSTNAME, NODE_NAME
+from webhook.kube.templates import Template, gates
+from webhook.policy.policy import Policy, Rule
+
+
+@dataclass(slots=True)
+class AnyPod:
+    template: Template
+    containers: list[Container]
+    policy: Policy
+    fleet: Fleet
+
+
+@dataclass(slots=True)
+class GpuPod(AnyPod):
+    demand: Demand
+    constraints: Constraints  # as its author wrote them
+    wishes: Wishes
+    rules: tuple[Rule, ...]  # all that match, in whatever mode
+    plan: Plan  # for the rules that are being applied
+
+    def annotation(self, key: str) -> FieldPath:
+        return (*self.template.metadata_path, "annotations", key)
+
+    def request_field(self, resource: str) -> FieldPath:
+        """Where the pod asks for the most of a resource."""
+        askers = [container for container in self.containers if resource in container.amounts]
+        return max(askers, key=lambda c: c.amounts[resource]).field(resource) if askers else self.template.path
+
+    @property
+    def selector_field(self) -> FieldPath:
+        own = self.constraints
+        name = "nodeName" if own.node_name else "nodeSelector" if own.selector else "affinity"
+        return (*self.template.path, name)
+
+    @property
+    def pins_one_node(self) -> bool:
+        alternatives = self.constraints.alternatives()
+        return bool(self.constraints.node_name) or all(
+            any(r.key in (HOSTNAME, NODE_NAME) and r.operator == "In" for r in term) for term in alternatives
+        )
+
+    @property
+    def gains_tolerations(self) -> bool:
+        return not self.template.is_pod or bool(gates(self.template.spec))
+
+    def fit(self, constraints: Constraints) -> Fit:
+        # A pod with nodeName gets no affinity, so what that would have said is applied here.
+        ruled_out: NodeSet = self.plan.unwanted | self.plan.forbidden if constraints.node_name else 0
+        return judge_fit(
+            self.fleet,
+            self.demand.need,
+            constraints,
+            ruled_out=ruled_out,
+            gains_tolerations=self.gains_tolerations,
+            dormant=self.template.dormant,
+        )
+
+
+@dataclass(slots=True)
+class Placed:
+    """A GPU pod with its additions, and the verdict on the two together."""
+
+    pod: GpuPod
+    draft: Draft
+    constraints: Constraints
+    fit: Fit

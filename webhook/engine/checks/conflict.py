@@ -1,0 +1,36 @@
+"""Reads nodeSelector, node affinity, nodeName and the models annotation against the rules' `set`."""
+
+from collections.abc import Iterator
+
+from webhook.engine.case import GpuPod
+from webhook.engine.draft import contradicts
+from webhook.engine.findings import Finding
+from webhook.engine.mutations import is_in_conflict
+from webhook.engine.wishes import MODELS
+from webhook.kube.selectors import describe_clause
+from webhook.text import quote
+
+
+def check_conflict(pod: GpuPod) -> Iterator[Finding]:
+    own, index = pod.constraints, pod.fleet.index
+    for step in pod.plan.pins:
+        clash = [r for way in own.alternatives() for r in way if any(contradicts((r,), term) for term in step.clause)]
+        node = index.named(own.node_name) & pod.fleet.live if own.node_name else 0
+        field = pod.selector_field
+        if node and not node & index.meeting_any(step.clause):
+            what = f"names node {own.node_name}"
+        elif not is_in_conflict(pod, step):
+            continue
+        elif clash:
+            what = f"selects {clash[0]}"
+            field = (
+                (*pod.template.path, "nodeSelector", clash[0].key)
+                if clash[0] in own.selector
+                else (*pod.template.path, "affinity")
+            )
+        else:
+            what, field = "asks for other models", pod.annotation(MODELS)
+        headline = f"{what}, but rule {quote(step.rules[0])} requires {describe_clause(step.clause)}"
+        yield Finding(
+            "conflict", field, (headline, "Remove it from the pod, and the rule's choice is added."), step.rules[0]
+        )

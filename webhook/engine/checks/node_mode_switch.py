@@ -1,0 +1,20 @@
+"""Reads a Node's sharing mode label, before and after an update."""
+
+from collections.abc import Iterator
+
+from webhook.engine.findings import Finding
+from webhook.fleet.supply import ACK_MODE
+from webhook.kube.fields import Json, dig, text_at
+from webhook.text import quote
+
+
+def check_node_mode_switch(old: Json, new: Json) -> Iterator[Finding]:
+    before, after = (text_at(node, "metadata", "labels", ACK_MODE) or "default" for node in (old, new))
+    # Cordoning in the same update leaves no time to drain, so it is the old state that counts.
+    if before != after and not all(dig(node, "spec", "unschedulable") for node in (old, new)):
+        lines = (
+            f"the GPU sharing mode changes from {quote(before)} to {quote(after)} while the node takes pods",
+            "Pods of the two modes would be given the same cards. In this order: cordon the node, drain it, "
+            "reset the old mode's resources to 0, relabel it, and uncordon it.",
+        )
+        yield Finding("node-mode-switch", ("metadata", "labels", ACK_MODE), lines)

@@ -1,0 +1,26 @@
+"""Reads a queued workload's template. Kueue picks a flavor from it, before we narrow the pods that are made of it."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from webhook.engine.case import Placed
+from webhook.engine.findings import Finding
+from webhook.kube.pod import REQUIRED
+from webhook.kube.selectors import term_to_json
+
+
+def check_queued_placement(placed: Placed) -> Iterator[Finding]:
+    template = placed.pod.template
+    narrowing = [addition for addition in placed.draft.additions if addition.field in ("nodeSelector", "affinity")]
+    if template.queued and not template.is_pod and narrowing:
+        own, final = placed.pod.constraints, placed.constraints
+        added = final.selector[len(own.selector) :]
+        terms = [term_to_json(term + added) for term in ([()] if final.terms is None else filter(None, final.terms))]
+        affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()
+        lines = (
+            "Kueue picks a flavor from this template, and may pick one that its pods cannot use",
+            f"Write their placement into the template: affinity: {affinity}",
+        )
+        rule = next((rule for addition in narrowing for rule in addition.rules), "")
+        yield Finding("queued-placement", template.path, lines, rule)

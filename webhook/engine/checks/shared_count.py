@@ -1,0 +1,21 @@
+"""Reads each container's count of a GPU that is time-sliced on every node that the pod fits."""
+
+from collections.abc import Iterator
+
+from webhook.engine.case import Placed
+from webhook.engine.findings import Finding
+from webhook.kube.quantity import ONE
+from webhook.policy.resources import NVIDIA_GPU, NVIDIA_SHARED
+
+
+def check_shared_count(placed: Placed) -> Iterator[Finding]:
+    pod, nodes = placed.pod, placed.fit.nodes
+    only_shared = nodes and not nodes & ~pod.fleet.time_shared
+    for name in (NVIDIA_SHARED, NVIDIA_GPU) if only_shared else (NVIDIA_SHARED,):
+        for container in pod.containers:
+            if (count := container.amounts.get(name, 0) // ONE) > 1:
+                lines = (
+                    f"{count} {name} are replicas of a shared card here, not {count} cards",
+                    "They give no more compute than one, and some nodes reject the pod. Ask for 1, or for whole cards.",
+                )
+                yield Finding("shared-gpu-count", container.field(name), lines)

@@ -1,0 +1,23 @@
+"""Reads the GPU requests against the smallest maxGpusPerPod."""
+
+from collections.abc import Iterator
+
+from webhook.engine.case import GpuPod
+from webhook.engine.findings import Finding
+from webhook.text import counted, quote
+
+
+def check_too_many_gpus(pod: GpuPod) -> Iterator[Finding]:
+    cards = pod.demand.cards
+    caps = [
+        (cap, rule.name) for rule in pod.plan.rules if (cap := rule.source.max_gpus_per_pod) is not None and cap < cards
+    ]
+    if caps:
+        cap, rule = min(caps, key=lambda pair: pair[0])
+        headline = f"asks for {counted(cards, 'GPU')}, but rule {quote(rule)} allows {f'at most {cap}' if cap else 'none'} for one pod"
+        fix = (
+            f"Ask for {cap} or fewer, or spread the work over several pods."
+            if cap
+            else "Ask the platform team for access to GPUs."
+        )
+        yield Finding("too-many-gpus", pod.request_field(next(iter(pod.demand.gpus))), (headline, fix), rule)

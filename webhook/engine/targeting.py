@@ -1,0 +1,156 @@
+"""Turns "these cards" and "not those cards" into expressions on the labels that the fleet has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from webhook.engine.filters import CardFilter
+from webhook.fleet.cards import Card, identify
+from webhook.fleet.fleet import Fleet, Group
+from webhook.kube.selectors import Clause, Requirement, Term, matches
+from webhook.policy.catalogue import Catalogue, ModelLabel, Models
+
+Labels = dict[str, str]
+_OPPOSITES = {"In": "NotIn", "DoesNotExist": "Exists"}
+
+
+class Targeting:
+    """`own` is the author's filter, which gets the benefit of the doubt. The rules' filters get none."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        fleet: Fleet,
+        own: CardFilter,
+        rules: Sequence[CardFilter] = (),
+        unlisted: Sequence[str] = (),
+    ) -> None:
+        self._catalogue, self._fleet, self._own, self._rules, self._unlisted = catalogue, fleet, own, rules, unlisted
+
+    def accepts(self, card: Card, doubt: bool = False) -> bool:
+        return self._own.accepts(card, doubt) and all(rule.accepts(card) for rule in self._rules)
+
+    def wanted(self, names: Sequence[Models]) -> list[Group]:
+        """For each name, the groups that surely are it, or else those that may be."""
+        found: list[Group] = []
+        for name in names or [None]:  # type: ignore[list-item]
+            for doubt in (False, True):
+                groups = [
+                    group
+                    for group in self._fleet.groups
+                    if group.card.readings
+                    and CardFilter(within=name).accepts(group.card, doubt)
+                    and self.accepts(group.card, doubt)
+                ]
+                found += [group for group in groups if group not in found]
+                if groups:
+                    break
+        return found
+
+    def towards(self, names: Sequence[Models]) -> Clause:
+        """Terms that select the accepted cards of these names, or of any name. Empty if there can be no such card."""
+        wanted = self.wanted(names)
+        rivals = [group.labels for group in self._fleet.groups if group not in wanted]
+        examples = [group.labels for group in wanted]
+        if not names and (not wanted or self._fleet.open_ended):
+            names = [frozenset({name}) for name in self._catalogue.models]
+        for name in names:
+            if not any(reading & name for group in wanted for reading in group.card.readings):
+                examples += self._imagined(name)
+        return self._merged(filter(None, (self._single_out(labels, rivals, True) for labels in examples)))
+
+    def away_from(self, banned: Models) -> list[Clause]:
+        """Clauses that keep a pod off the banned models, and off no other node."""
+        catalogue, fleet = self._catalogue, self._fleet
+        spared = [group.labels for group in fleet.groups if self.accepts(group.card, doubt=True)]
+        rejected = [group.labels for group in fleet.groups if not self.accepts(group.card, doubt=True)]
+        expressions = []
+        for label in self._labels_to_guard():
+            known = [v for name in sorted(banned) for v in self._values(name, label, sliced=True)]
+            values = {
+                v for v in (*known, *fleet.index.values(label.key)[0]) if frozenset() < catalogue.read(v) <= banned
+            }
+            if values := values - {labels.get(label.key) for labels in spared}:
+                expressions.append(Requirement(label.key, "NotIn", tuple(sorted(values))))
+            if fleet.autoscaler and label.memory and not label.late:
+                rejected += (
+                    labels
+                    for name in sorted(banned)
+                    for labels in self._examples(name, label)
+                    if label.memory in labels
+                )
+        clauses: list[Clause] = [(tuple(expressions),)] if expressions else []
+        # What is left shares its value with a card that is not banned, as both sizes of A100 do under Karpenter.
+        for labels in rejected:
+            reachable = all(any(matches(term, labels) for term in clause) for clause in clauses)
+            if reachable and (term := self._single_out(labels, spared, False)):
+                clauses.append(tuple((Requirement(r.key, _OPPOSITES[r.operator], r.values),) for r in term))
+        return clauses
+
+    def _labels_to_guard(self) -> list[ModelLabel]:
+        fleet, labels = self._fleet, self._catalogue.labels.values()
+        expected = fleet.labels_in_use + (fleet.platform_labels if fleet.autoscaler else [])
+        if not fleet.labels_in_use or not fleet.known:
+            return list(labels)
+        return [label for label in labels if label.site or label in expected]
+
+    def _values(self, name: str, label: ModelLabel, sliced: bool) -> list[str]:
+        written = [value for value in self._unlisted if name in self._catalogue.read(value)]
+        return written or self._catalogue.variants(name, label, sliced)
+
+    def _examples(self, name: str, label: ModelLabel, sliced: bool = False) -> Iterator[Labels]:
+        """The labels of nodes that would hold this model."""
+        model = self._catalogue.models.get(name)
+        for value in self._values(name, label, sliced):
+            labels = {label.key: value}
+            if model and model.memory and label.memory and len(self._catalogue.read(value)) > 1:
+                if label.style == "short":  # EC2 gives the nominal size; other reported sizes cannot be foreseen
+                    labels[label.memory] = str(int(model.memory * 1024))
+            yield labels
+            if sliced and model and label.slice:
+                yield from ({**labels, label.slice: profile} for profile in model.profiles)
+
+    def _imagined(self, name: Models) -> list[Labels]:
+        """Nodes for a model that the fleet lacks, on the first kind of label that has a spelling for it."""
+        labels, fleet = list(self._catalogue.labels.values()), self._fleet
+        sliced = any(rule.max_memory for rule in self._rules)
+        site = [label for label in labels if label.site][:1]
+        for tier in (site, fleet.platform_labels, fleet.labels_in_use, labels):
+            examples = [e for label in tier for model in sorted(name) for e in self._examples(model, label, sliced)]
+            accepted = [e for e in examples if self.accepts(identify(e, self._catalogue), doubt=True)]
+            if accepted:
+                return accepted
+        return []
+
+    def _single_out(self, labels: Labels, rivals: list[Labels], accepted: bool) -> Term | None:
+        """The first model label, alone or with its size labels, that tells these labels from all the rivals."""
+        for label in self._catalogue.labels.values():
+            if not self._catalogue.read(labels.get(label.key, "")):
+                continue
+            alone = identify({label.key: labels[label.key]}, self._catalogue)
+            if accepted:
+                enough = all(card_filter.surely_accepts(alone) for card_filter in (self._own, *self._rules))
+            else:
+                enough = not self.accepts(alone, doubt=True)
+            for extra in ([], [label.slice], [label.slice, label.memory]):
+                if enough or label.memory in extra or (label.slice in extra and label.slice in labels):
+                    if term := _pinned(labels, rivals, [label.key, *extra]):
+                        return term
+        return _pinned(labels, rivals, [*labels, *self._catalogue.labels, *self._catalogue.size_keys])
+
+    def _merged(self, terms: Iterable[Term]) -> Clause:
+        values: dict[tuple[str, Term], set[str]] = {}
+        for head, *rest in terms:
+            values.setdefault((head.key, tuple(rest)), set()).update(head.values)
+        # Karpenter tries terms in order, so those on labels that it knows before boot go first.
+        order = [*self._catalogue.labels, *self._catalogue.size_keys]
+        ranked = sorted(values.items(), key=lambda item: (order.index(item[0][0]), item[0][1]))
+        return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
+
+
+def _pinned(labels: Labels, rivals: list[Labels], keys: list[str]) -> Term | None:
+    term: list[Requirement] = []
+    for key in filter(None, dict.fromkeys(keys)):
+        if key in labels:
+            term.append(Requirement(key, "In", (labels[key],)))
+        elif any(key in rival and matches(term, rival) for rival in rivals):
+            term.append(Requirement(key, "DoesNotExist"))
+    return None if any(matches(term, rival) for rival in rivals) else tuple(term)

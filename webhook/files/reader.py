@@ -1,0 +1,163 @@
+"""From paths to documents: folders, standard input, encodings and Lists."""
+
+import codecs
+import io
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, TextIO
+
+from webhook.files.document import MAX_FILE_BYTES, MIB, Document, InputError
+from webhook.files.json_reader import NotJson, read_json
+from webhook.files.yaml_reader import read_yaml
+from webhook.kube.fields import FieldPath, text_at, type_name
+
+STDIN = "-"
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def expand(paths: Iterable[str]) -> Iterator[str]:
+    """Files as given, and the YAML and JSON files below folders, without the hidden ones."""
+    for path in paths:
+        if path == STDIN or not Path(path).is_dir():
+            yield path
+            continue
+        unreadable: list[OSError] = []
+        for folder, folders, names in os.walk(path, onerror=unreadable.append):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            wanted = (name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
+            yield from (str(Path(folder, name)) for name in sorted(wanted))
+        yield from (error.filename for error in unreadable)  # opening them reports the cause
+
+
+def read_objects(path: str, limit: int = MAX_FILE_BYTES) -> Iterator[Document | InputError]:
+    """Every mapping in a file, with Lists taken apart. A broken document does not hide the others."""
+    try:
+        with _open(path, limit) as stream:
+            for item in _parse(stream, path):
+                yield from [item] if isinstance(item, InputError) else _flatten(item)
+    except InputError as error:
+        yield error
+
+
+def read_all(path: str, limit: int = MAX_FILE_BYTES) -> Iterator[Document]:
+    """Like `read_objects`, for input that is of no use unless it is whole."""
+    for item in read_objects(path, limit):
+        if isinstance(item, InputError):
+            raise item
+        yield item
+
+
+def read_bytes(path: str) -> bytes:
+    with _open_binary(path, MAX_FILE_BYTES) as stream:
+        return stream.read()
+
+
+def parse_one(data: bytes, file: str) -> Document:
+    """The only document of one of our own formats, in which a repeated key is an error."""
+    found = []
+    for item in read_yaml(_decode(io.BytesIO(data)), file, strict=True):
+        if isinstance(item, InputError):
+            raise item
+        found.append(item)
+    if not found:
+        raise InputError(file, 1, "the file is empty")
+    if len(found) > 1:
+        raise InputError(file, found[1].line, "a second document starts here, but the file takes only one")
+    return found[0]
+
+
+@contextmanager
+def _open_binary(path: str, limit: int) -> Iterator[IO[bytes]]:
+    too_large = InputError(path, None, f"the file is larger than {limit // MIB:,} MiB")
+    try:
+        if path != STDIN and stat.S_ISREG((status := Path(path).stat()).st_mode):
+            if status.st_size > limit:
+                raise too_large
+            with Path(path).open("rb") as file:
+                yield file
+            return
+        # A pipe is copied, because text that turns out not to be JSON is read again as YAML.
+        with tempfile.SpooledTemporaryFile(MAX_FILE_BYTES) as copy:
+            with sys.stdin.buffer if path == STDIN else Path(path).open("rb") as pipe:
+                while chunk := pipe.read(MIB):
+                    if copy.tell() + len(chunk) > limit:
+                        raise too_large
+                    copy.write(chunk)
+            copy.seek(0)
+            yield copy
+    except (OSError, ValueError) as error:
+        raise InputError(path, None, f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+@contextmanager
+def _open(path: str, limit: int) -> Iterator[TextIO]:
+    with _open_binary(path, limit) as binary:
+        yield _decode(binary)
+
+
+def _decode(binary: IO[bytes]) -> TextIO:
+    start = binary.read(4)
+    binary.seek(0)
+    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
+        encoding = "utf-32"
+    elif start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        encoding = "utf-16"
+    else:
+        encoding = "utf-8-sig"
+    # kubectl replaces bytes that are not UTF-8 too, so a Latin-1 comment does no harm.
+    return io.TextIOWrapper(binary, encoding=encoding, errors="replace")
+
+
+def _parse(stream: TextIO, file: str) -> Iterator[Document | InputError]:
+    looks_like_json = stream.read(4096).lstrip().startswith("{")
+    stream.seek(0)
+    given, json_error = 0, None
+    if looks_like_json:
+        try:
+            for document in read_json(stream, file):
+                given += 1
+                yield document
+            return
+        except NotJson as error:
+            json_error = error
+            stream.seek(0)
+    for index, item in enumerate(read_yaml(stream, file, strict=False)):
+        if isinstance(item, InputError) and json_error and index <= given and (index < given or file.endswith(".json")):
+            raise json_error
+        if index >= given:
+            yield item
+
+
+def _flatten(document: Document) -> Iterator[Document | InputError]:
+    value = document.value
+    if isinstance(value, list):  # a JSON patch, or what jq prints
+        for index, item in enumerate(value):
+            if isinstance(item, dict):
+                yield from _flatten(_child(document, (index,), item))
+    elif not isinstance(value, dict):
+        yield document.error((), f"expected a Kubernetes object, but found {type_name(value)}")
+    elif isinstance(value.get("items"), list):
+        inherited = {"apiVersion": value.get("apiVersion"), "kind": text_at(value, "kind").removesuffix("List")}
+        for index, item in enumerate(value["items"]):
+            child = item if isinstance(item, Document) else _child(document, ("items", index), item)
+            if isinstance(child.value, dict):
+                yield from _flatten(child if "kind" in child.value else replace(child, value=inherited | child.value))
+            elif child.value is not None and value.get("kind"):
+                yield child.error((), f"expected a Kubernetes object, but found {type_name(child.value)}")
+    else:
+        yield document
+
+
+def _child(parent: Document, prefix: FieldPath, value: object) -> Document:
+    return Document(parent.file, parent.line_of(prefix), value, partial(_line_below, parent, prefix))
+
+
+def _line_below(parent: Document, prefix: FieldPath, path: FieldPath) -> int:
+    return parent.line_of(prefix + path)

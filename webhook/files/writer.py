@@ -1,0 +1,34 @@
+"""Writes YAML that kubectl and our own reader read back to the same values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from webhook.files.scalars import resolve
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    try:
+        plain = resolve(text) == text
+    except ValueError:
+        plain = False
+    # JSON can carry half a surrogate pair, which UTF-8 cannot.
+    text = text.encode(errors="replace").decode()
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None if plain else '"')
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def dump_yaml(documents: Iterable[Any], compact: bool = False) -> str:
+    """With `compact`, a mapping or list that holds only scalars takes one line."""
+    style = None if compact else False
+    return yaml.dump_all(
+        documents, Dumper=_Dumper, sort_keys=False, width=4096, default_flow_style=style, allow_unicode=True
+    )

@@ -1,0 +1,255 @@
+"""Builds values from libyaml's events. A List's items are handed on one by one, so a dump need not fit in memory."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TextIO
+
+import yaml
+
+from webhook.files.document import (
+    MAX_ALIASED_VALUES,
+    MAX_DEPTH,
+    MAX_OBJECT_CHARACTERS,
+    MAX_OBJECT_VALUES,
+    TOO_DEEP,
+    TOO_LARGE,
+    Document,
+    InputError,
+)
+from webhook.files.scalars import resolve
+from webhook.kube.fields import FieldPath, as_text
+from webhook.text import quote
+
+_Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SEPARATOR = re.compile(r"\ufeff?---\s*(#.*)?\s*")
+_TAG = "tag:yaml.org,2002:"
+# For the id of each mapping and list: itself, which keeps the id in use, and the line of each entry.
+_Lines = dict[int, tuple[Any, dict[str | int, int]]]
+
+
+class _Section:
+    """The text up to the next `---`. kubectl splits a file there before it parses anything."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.lines = 0
+        self.ended = self.last = self.templated = False
+        self._last_parts: list[str] = []
+
+    def read(self, size: int) -> str:
+        parts = []
+        while size > 0 and not self.ended:
+            line = self._stream.readline()
+            self.lines += 1
+            if not line or ("---" in line and _SEPARATOR.fullmatch(line)):
+                self.ended, self.last = True, not line
+            else:
+                parts.append(line)
+                size -= len(line)
+        chunk = "".join(parts)
+        self.templated = self.templated or "{{" in chunk
+        self._last_parts = parts
+        return chunk
+
+    def line_with(self, character: int) -> int:
+        """libyaml gives no line for a control character, but meets it in the chunk that it has just read."""
+        first = self.lines - len(self._last_parts) + (not self.ended)
+        return first + next((index for index, part in enumerate(self._last_parts) if chr(character) in part), 0)
+
+
+def read_yaml(stream: TextIO, file: str, strict: bool) -> Iterator[Document | InputError]:
+    """With `strict`, a repeated key is an error, and `items` is an ordinary field."""
+    first_line, aliased = 1, 0
+    while True:
+        section = _Section(stream)
+        builder = _Builder(_Parser(section).get_event, file, first_line, strict, aliased)  # type: ignore[arg-type]
+        try:
+            yield from builder.documents()
+        except InputError as error:
+            yield error
+        except yaml.MarkedYAMLError as error:
+            yield _syntax_error(error, file, first_line, section.templated)
+        except yaml.reader.ReaderError as error:
+            line = first_line - 1 + section.line_with(max(error.character, 0))
+            yield InputError(file, line, f"not text: {error.reason}")
+        except UnicodeError:
+            yield InputError(file, first_line, "not valid YAML: a tag is not UTF-8")
+        while section.read(2**16):
+            pass
+        if section.last or builder.aliased > MAX_ALIASED_VALUES:
+            return
+        first_line, aliased = first_line + section.lines, builder.aliased
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, templated: bool) -> InputError:
+    cause = " ".join(filter(None, ("not valid YAML:", error.problem, error.context)))
+    if "cannot start any token" in cause:
+        cause += ". Indent with spaces, not tabs, and quote text that starts with @, ` or %"
+    elif templated:
+        cause += ". If this is a template, render it first"
+    return InputError(file, first_line + (error.problem_mark.line if error.problem_mark else 0), cause)
+
+
+def _line_of(value: Any, line: int, lines: _Lines, path: FieldPath) -> int:
+    for step in path:
+        entries = lines.get(id(value), (None, {}))[1]
+        if step not in entries:
+            break
+        value, line = value[step], entries[step]
+    return line
+
+
+class _Builder:
+    def __init__(self, next_event: Callable[[], Any], file: str, first_line: int, strict: bool, aliased: int) -> None:
+        self._next, self._file, self._first_line, self._strict = next_event, file, first_line, strict
+        self.aliased = aliased
+        self._anchors: dict[str, tuple[Any, int, int] | None] = {}  # value, size, height; None while still open
+        self._lines: _Lines = {}
+        self._values = self._deepest = self._start = 0
+
+    def documents(self) -> Iterator[Document]:
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
+            return
+        # Like kubectl, this stops at the end of the section's first document, unless `--- text` starts another.
+        while True:
+            yield from self._document(self._next())
+            ended_by_dots = self._next().explicit
+            if ended_by_dots or isinstance(self._next(), yaml.StreamEndEvent):
+                return
+
+    def _document(self, start: Any) -> Iterator[Document]:
+        self._begin(start)
+        if self._strict or not isinstance(start, yaml.MappingStartEvent):
+            value = self._value(start, 0)
+        else:
+            value, lines = self._open({}), self._lines
+            if start.anchor:
+                self._anchors[start.anchor] = None
+            while not isinstance(key := self._next(), yaml.MappingEndEvent):
+                name, event = self._key(key), self._next()
+                if name == "items" and isinstance(event, yaml.SequenceStartEvent) and not event.anchor:
+                    yield from self._items(value)
+                    self._lines = lines
+                else:
+                    self._put(value, key, name, self._value(event, 1))
+        if value is not None:
+            yield self._finish(start, value)
+
+    def _items(self, parent: dict[str, Any]) -> Iterator[Document]:
+        held: list[Document] = []
+        while not isinstance(start := self._next(), yaml.SequenceEndEvent):
+            self._begin(start)
+            document = self._finish(start, self._value(start, 2))
+            if isinstance(document.value, dict) and "kind" in document.value and not held:
+                yield document
+            else:
+                held.append(document)  # it takes its kind from the list, which may name it last
+        parent["items"] = held
+
+    def _begin(self, start: Any) -> None:
+        self._lines, self._values, self._start = {}, 0, start.start_mark.index
+
+    def _finish(self, start: Any, value: Any) -> Document:
+        line = self._line(start)
+        return Document(self._file, line, value, partial(_line_of, value, line, self._lines))
+
+    def _line(self, event: Any) -> int:
+        return self._first_line + int(event.start_mark.line)
+
+    def _error(self, event: Any, cause: str) -> InputError:
+        return InputError(self._file, self._line(event), cause)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event, depth)
+        if event.anchor is None:
+            return self._scalar(event) if kind is yaml.ScalarEvent else self._collection(event, depth)
+        self._anchors[event.anchor] = None
+        values, deepest, self._deepest = self._values, self._deepest, depth
+        value = self._scalar(event) if kind is yaml.ScalarEvent else self._collection(event, depth)
+        self._anchors[event.anchor] = (value, self._values - values, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        anchor = self._anchors.get(event.anchor)
+        if anchor is None:
+            problem = "refers to itself" if event.anchor in self._anchors else "has no anchor before it"
+            raise self._error(event, f"the alias {quote(event.anchor)} {problem}")
+        value, size, height = anchor
+        self._values += size
+        self.aliased += size
+        self._deepest = max(self._deepest, depth + height)
+        if self._values > MAX_OBJECT_VALUES or self.aliased > MAX_ALIASED_VALUES:
+            limits = f"{MAX_OBJECT_VALUES:,} values in one object or {MAX_ALIASED_VALUES:,} in one file"
+            raise self._error(event, f"aliases expand to more than {limits}")
+        if depth + height > MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
+        return value
+
+    def _count(self, event: Any, values: int) -> None:
+        self._values += values
+        if self._values > MAX_OBJECT_VALUES:
+            large = event.end_mark.index - self._start > MAX_OBJECT_CHARACTERS - 32
+            raise self._error(event, TOO_LARGE if large else f"one object has more than {MAX_OBJECT_VALUES:,} values")
+
+    def _scalar(self, event: Any) -> Any:
+        written: str = event.value
+        self._count(event, 1 + len(written) // 32)  # long text counts as many values, or aliases could multiply it
+        try:
+            if event.tag is None:
+                return written if event.style else resolve(written)
+            if event.tag == _TAG + "binary":
+                return base64.b64decode(written).decode(errors="replace")
+            typed = event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null")
+            return resolve(written) if typed else written
+        except ValueError as error:
+            raise self._error(event, str(error)) from None
+
+    def _open(self, value: Any) -> Any:
+        self._lines[id(value)] = (value, {})
+        return value
+
+    def _collection(self, start: Any, depth: int) -> Any:
+        self._count(start, 1)
+        if depth >= self._deepest:
+            self._deepest = depth + 1
+            if depth >= MAX_DEPTH:
+                raise self._error(start, TOO_DEEP)
+        if type(start) is yaml.MappingStartEvent:
+            fields = self._open({})
+            while type(key := self._next()) is not yaml.MappingEndEvent:
+                self._put(fields, key, self._key(key), self._value(self._next(), depth + 1))
+            return fields
+        items = self._open([])
+        lines = self._lines[id(items)][1]
+        while type(item := self._next()) is not yaml.SequenceEndEvent:
+            lines[len(items)] = self._line(item)
+            items.append(self._value(item, depth + 1))
+        return items
+
+    def _key(self, event: Any) -> str:
+        key = self._value(event, MAX_DEPTH) if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent) else None
+        if isinstance(key, str):
+            return key
+        if key is None or isinstance(key, dict | list):
+            raise self._error(event, "not valid YAML: a key must be text. If this is a template, render it first")
+        return as_text(key, ())
+
+    def _put(self, fields: dict[str, Any], key: Any, name: str, value: Any) -> None:
+        lines = self._lines[id(fields)][1]
+        if name == "<<" and not getattr(key, "style", None):
+            # kubectl merges where the key stands, so a merge overrides the keys before it.
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._error(key, "a merge key (<<) takes a mapping or a list of mappings")
+                fields.update({k: v for k, v in source.items() if not (self._strict and k in lines)})
+            return
+        if self._strict and name in lines:
+            raise self._error(key, f"{quote(name)} is repeated; it is on line {lines[name]} too")
+        fields[name] = value
+        lines[name] = self._first_line + key.start_mark.line

@@ -1,0 +1,113 @@
+"""A node, reduced to what can keep a pod off it for good."""
+
+import sys
+from dataclasses import dataclass, field
+
+from webhook.kube.fields import Json, MalformedField, mapping, mappings, text, text_map
+from webhook.kube.quantity import QuantityError, format_exact, parse_quantity, round_up
+from webhook.kube.taints import Taint, read_taints
+from webhook.text import quote
+
+# Taints that come and go with a node's state, so they never mean "never".
+_TRANSIENT_KEYS = frozenset(
+    {
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+        "node.kubernetes.io/unschedulable",
+        "node.kubernetes.io/memory-pressure",
+        "node.kubernetes.io/disk-pressure",
+        "node.kubernetes.io/pid-pressure",
+        "node.kubernetes.io/network-unavailable",
+        "node.kubernetes.io/out-of-service",
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        "node.cloudprovider.kubernetes.io/shutdown",
+        "cloud.google.com/impending-node-termination",
+        "NodeWithImpairedVolumes",
+        "ToBeDeletedByClusterAutoscaler",
+        "DeletionCandidateOfClusterAutoscaler",
+        "karpenter.sh/unregistered",
+        "karpenter.sh/disrupted",
+        "karpenter.sh/disruption",
+        "amd-gpu-unhealthy",
+        "amd-gpu-driver-upgrade",
+        "amd-dcm",
+        "node.coreweave.cloud/evict",
+        "node.coreweave.cloud/reserved",
+        "sunk.coreweave.com/lock",
+    }
+)
+_TRANSIENT_PREFIXES = (
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "readiness.k8s.io/",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    labels: dict[str, str]
+    taints: tuple[Taint, ...]  # the hard ones that stay
+    allocatable: dict[str, int]
+    capacity: dict[str, int]  # only of devices, and only where some are unhealthy
+    # Cordoned, not ready or under a transient taint. No verdict depends on it, so a change to it is no change.
+    away: bool = field(default=False, compare=False)
+
+
+def is_transient(taint: Taint) -> bool:
+    return (
+        taint.key in _TRANSIENT_KEYS
+        or taint.key.startswith(_TRANSIENT_PREFIXES)
+        or taint.key.endswith("/agent-not-ready")
+    )
+
+
+def lasting(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    return tuple(sorted(t for t in taints if t.effect != "PreferNoSchedule" and not is_transient(t)))
+
+
+def read_node(obj: Json) -> Node:
+    metadata, spec, status = (mapping(obj, key, ()) for key in ("metadata", "spec", "status"))
+    taints = read_taints(spec, ("spec",))
+    capacity = _amounts(status, "capacity")
+    allocatable = _amounts(status, "allocatable") or capacity  # the API server's default
+    conditions = mappings(status, "conditions", ("status",))
+    return Node(
+        name=text(metadata, "name", ("metadata",)),
+        # Thousands of nodes repeat the same keys and most values.
+        labels={sys.intern(k): sys.intern(v) for k, v in text_map(metadata, "labels", ("metadata",)).items()},
+        taints=lasting(taints),
+        allocatable=allocatable,
+        capacity={
+            name: amount for name, amount in capacity.items() if "/" in name and amount > allocatable.get(name, 0)
+        },
+        away=spec.get("unschedulable") is True
+        or any(is_transient(taint) and taint.effect != "PreferNoSchedule" for taint in taints)
+        or any(c.get("type") == "Ready" and c.get("status") not in ("True", True) for c in conditions),
+    )
+
+
+def _amounts(status: Json, key: str) -> dict[str, int]:
+    amounts = {}
+    for name, value in mapping(status, key, ("status",)).items():
+        try:
+            amount = parse_quantity(value)
+        except QuantityError as error:
+            raise MalformedField(("status", key, name), f"is {quote(value)}, which {error}") from None
+        amounts[sys.intern(name)] = amount if name == "cpu" else round_up(amount)
+    return amounts
+
+
+def node_to_json(node: Node) -> Json:
+    """A Node object that `read_node` reads back to the same."""
+    status = {"allocatable": node.allocatable, "capacity": node.capacity}
+    return {
+        "metadata": {"name": node.name, "labels": dict(sorted(node.labels.items()))},
+        "spec": {"taints": [taint.to_json() for taint in node.taints]} | ({"unschedulable": True} if node.away else {}),
+        "status": {
+            key: {name: format_exact(amount) for name, amount in sorted(amounts.items())}
+            for key, amounts in status.items()
+            if amounts
+        },
+    }

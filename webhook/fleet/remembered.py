@@ -1,0 +1,108 @@
+"""The GPU nodes of the last seven days, kept as a few whole examples of each shape.
+
+An example is a real node with all its labels, so judging a pod against it needs no approximation.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from webhook.fleet.node import Node, node_to_json, read_node
+from webhook.fleet.shapes import group_by_shape
+from webhook.kube.fields import FieldPath, Json, MalformedField, mappings
+
+API_VERSION, KIND = "gpu-policy/v1", "RememberedShapes"
+# The time of a sighting is rounded down to the hour, so that a quiet fleet costs one write an hour.
+HOUR = 3600
+KEEP_SECONDS = 7 * 24 * HOUR + HOUR
+MAX_BYTES = 900_000  # a ConfigMap holds 1 MiB
+EXAMPLES_PER_SHAPE = 8
+
+
+class Seen(NamedTuple):
+    node: Node
+    time: int  # Unix seconds
+
+
+class NewerFormat(ValueError):
+    """A later release wrote it, and must find it whole."""
+
+
+def still_counting(earlier: Iterable[Seen], live: Mapping[str, Node], now: float) -> list[Seen]:
+    """The records that are recent, and that say something which the live nodes do not."""
+    return [s for s in earlier if now - s.time < KEEP_SECONDS and not _lives_on(s.node, live.get(s.node.name))]
+
+
+def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus: Callable[[Node], bool]) -> list[Seen]:
+    """What to keep, best first. Replicas that merge each other's lists end with the same one."""
+    current = {node.name: node for node in live}
+    latest: dict[str, Seen] = {}
+    for seen in still_counting(earlier, current, now):
+        key = _encode(node_to_json(_here(seen.node)))
+        latest[key] = max(latest.get(key, seen), seen, key=lambda s: s.time)
+    gone = [latest[key] for key in sorted(latest)]
+    hour = int(now // HOUR * HOUR)
+    pool = gone + [Seen(current[name], hour) for name in sorted(current) if has_gpus(current[name])]
+    ranked = []
+    for largest, *others in group_by_shape([seen.node for seen in pool]):
+        # Nodes that are gone go first: the live ones speak for themselves.
+        others.sort(key=lambda position: (position >= len(gone), -pool[position].time, position))
+        for rank, position in enumerate([largest, *others][:EXAMPLES_PER_SHAPE]):
+            ranked.append((rank, -pool[position].time, pool[position].node.name, position))
+    kept, size = [], 200
+    for *_, position in sorted(ranked):
+        seen = Seen(_here(pool[position].node), pool[position].time)
+        size += len(_encode(seen_to_json(seen))) + 2
+        if size > MAX_BYTES:
+            break
+        kept.append(seen)
+    return kept
+
+
+def _here(node: Node) -> Node:
+    return Node(node.name, node.labels, node.taints, node.allocatable, node.capacity) if node.away else node
+
+
+def _lives_on(old: Node, new: Node | None) -> bool:
+    """Whether the record is only an earlier state of a node that has since finished starting."""
+    return (
+        new is not None
+        and old.labels.items() <= new.labels.items()
+        and set(new.taints) <= set(old.taints)
+        and all(new.allocatable.get(name, 0) >= amount for name, amount in old.allocatable.items())
+    )
+
+
+def _encode(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def seen_to_json(seen: Seen) -> Json:
+    return {"lastSeen": seen.time, **node_to_json(seen.node)}
+
+
+def read_seen(parent: Json, key: str, path: FieldPath = ()) -> list[Seen]:
+    found = []
+    for index, item in enumerate(mappings(parent, key, path)):
+        try:
+            if type(item.get("lastSeen")) is not int:
+                raise MalformedField(("lastSeen",), "must be a time in Unix seconds")
+            found.append(Seen(read_node(item), item["lastSeen"]))
+        except MalformedField as error:
+            raise MalformedField((*path, key, index, *error.path), error.problem) from None
+    return found
+
+
+def dumps(remembered: Iterable[Seen]) -> str:
+    nodes = ",\n".join(_encode(seen_to_json(seen)) for seen in remembered)
+    return f'{{"apiVersion":"{API_VERSION}","kind":"{KIND}","nodes":[\n{nodes}\n]}}\n'
+
+
+def loads(text: str) -> list[Seen]:
+    """Raises ValueError for anything that `dumps` did not write."""
+    value = json.loads(text)
+    if not isinstance(value, dict) or value.get("kind") != KIND:
+        raise ValueError(f"it is not of kind {KIND}")
+    if value.get("apiVersion") != API_VERSION:
+        raise NewerFormat(f"its apiVersion is not {API_VERSION}")
+    return read_seen(value, "nodes")

@@ -1,0 +1,51 @@
+"""Groups nodes that differ only in what is their own: the hostname, a serial number, a few KiB of memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from webhook.fleet.node import Node
+
+_OWN_SUFFIXES = ("hostname", "instance-id", "/node", "/node-name", "/nodename", "timestamp", "/host", "/serial")
+_SHARED_WORDS = ("pool", "group", "zone", "instance-type", "gpu", "accelerator")
+_SIZES = ("cpu", "memory", "ephemeral-storage")
+_TOLERANCE = 0.02
+
+
+def per_node_keys(nodes: Sequence[Node]) -> frozenset[str]:
+    """Label keys that tell nodes apart rather than kinds of node: the known ones, and any with a value for nearly each."""
+    pairs: set[tuple[str, str]] = set()
+    holders: Counter[str] = Counter()
+    for node in nodes:
+        pairs.update(node.labels.items())
+        holders.update(node.labels.keys())
+    return frozenset(
+        key
+        for key, values in Counter(key for key, _ in pairs).items()
+        if key.endswith(_OWN_SUFFIXES)
+        or values > 64
+        or (values >= 8 and values * 2 > holders[key] and not any(word in key for word in _SHARED_WORDS))
+    )
+
+
+def group_by_shape(nodes: Sequence[Node]) -> list[list[int]]:
+    """Positions in `nodes`, by shape. The largest node of a shape comes first."""
+    own = per_node_keys(nodes)
+    sizes = [tuple(node.allocatable.get(name, 0) for name in _SIZES) for node in nodes]
+    alike: dict[object, list[list[int]]] = defaultdict(list)
+    for position in sorted(range(len(nodes)), key=sizes.__getitem__, reverse=True):
+        node = nodes[position]
+        shapes = alike[
+            frozenset(item for item in node.labels.items() if item[0] not in own),
+            frozenset(item for item in node.allocatable.items() if item[0] not in _SIZES),
+            node.taints,
+        ]
+        shape = next((s for s in reversed(shapes) if _about_equal(sizes[s[0]], sizes[position])), None)
+        if shape is None:
+            shapes.append([position])
+        else:
+            shape.append(position)
+    return [shape for shapes in alike.values() for shape in shapes]
+
+
+def _about_equal(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    return all(abs(a - b) <= _TOLERANCE * a for a, b in zip(first, second, strict=True))

@@ -1,0 +1,140 @@
+"""What a node can give: how it shares its cards, and what it would advertise if all were well."""
+
+from webhook.fleet.cards import Card
+from webhook.fleet.node import Node
+from webhook.kube.quantity import ONE
+from webhook.policy.catalogue import parse_memory
+from webhook.policy.policy import Policy
+from webhook.policy.resources import ACK_COUNT, ACK_MEMORY, NVIDIA_GPU, NVIDIA_SHARED
+
+UNLIMITED = 2**100
+ACK_MODE = "ack.node.gpu.schedule"
+
+# Limits of single cards, compared like resources. A node that does not show one is not held to it.
+SHARE_OF_ONE_CARD = f"{ACK_MEMORY} on one card"
+CARDS_TO_SHARE = f"cards to split {ACK_MEMORY} over"
+MEMORY_OF_ONE_CARD = "MiB on one card"
+PER_CARD = (SHARE_OF_ONE_CARD, CARDS_TO_SHARE, MEMORY_OF_ONE_CARD)
+
+_ACK_CORES = "aliyun.com/gpu-core.percentage"
+_ACK_RESOURCES = {
+    "cgpu": (ACK_MEMORY,),
+    "share": (ACK_MEMORY,),
+    "mps": (ACK_MEMORY,),
+    "core_mem": (ACK_MEMORY, _ACK_CORES),
+    "topology": ("aliyun.com/gpu",),
+}
+_VENDOR_RESOURCES = {
+    "nvidia": (NVIDIA_GPU,),
+    "amd": ("amd.com/gpu",),
+    "intel": ("gpu.intel.com/i915", "gpu.intel.com/xe"),
+}
+_VENDOR_LABELS = ("accelerator", "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
+_GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"
+_GKE_CLIENTS = "cloud.google.com/gke-max-shared-clients-per-gpu"
+
+
+def _number(node: Node, key: str) -> int:
+    value = node.labels.get(key, "")
+    return int(value) if value.isascii() and value.isdigit() and len(value) < 10 else 0
+
+
+def card_count(node: Node, policy: Policy) -> int:
+    """By its labels, the driver's first; 0 where none says."""
+    keys = (label.count for label in reversed(policy.catalogue.labels.values()) if label.count in node.labels)
+    return next(filter(None, (_number(node, key) for key in keys)), node.allocatable.get(ACK_COUNT, 0) // ONE)
+
+
+def replicas(node: Node) -> int:
+    return _number(node, "nvidia.com/gpu.replicas") or _number(node, _GKE_CLIENTS) or 1
+
+
+def advertised(node: Node, policy: Policy) -> dict[str, int]:
+    return {name: amount for name, amount in node.allocatable.items() if amount > 0 and policy.resources.get(name)}
+
+
+def is_time_shared(node: Node) -> bool:
+    """Whether its nvidia.com/gpu are replicas of a card."""
+    labels = node.labels
+    strategy = labels.get("nvidia.com/gpu.sharing-strategy") or labels.get(_GKE_SHARING, "none")
+    suffixed = labels.get("nvidia.com/gpu.product", "").endswith("-SHARED")
+    return suffixed or ((strategy != "none" or replicas(node) > 1) and not node.allocatable.get(NVIDIA_SHARED))
+
+
+def sharing_mode(node: Node, card: Card, policy: Policy) -> str:
+    names, labels = advertised(node, policy), node.labels
+    if (mode := labels.get(ACK_MODE, "default")) != "default":
+        return f"ACK {mode}"
+    if any("/mig-" in name for name in names):
+        return "MIG mixed"
+    if card.sliced:
+        return "MIG single"
+    if is_time_shared(node) or NVIDIA_SHARED in names:
+        strategy = labels.get("nvidia.com/gpu.sharing-strategy") or labels.get(_GKE_SHARING)
+        return "MPS" if strategy == "mps" else "time-slicing"
+    if any(name.startswith("volcano.sh/") for name in names):
+        return "Volcano vGPU"
+    if ACK_MEMORY in names:
+        return "ACK shared"
+    return "HAMi" if 0 < card_count(node, policy) * ONE < names.get(NVIDIA_GPU, 0) else "whole"
+
+
+def offered(node: Node, card: Card, policy: Policy) -> dict[str, int]:
+    """The amounts to compare a pod with."""
+    amounts = dict(node.allocatable)
+    if card.memory:
+        amounts[MEMORY_OF_ONE_CARD] = int(card.memory[1] * 1024) * ONE
+    if total := amounts.get(ACK_MEMORY):
+        count = card_count(node, policy)
+        size = parse_memory(node.labels.get("aliyun.accelerator/nvidia_mem", ""), "MiB")
+        size = size or (card.memory[1] if card.memory else 0)
+        if count:
+            amounts[CARDS_TO_SHARE] = count * ONE
+        if count and total != UNLIMITED:
+            amounts[SHARE_OF_ONE_CARD] = total // count // ONE * ONE
+        elif size:
+            amounts[SHARE_OF_ONE_CARD] = round(size) * ONE
+    if amounts.get("volcano.sh/vgpu-number") and not amounts.get("volcano.sh/vgpu-memory"):
+        amounts["volcano.sh/vgpu-memory"] = UNLIMITED  # the plugin reports 0 when the total is too large for it
+    return amounts
+
+
+def recovered(node: Node, card: Card, policy: Policy) -> dict[str, int]:
+    """The resources of which the node would have more with its device plugin up and every card healthy."""
+    hoped = dict(node.capacity)
+    now = advertised(node, policy)
+    slices = [key for key in node.labels if key.startswith("nvidia.com/mig-") and key.endswith(".count")]
+    for key in slices:
+        hoped[key.removesuffix(".count")] = _number(node, key) * replicas(node) * ONE
+    split = slices or node.labels.get("nvidia.com/gpu.replicas") == "0"
+    expected = () if split else _expected_resources(node, card, policy)
+    count = card_count(node, policy)
+    if now.keys() <= {*expected, ACK_COUNT}:  # with any other resource, it shares its cards in another mode
+        for name in expected:
+            counts_cards = count and not ((resource := policy.resources.get(name)) and resource.unit)
+            # Only the driver counts slices; a cloud's label counts the cards that they are cut from.
+            pieces = 7 if card.sliced and not _number(node, "nvidia.com/gpu.count") else 1
+            if counts_cards and not (now and (pieces > 1 or name not in now)):
+                hoped[name] = max(hoped.get(name, 0), count * pieces * replicas(node) * ONE)
+            elif not now:
+                hoped.setdefault(name, UNLIMITED)
+    return {name: amount for name, amount in hoped.items() if amount > node.allocatable.get(name, 0)}
+
+
+def _expected_resources(node: Node, card: Card, policy: Policy) -> tuple[str, ...]:
+    labels = node.labels
+    if (mode := labels.get(ACK_MODE, "default")) != "default":
+        return _ACK_RESOURCES.get(mode, ())
+    product = labels.get("nvidia.com/gpu.product")
+    if product and _number(node, "nvidia.com/gpu.replicas") > 1 and not product.endswith("-SHARED"):
+        return (NVIDIA_SHARED, NVIDIA_GPU) if NVIDIA_SHARED not in node.allocatable else (NVIDIA_SHARED,)
+    # A plugin that stops leaves its resources listed, at zero.
+    listed = tuple(name for name in node.allocatable if policy.resources.get(name))
+    models = [policy.catalogue.models.get(name) for reading in card.readings for name in reading]
+    vendors = {model.vendor for model in models if model} | {labels.get(key, "") for key in _VENDOR_LABELS}
+    if labels.get("nvidia.com/gpu.present") == "true" or "nvidia.com/gpu.count" in labels:
+        vendors.add("nvidia")
+    usual = tuple(name for vendor in sorted(vendors) for name in _VENDOR_RESOURCES.get(vendor, ()))
+    if not usual and card.readings:
+        usual = (NVIDIA_GPU, *policy.resources.site_names)
+    return usual if any(node.allocatable[name] for name in listed) else tuple(dict.fromkeys(usual + listed))

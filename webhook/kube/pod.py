@@ -1,0 +1,118 @@
+"""The parts of a pod spec that decide where it can run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webhook.kube.fields import FieldPath, Json, mapping, mappings, text, text_map
+from webhook.kube.quantity import QuantityError, parse_quantity, round_up
+from webhook.kube.selectors import Clause, Term, equalities, read_term
+from webhook.kube.taints import Toleration, read_tolerations
+
+REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+PREFERRED = ("affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
+
+
+@dataclass(slots=True)
+class Container:
+    name: str
+    path: FieldPath  # of its resources
+    limits: Json
+    requests: Json
+    amounts: dict[str, int]  # what the scheduler counts; a quantity that does not parse is left out
+    well_formed: bool  # every quantity parses, and none is negative
+    init: bool = False
+    sidecar: bool = False
+
+    def field(self, resource: str) -> FieldPath:
+        return (*self.path, "requests" if resource in self.requests else "limits", resource)
+
+
+class Constraints(NamedTuple):
+    """What a pod demands of a node, apart from resources."""
+
+    selector: Term = ()
+    terms: Clause | None = None  # None: no required node affinity
+    tolerations: tuple[Toleration, ...] = ()
+    node_name: str = ""
+
+    def alternatives(self) -> Clause:
+        """The ways to meet the selector and the affinity together."""
+        return (self.selector,) if self.terms is None else tuple(self.selector + term for term in self.terms if term)
+
+
+def read_resources(parent: Json, key: str, path: FieldPath, name: str = "") -> Container:
+    resources, at = mapping(parent, key, path), (*path, key)
+    limits, requests = mapping(resources, "limits", at), mapping(resources, "requests", at)
+    amounts, well_formed = {}, True
+    for source in (limits, requests):  # a limit stands in for a missing request
+        for resource, value in source.items():
+            try:
+                amounts[resource] = amount = parse_quantity(value)
+                well_formed = well_formed and amount >= 0
+            except QuantityError:
+                well_formed = False
+    return Container(name, at, limits, requests, amounts, well_formed)
+
+
+def read_containers(spec: Json, path: FieldPath) -> list[Container]:
+    found = []
+    for key in ("initContainers", "containers"):
+        for index, item in enumerate(mappings(spec, key, path)):
+            at = (*path, key, index)
+            container = read_resources(item, "resources", at, text(item, "name", at))
+            container.init = key == "initContainers"
+            container.sidecar = container.init and item.get("restartPolicy") == "Always"
+            found.append(container)
+    return found
+
+
+def read_constraints(spec: Json, path: FieldPath) -> Constraints:
+    terms = None
+    node_affinity = mapping(mapping(spec, "affinity", path), "nodeAffinity", (*path, "affinity"))
+    if node_affinity.get(REQUIRED[-1]) is not None:
+        at = (*path, *REQUIRED)
+        items = mappings(mapping(node_affinity, REQUIRED[-1], at[:-1]), "nodeSelectorTerms", at)
+        terms = tuple(read_term(item, (*at, "nodeSelectorTerms", index)) for index, item in enumerate(items))
+    selector = equalities(text_map(spec, "nodeSelector", path))
+    return Constraints(selector, terms, read_tolerations(spec, path), text(spec, "nodeName", path))
+
+
+def read_preferences(spec: Json, path: FieldPath) -> list[Term]:
+    at = (*path, *PREFERRED)
+    node_affinity = mapping(mapping(spec, "affinity", path), "nodeAffinity", at[:-2])
+    return [
+        read_term(mapping(item, "preference", (*at, index)), (*at, index, "preference"))
+        for index, item in enumerate(mappings(node_affinity, PREFERRED[-1], at[:-1]))
+    ]
+
+
+def peak(containers: Iterable[tuple[Container, dict[str, int]]]) -> dict[str, int]:
+    """The most that is in use at once: an init container runs beside the sidecars that come before it."""
+    running: dict[str, int] = {}
+    highest: dict[str, int] = {}
+    for container, amounts in containers:
+        for resource, amount in amounts.items():
+            total = running.get(resource, 0) + amount
+            if container.sidecar or not container.init:
+                running[resource] = total
+            if total >= highest.get(resource, 0):
+                highest[resource] = total
+    return highest
+
+
+def pod_requests(spec: Json, path: FieldPath, containers: list[Container]) -> dict[str, int]:
+    """What kube-scheduler reserves for the pod, without the zeros."""
+    total = peak((container, container.amounts) for container in containers)
+    if spec.get("resources"):
+        whole = read_resources(spec, "resources", path)
+        for resource, amount in whole.amounts.items():
+            if resource.startswith("hugepages-"):
+                total[resource] = amount
+            elif resource in ("cpu", "memory") and (resource in whole.requests or resource not in total):
+                total[resource] = amount  # a pod-level limit stands in only where no container asks
+    if spec.get("overhead"):
+        overhead = read_resources({"overhead": {"requests": mapping(spec, "overhead", path)}}, "overhead", path)
+        for resource, amount in overhead.amounts.items():
+            total[resource] = total.get(resource, 0) + amount
+    return {name: amount if name == "cpu" else round_up(amount) for name, amount in total.items() if amount > 0}

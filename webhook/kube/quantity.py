@@ -1,0 +1,70 @@
+"""Resource quantities, as whole thousandths: the API server rounds every stored quantity up to those."""
+
+import re
+from functools import lru_cache
+
+ONE = 1000
+GIB = 2**30 * ONE
+
+_LARGEST = (2**63 - 1) * ONE
+_MOST_CHARACTERS = 256
+_QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]+)|([numkMGTPE]?))")
+_POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+
+
+class QuantityError(ValueError):
+    """The text completes a sentence that starts with the value."""
+
+
+def parse_quantity(value: object) -> int:
+    if value is None:
+        return 0
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise QuantityError("is not a Kubernetes quantity")
+    written = str(value).strip(" ")
+    if len(written) > _MOST_CHARACTERS:
+        raise QuantityError("is too long for a quantity")
+    return _parse(written)
+
+
+@lru_cache(maxsize=4096)
+def _parse(written: str) -> int:
+    match = _QUANTITY.fullmatch(written)
+    if not written or not match:
+        raise QuantityError("is not a Kubernetes quantity")
+    sign, whole, fraction, binary, exponent, decimal = match.groups("")
+    digits = int(whole + fraction or "0") << _POWERS_OF_TWO.get(binary, 0)
+    scale = (int(exponent) if exponent else _POWERS_OF_TEN[decimal]) - len(fraction) + 3
+    # Clamping changes no result, and keeps 1e999999999 from being worked out.
+    scale = max(-2 * _MOST_CHARACTERS, min(scale, 30))
+    amount: int = digits * 10**scale if scale >= 0 else -(-digits // 10**-scale)
+    if amount > _LARGEST:
+        if not binary:
+            raise QuantityError("is larger than Kubernetes can count")
+        amount = _LARGEST  # the API server caps binary quantities
+    return -amount if sign == "-" else amount
+
+
+def round_up(amount: int) -> int:
+    """To a whole unit, as the scheduler counts everything but CPU."""
+    return -(-amount // ONE) * ONE
+
+
+def format_exact(amount: int) -> str:
+    """A quantity that parses back to the same amount."""
+    if amount % ONE:
+        return f"{amount}m"
+    units = amount // ONE
+    for suffix in ("Ti", "Gi", "Mi", "Ki"):
+        if units >= 2**20 and units % (1 << _POWERS_OF_TWO[suffix]) == 0:
+            return f"{units >> _POWERS_OF_TWO[suffix]}{suffix}"
+    return str(units)
+
+
+def format_short(amount: int) -> str:
+    """A quantity for people. It is never more than the amount, so that asking for it fits."""
+    exact = format_exact(amount)
+    if amount >= GIB and len(exact) > 6:
+        return f"{amount * 100 // GIB / 100:.10g}Gi"
+    return exact

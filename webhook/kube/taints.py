@@ -1,0 +1,76 @@
+"""Taints and tolerations."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.kube.fields import FieldPath, Json, mappings, text
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+    def to_json(self) -> Json:
+        return {name: value for name, value in self._asdict().items() if value}
+
+
+class Toleration(NamedTuple):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    seconds: int | None = None
+
+    def __str__(self) -> str:
+        return str(Taint(self.key or "*", self.value, self.effect or "*"))
+
+    def to_json(self) -> Json:
+        fields: Json = {name: getattr(self, name) for name in self._fields[:4] if getattr(self, name)}
+        return fields if self.seconds is None else {**fields, "tolerationSeconds": self.seconds}
+
+    def tolerates(self, taint: Taint) -> bool:
+        if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            return True  # behind a feature gate in newer releases; assuming a match never refuses a pod
+        return self.operator == "Exists" or self.value == taint.value
+
+    def covers(self, other: "Toleration") -> bool:
+        """Whether this tolerates every taint that the other does, for at least as long."""
+        return (
+            self.effect in ("", other.effect)
+            and self.key in ("", other.key)
+            and (self.operator == "Exists" or (other.operator != "Exists" and self.value == other.value))
+            and (self.seconds is None or (other.seconds is not None and self.seconds >= other.seconds))
+        )
+
+
+def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+    return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in tolerations)]
+
+
+def read_taints(spec: Json, path: FieldPath) -> tuple[Taint, ...]:
+    return tuple(
+        Taint(*(text(item, name, (*path, "taints", index)) for name in Taint._fields))
+        for index, item in enumerate(mappings(spec, "taints", path))
+    )
+
+
+def read_tolerations(spec: Json, path: FieldPath) -> tuple[Toleration, ...]:
+    found = []
+    for index, item in enumerate(mappings(spec, "tolerations", path)):
+        at, seconds = (*path, "tolerations", index), item.get("tolerationSeconds")
+        found.append(
+            Toleration(
+                text(item, "key", at),
+                text(item, "operator", at),
+                text(item, "value", at),
+                text(item, "effect", at),
+                seconds if isinstance(seconds, int) else None,
+            )
+        )
+    return tuple(found)

@@ -1,0 +1,30 @@
+"""The finding codes, with what each does unless the policy's `checks` says otherwise."""
+
+from typing import Literal
+
+Action = Literal["deny", "warn", "ignore"]
+Mode = Literal["enforce", "warn", "audit"]
+
+CODES: dict[str, Action] = {
+    "invalid-quantity": "deny",
+    "fractional-gpu": "deny",
+    "request-without-limit": "deny",
+    "request-limit-mismatch": "deny",
+    "invalid-field": "deny",
+    "unknown-gpu-resource": "deny",
+    "unknown-model": "deny",
+    "invalid-annotation": "deny",
+    "misplaced-annotation": "warn",
+    "forbidden-model": "deny",
+    "too-many-gpus": "deny",
+    "conflict": "deny",
+    "never-fits": "deny",
+    "placement-undone": "deny",
+    "queued-placement": "warn",
+    "fit-unknown": "warn",
+    "unmatched-label-value": "warn",
+    "shared-gpu-count": "warn",
+    "visible-devices": "warn",
+    "not-evaluated": "warn",
+    "node-mode-switch": "ignore",
+}

@@ -1,0 +1,119 @@
+"""Reads a policy strictly, and compiles it."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Sequence
+
+from webhook.files.document import Document, InputError
+from webhook.files.reader import parse_one, read_bytes
+from webhook.files.strict import InvalidFile, validate
+from webhook.kube.fields import FieldPath
+from webhook.policy import schema
+from webhook.policy.catalogue import Catalogue, Models
+from webhook.policy.policy import Policy, Rule
+from webhook.policy.resources import GpuResources
+from webhook.text import quote, suggestion
+
+DEFAULT_POLICY = f"apiVersion: {schema.API_VERSION}\nkind: GPUPolicy\nmode: enforce\n"
+
+
+def load_policy(path: str | None) -> Policy:
+    return parse_policy(read_bytes(path), path) if path else parse_policy(DEFAULT_POLICY.encode(), "built-in policy")
+
+
+def parse_policy(data: bytes, file: str) -> Policy:
+    return compile_policy(parse_one(data, file))
+
+
+def compile_policy(document: Document) -> Policy:
+    return _Compiler(document).policy()
+
+
+def _patterns(patterns: Sequence[str] | None) -> re.Pattern[str] | None:
+    return re.compile("|".join(map(fnmatch.translate, patterns))) if patterns else None
+
+
+class _Compiler:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._source = source = validate(schema.GPUPolicy, document)
+        self._faults: list[InputError] = []
+        self._catalogue = Catalogue(source.model_labels, self._site_models())
+        pool_values = (v for pool in source.pools for k, v in pool.labels.items() if k in self._catalogue.labels)
+        self._pool_cards = {self._catalogue.read(value) for value in pool_values} - {frozenset[str]()}
+
+    def _site_models(self) -> Sequence[tuple[str, Sequence[str], float | None]]:
+        known, models = Catalogue(), []
+        for name, entry in self._source.models.items():
+            meaning = known.resolve(name)
+            if not meaning and not entry.label_values and not entry.memory:
+                self._unknown_model(("models", name), name, known, "A new model needs labelValues or memory.")
+            models.append((known.describe(meaning) if meaning else name, entry.label_values, entry.memory))
+        return models
+
+    def policy(self) -> Policy:
+        source = self._source
+        rules = tuple(self._rule(rule, ("rules", index)) for index, rule in enumerate(source.rules))
+        self._unique("rules", [rule.name for rule in source.rules])
+        self._unique("pools", [pool.name for pool in source.pools])
+        if self._faults:
+            raise InvalidFile(self._faults)
+        return Policy(
+            source=source,
+            revision=hashlib.sha256(source.model_dump_json().encode()).hexdigest()[:12],
+            mode=source.mode,
+            catalogue=self._catalogue,
+            resources=GpuResources(source.gpu_resources),
+            tolerations=tuple(toleration.compiled() for toleration in source.tolerations),
+            model_tolerations=tuple(
+                (self._catalogue.read(name), tuple(toleration.compiled() for toleration in entry.tolerations))
+                for name, entry in source.models.items()
+                if entry.tolerations
+            ),
+            checks=source.checks,
+            rules=rules,
+        )
+
+    def _rule(self, rule: schema.Rule, path: FieldPath) -> Rule:
+        allowed = rule.allowed_models
+        for key in rule.set.annotations:
+            if key.startswith("gpu-policy/"):
+                cause = f"a rule cannot set {key}; use its own fields, such as defaultModels"
+                self._faults.append(self._document.error((*path, "set", "annotations", key), cause))
+        return Rule(
+            name=rule.name,
+            mode=rule.mode or self._source.mode,
+            namespaces=_patterns(rule.match.namespaces),
+            excluded_namespaces=_patterns(rule.match.exclude_namespaces),
+            namespace_selector=rule.match.namespace_selector.compiled(),
+            pod_selector=rule.match.pod_selector.compiled(),
+            allowed=None if allowed is None else self._models(allowed, (*path, "allowedModels")),
+            forbidden=frozenset().union(*self._models(rule.forbidden_models, (*path, "forbiddenModels"))),
+            defaults=self._models(rule.default_models, (*path, "defaultModels")),
+            preferred=self._models(rule.preferred_models, (*path, "preferredModels")),
+            node_terms=tuple(term.compiled() for term in rule.set.node_selector_terms),
+            tolerations=tuple(toleration.compiled() for toleration in rule.set.tolerations),
+            source=rule,
+        )
+
+    def _models(self, entries: Sequence[str], path: FieldPath) -> tuple[Models, ...]:
+        found = []
+        for index, entry in enumerate(entries):
+            for name in [part.strip() for part in re.split(r"[,;|]", entry) if part.strip()] or [entry]:
+                if self._catalogue.resolve(name) or self._catalogue.read(name) in self._pool_cards:
+                    found.append(self._catalogue.read(name))
+                else:
+                    self._unknown_model((*path, index), name, self._catalogue, "Declare a new card under `models`.")
+        return tuple(dict.fromkeys(found))
+
+    def _unknown_model(self, path: FieldPath, name: str, catalogue: Catalogue, advice: str) -> None:
+        cause = f"unknown model {quote(name)}. {suggestion(name, catalogue.names, 2)} {advice}"
+        self._faults.append(self._document.error(path, cause))
+
+    def _unique(self, section: str, names: list[str]) -> None:
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                self._faults.append(
+                    self._document.error((section, index, "name"), f"two {section} are named {quote(name)}")
+                )

@@ -1,0 +1,131 @@
+"""The policy file, field by field. The descriptions become the JSON Schema that editors show."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from webhook.files.strict import OneOrMany, Section, Text
+from webhook.policy.catalogue import parse_memory
+from webhook.policy.codes import CODES, Action, Mode
+from webhook.policy.kube_schema import (
+    Group,
+    Key,
+    LabelSelector,
+    Namespace,
+    NodeSelectorTerm,
+    ObjectName,
+    Quantity,
+    ResourceName,
+    Taint,
+    Toleration,
+    Value,
+    shaped,
+)
+from webhook.text import quote, suggestion
+
+API_VERSION = "gpu-policy/v1"
+
+
+def _memory(value: Any) -> float:
+    size = parse_memory(str(value))
+    if size is None:
+        raise ValueError(f"{quote(value)} is not a size, such as 40GB")
+    return size
+
+
+def _code(value: str) -> str:
+    if value not in CODES:
+        raise ValueError(f"unknown finding code {quote(value)}. {suggestion(value, CODES)}")
+    return value
+
+
+Memory = Annotated[float, BeforeValidator(_memory, json_schema_input_type=str | float)]
+Name = Annotated[Text, shaped(r"[^\x00-\x1f\x7f]{1,63}", "a name of 1 to 63 characters on one line")]
+ModelNames = Annotated[list[Text], OneOrMany]
+Pattern = Annotated[Text, shaped(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's name or a pattern such as train-*")]
+
+
+class Exempt(Section):
+    namespaces: Annotated[list[Namespace], OneOrMany] = Field(
+        [], description="Exact names, added to kube-system, gpu-operator, gpu-operator-resources and our own."
+    )
+
+
+class ModelEntry(Section):
+    label_values: Annotated[list[Value], OneOrMany] = Field([], description="Label values that mean this model.")
+    memory: Memory | None = Field(None, description="The nominal size of one card, such as 48GB.")
+    tolerations: list[Toleration] = Field(
+        [], description="Added only where the models annotation or a rule's default names this model."
+    )
+
+
+class Pool(Section):
+    name: Name = Field(description="Shown in messages.")
+    labels: dict[Key, Value] = Field({}, description="Its nodes' labels. State the model label at least.")
+    taints: list[Taint] = Field([], description="Its nodes' taints.")
+    allocatable: dict[Key, Quantity] = Field({}, description="What one node offers. State the GPU resources at least.")
+
+
+class Workload(Section):
+    group: Group = Field(description="The API group, such as example.com.")
+    resource: ObjectName = Field(description="The plural in lower case, such as trainers.")
+
+
+class Match(Section):
+    namespaces: Annotated[list[Pattern], OneOrMany] | None = Field(
+        None, min_length=1, description="Names or patterns such as train-*."
+    )
+    exclude_namespaces: Annotated[list[Pattern], OneOrMany] = Field([], description="Names or patterns to leave out.")
+    namespace_selector: LabelSelector = Field(LabelSelector.model_construct(), description="On the namespace's labels.")
+    pod_selector: LabelSelector = Field(LabelSelector.model_construct(), description="On the pod's labels.")
+
+
+class Set(Section):
+    node_selector: dict[Key, Value] = Field({}, description="Added to the pod's; a different value is a conflict.")
+    node_selector_terms: list[NodeSelectorTerm] = Field([], description="Required node affinity: one term must hold.")
+    tolerations: list[Toleration] = Field([], description="Lets the pods onto nodes with these taints.")
+    scheduler_name: ObjectName | None = Field(None, description="Only in place of the default scheduler.")
+    runtime_class_name: ObjectName | None = Field(None, description="Only where the pod names none.")
+    annotations: dict[Key, Text] = Field({}, description="Added where the pod lacks them.")
+
+
+class Rule(Section):
+    name: Name = Field(description="Shown in messages, logs and metrics.")
+    mode: Mode | None = Field(None, description="Defaults to the policy's mode.")
+    match: Match = Field(Match.model_construct(), description="All must hold. Without it, every GPU pod.")
+    allowed_models: ModelNames | None = Field(None, description="Only these; nodes with no model label are ruled out.")
+    forbidden_models: ModelNames = Field([], description="Never these; nodes with no model label stay open.")
+    default_models: ModelNames = Field([], description="For pods that choose nothing themselves.")
+    preferred_models: ModelNames = Field([], description="A soft preference, best first.")
+    max_gpus_per_pod: int | None = Field(None, ge=0, description="Cards, slices and replicas; not units of memory.")
+    max_gpu_memory: Memory | None = Field(None, description="For each card or slice, such as 10GB.")
+    set: Set = Field(Set.model_construct(), description="Fields to give the pod.")
+
+
+class GPUPolicy(Section):
+    """A gpu-policy policy file."""
+
+    api_version: Literal["gpu-policy/v1"] = Field(description="The version of this format.")
+    kind: Literal["GPUPolicy"] = Field(description="Always GPUPolicy.")
+    mode: Mode = Field("enforce", description="enforce refuses, warn warns, and audit only logs and counts.")
+    exempt: Exempt = Field(Exempt.model_construct(), description="Pods that get no patch and no findings.")
+    model_labels: Annotated[list[Key], OneOrMany] = Field(
+        [], description="Node labels that name the model, tried before the built-in ones."
+    )
+    gpu_resources: Annotated[list[ResourceName], OneOrMany] = Field(
+        [], description="Added to the built-in GPU resource names."
+    )
+    tolerations: list[Toleration] = Field([], description="Added to every GPU pod, beside the vendor's own.")
+    models: dict[Value, ModelEntry] = Field({}, description="Adds to the built-in catalogue, or extends an entry.")
+    autoscaler: Literal["detect", "present", "absent"] = Field(
+        "detect", description="Whether something adds nodes. detect looks for Karpenter and cluster-autoscaler."
+    )
+    pools_complete: bool = Field(False, description="The autoscaler can add nothing but the pools and the nodes seen.")
+    pools: list[Pool] = Field([], description="Kinds of node that may not exist right now.")
+    workloads: list[Workload] = Field([], description="More kinds for the webhook to be called on.")
+    checks: dict[Annotated[str, AfterValidator(_code)], Action] = Field(
+        {},
+        description="deny, warn or ignore, by finding code.",
+        json_schema_extra={"propertyNames": {"enum": [*CODES]}},
+    )
+    rules: list[Rule] = Field([], description="All rules that match a pod apply to it.")

@@ -1,0 +1,1 @@
+"""Flask and gunicorn: routes, limits, probes, metrics and reloads."""
