@@ -1,14 +1,44 @@
-"""Findings as people read them."""
+"""Findings as people read them, and what the reports for CI share."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from webhook.cli.terminal import paint
+from webhook.engine.findings import Severity
 from webhook.text import counted, printable
 from webhook.toolkit.judging import Report, Result
 
 _LABELS = {"error": ("denied", "red"), "warning": ("warning", "yellow"), "info": ("info", "blue")}
+UNREADABLE = "unreadable-input"
+
+
+class Problem(NamedTuple):
+    """A finding or an unreadable input, at its line."""
+
+    file: str
+    line: int
+    severity: Severity
+    code: str
+    message: str
+
+
+def problems(report: Report) -> Iterator[Problem]:
+    for error in report.errors:
+        yield Problem(from_checkout(error.file), error.line or 1, "error", UNREADABLE, str(error))
+    for result in report.results:
+        for finding in result.verdict.findings:
+            file, message = from_checkout(result.document.file), "\n".join(finding.render(result.template.title))
+            yield Problem(file, result.line_of(finding), finding.severity, finding.code, message)
+
+
+def from_checkout(file: str) -> str:
+    """CI finds a file only by its plain path from the working folder: no ./ and no absolute path."""
+    path = Path(os.path.normpath(file))
+    return str(path.relative_to(Path.cwd()) if path.is_absolute() and path.is_relative_to(Path.cwd()) else path)
 
 
 def finding_lines(result: Result) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Reads a stream of JSON objects. The items of a List are handed on one by one, so a dump need not fit in memory."""
 
-import io
+import itertools
 import json
 import math
 import re
@@ -18,14 +18,18 @@ from webhook.files.document import (
     InputError,
     is_too_deep,
 )
-from webhook.files.yaml_reader import read_yaml
 from webhook.kube.fields import FieldPath
 
 _BLANKS = re.compile(r"[ \t\r\n]*")
+_TOKEN = re.compile(r"[^ \t\r\n,:]")
 
 
 class NotJson(InputError):
     """The text may still be YAML, which can start with a brace too."""
+
+
+class EndOfJson(NotJson):
+    """Whole objects were followed by something else, on a line of its own."""
 
 
 def _number(written: str) -> float | str:
@@ -33,17 +37,20 @@ def _number(written: str) -> float | str:
     return number if math.isfinite(number := float(written)) else written
 
 
-def _integer(written: str) -> int | str:
-    return int(written) if len(written) < 20 else written
+def _integer(written: str) -> float | str:
+    return int(written) if len(written) <= 20 else _number(written)
 
 
 _DECODER = json.JSONDecoder(parse_float=_number, parse_int=_integer, parse_constant=str)
 
 
 def read_json(stream: TextIO, file: str) -> Iterator[Document]:
-    scanner = _Scanner(stream, file)
-    while scanner.peek():
-        line, fields, written = scanner.line, {}, []
+    scanner, last_line = _Scanner(stream, file), 0
+    while first := scanner.peek():
+        line, fields = scanner.line, {}
+        places: dict[str | int, _Place] = {}
+        if first != "{" and 0 < last_line < line:
+            raise EndOfJson(file, line, "not valid JSON: there is more after the object's closing brace")
         scanner.expect("{")
         for _ in scanner.entries("}"):
             key_line, (key, _text) = scanner.line, scanner.value()
@@ -56,8 +63,9 @@ def read_json(stream: TextIO, file: str) -> Iterator[Document]:
                 scanner.peek()
                 value_line = scanner.line
                 fields[key], text = scanner.value()
-                written.append((key, key_line, value_line, text))
-        yield Document(file, line, fields, partial(_line_in_fields, line, written))
+                places[key] = _Place(text, 0, key_line, value_line)
+        last_line = scanner.line
+        yield Document(file, line, fields, partial(_line_in_fields, line, places))
 
 
 def _items(scanner: "_Scanner", file: str) -> Any:
@@ -65,25 +73,56 @@ def _items(scanner: "_Scanner", file: str) -> Any:
     scanner.expect("[")
     for _ in scanner.entries("]"):
         line, (value, text) = scanner.line, scanner.value()
-        document = Document(file, line, value, partial(_line_in, line, text))
-        if isinstance(value, dict) and "kind" in value and not held:
+        document = Document(file, line, value, _Place(text, 0, line, line).line_of)
+        if isinstance(value, dict) and value.get("kind") and not held:
             yield document
         else:
             held.append(document)  # it takes its kind from the list, which may name it last
     return held
 
 
-def _line_in(line: int, text: str, path: FieldPath) -> int:
-    """JSON is YAML, whose reader knows lines. Few documents are ever asked for one."""
-    parsed = next(read_yaml(io.StringIO(text), "", strict=True), None) if path and "\n" in text else None
-    return line + parsed.line_of(path) - 1 if isinstance(parsed, Document) else line
+class _Place:
+    """Where a value is written. Its entries are found when one is first asked for, as few documents ever are."""
+
+    __slots__ = ("_entries", "_line", "_start", "_text", "_value_line")
+
+    def __init__(self, text: str, start: int, line: int, value_line: int) -> None:
+        self._text, self._start, self._line, self._value_line = text, start, line, value_line
+        self._entries: dict[str | int, _Place] | None = None
+
+    def line_of(self, path: FieldPath) -> int:
+        if not path:
+            return self._line
+        if self._entries is None:
+            self._entries = dict(self._scan())
+        entry = self._entries.get(path[0])
+        return entry.line_of(path[1:]) if entry else self._line
+
+    def _scan(self) -> Iterator[tuple[str | int, "_Place"]]:
+        text, at, line = self._text, self._start, self._value_line
+        if text[at] not in "{[":
+            return
+        is_mapping, counted, end = text[at] == "{", at, at + 1
+        for index in itertools.count():
+            at = entry = _next_token(text, end)
+            if text[at] in "}]":
+                return
+            key = index
+            if is_mapping:
+                key, end = _DECODER.raw_decode(text, at)
+                at = _next_token(text, end)
+            line, counted = line + text.count("\n", counted, entry), entry
+            yield key, _Place(text, at, line, line + text.count("\n", entry, at))
+            end = _DECODER.raw_decode(text, at)[1]
 
 
-def _line_in_fields(line: int, written: list[tuple[str, int, int, str]], path: FieldPath) -> int:
-    for key, key_line, value_line, text in reversed(written):
-        if path[:1] == (key,):
-            return _line_in(value_line, text, path[1:]) if path[1:] else key_line
-    return line
+def _next_token(text: str, at: int) -> int:
+    token = _TOKEN.search(text, at)
+    return token.start() if token else at
+
+
+def _line_in_fields(line: int, places: dict[str | int, _Place], path: FieldPath) -> int:
+    return places[path[0]].line_of(path[1:]) if path and path[0] in places else line
 
 
 class _Scanner:
@@ -143,6 +182,8 @@ class _Scanner:
                     raise InputError(self._file, self.line, TOO_LARGE) from None
                 if not cut_short or not self._fill():
                     raise self.error(error.msg.lower(), line) from None
+        if length > MAX_OBJECT_CHARACTERS:
+            raise InputError(self._file, self.line, TOO_LARGE)
         text = self._buffer[self._at : self._at + length]
         if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(value):
             raise InputError(self._file, self.line, TOO_DEEP)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from webhook.files.document import MAX_FILE_BYTES, MIB, Document, InputError
-from webhook.files.json_reader import NotJson, read_json
+from webhook.files.json_reader import EndOfJson, NotJson, read_json
 from webhook.files.yaml_reader import read_yaml
 from webhook.kube.fields import FieldPath, text_at, type_name
 
@@ -109,6 +109,8 @@ def _decode(binary: IO[bytes]) -> TextIO:
         encoding = "utf-32"
     elif start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         encoding = "utf-16"
+    elif start[1::2] == b"\0\0":  # some Windows tools leave the mark out
+        encoding = "utf-16-le"
     else:
         encoding = "utf-8-sig"
     # kubectl replaces bytes that are not UTF-8 too, so a Latin-1 comment does no harm.
@@ -118,7 +120,7 @@ def _decode(binary: IO[bytes]) -> TextIO:
 def _parse(stream: TextIO, file: str) -> Iterator[Document | InputError]:
     looks_like_json = stream.read(4096).lstrip().startswith("{")
     stream.seek(0)
-    given, json_error = 0, None
+    given, first_line, json_error = 0, 1, None
     if looks_like_json:
         try:
             for document in read_json(stream, file):
@@ -128,7 +130,11 @@ def _parse(stream: TextIO, file: str) -> Iterator[Document | InputError]:
         except NotJson as error:
             json_error = error
             stream.seek(0)
-    for index, item in enumerate(read_yaml(stream, file, strict=False)):
+    if isinstance(json_error, EndOfJson):  # kubectl reads the rest as YAML
+        given, first_line = 0, json_error.line or 1
+        for _ in range(first_line - 1):
+            stream.readline()
+    for index, item in enumerate(read_yaml(stream, file, strict=False, first_line=first_line)):
         if isinstance(item, InputError) and json_error and index <= given and (index < given or file.endswith(".json")):
             raise json_error
         if index >= given:
@@ -148,10 +154,12 @@ def _flatten(document: Document) -> Iterator[Document | InputError]:
         for index, item in enumerate(value["items"]):
             child = item if isinstance(item, Document) else _child(document, ("items", index), item)
             if isinstance(child.value, dict):
-                yield from _flatten(child if "kind" in child.value else replace(child, value=inherited | child.value))
+                if not child.value.get("kind"):
+                    child = replace(child, value=inherited | child.value | {"kind": inherited["kind"]})
+                yield from _flatten(child)
             elif child.value is not None and value.get("kind"):
                 yield child.error((), f"expected a Kubernetes object, but found {type_name(child.value)}")
-    else:
+    elif not (text_at(value, "kind").endswith("List") and value.get("items", ()) is None):
         yield document
 
 

@@ -3,7 +3,7 @@
 import typing
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from webhook.files.document import Document, InputError
@@ -37,23 +37,29 @@ class Section(BaseModel):
 
 
 def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if type(value) in (str, int) else value  # a namespace may be named 2024
 
 
 def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-Text = Annotated[str, BeforeValidator(_whole_number_as_text, json_schema_input_type=str | int)]
+class _OneOrMany(BeforeValidator):
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
+
+
+Text = Annotated[str, BeforeValidator(_whole_number_as_text), WithJsonSchema({"type": ["string", "integer"]})]
 # A single string serves where a list is expected.
-OneOrMany = BeforeValidator(_one_or_many, json_schema_input_type=list[str] | str)
+OneOrMany = _OneOrMany(_one_or_many)
 
 
 class InvalidFile(InputError):
     """Every fault of one file, so that they can be mended in one go."""
 
     def __init__(self, faults: list[InputError]) -> None:
-        faults = sorted(faults, key=lambda fault: fault.line or 0)
+        self.faults = faults = sorted(faults, key=lambda fault: fault.line or 0)
         super().__init__(faults[0].file, faults[0].line, faults[0].cause)
         self.args = ("\n".join(map(str, faults[:20])),)
 
@@ -79,7 +85,8 @@ def _fault(model: type[BaseModel], document: Document, details: Any) -> InputErr
         cause = f"{where} cannot be {shown}. {suggestion(str(value), valid)}"
     elif kind in _EXPECTED:
         hint = ". Put it in quotes" if kind == "string_type" and isinstance(value, bool | float) else ""
-        cause = f"{where} must be {_EXPECTED[kind]}, but is {type_name(value)}{hint}"
+        shown = f"the text {quote(value)}" if isinstance(value, str) else type_name(value)
+        cause = f"{where} must be {_EXPECTED[kind]}, but is {shown}{hint}"
     else:
         cause = f"{where}: {details['msg'].removeprefix('Value error, ')}"
     return document.error(path, cause)

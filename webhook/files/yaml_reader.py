@@ -24,6 +24,10 @@ from webhook.text import quote
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SEPARATOR = re.compile(r"\ufeff?---\s*(#.*)?\s*")
+# kubectl takes "\'" and [a:], which libyaml refuses. Padding gets them past it, and is taken out of each scalar again.
+# In double quotes the padding's `_` completes the escape \_, a no-break space. U+FDD0 is reserved for private use.
+_NEEDS_PADDING = re.compile(r"""\\(?=')|:(?=[,?\]}])(?<=[^\s"'\]}]:)""")
+_PADDING = re.compile("[_\xa0]\ufdd0")
 _TAG = "tag:yaml.org,2002:"
 # For the id of each mapping and list: itself, which keeps the id in use, and the line of each entry.
 _Lines = dict[int, tuple[Any, dict[str | int, int]]]
@@ -46,12 +50,12 @@ class _Section:
             if not line or ("---" in line and _SEPARATOR.fullmatch(line)):
                 self.ended, self.last = True, not line
             else:
-                parts.append(line)
+                parts.append(line if line[-1] == "\n" else line + "\n")  # as kubectl ends the last line
                 size -= len(line)
         chunk = "".join(parts)
         self.templated = self.templated or "{{" in chunk
         self._last_parts = parts
-        return chunk
+        return _NEEDS_PADDING.sub("\\g<0>_\ufdd0", chunk)
 
     def line_with(self, character: int) -> int:
         """libyaml gives no line for a control character, but meets it in the chunk that it has just read."""
@@ -59,9 +63,9 @@ class _Section:
         return first + next((index for index, part in enumerate(self._last_parts) if chr(character) in part), 0)
 
 
-def read_yaml(stream: TextIO, file: str, strict: bool) -> Iterator[Document | InputError]:
-    """With `strict`, a repeated key is an error, and `items` is an ordinary field."""
-    first_line, aliased = 1, 0
+def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> Iterator[Document | InputError]:
+    """With `strict`, a repeated key is an error, `items` is an ordinary field, and 010 or 12.0 stays as written."""
+    aliased = 0
     while True:
         section = _Section(stream)
         builder = _Builder(_Parser(section).get_event, file, first_line, strict, aliased)  # type: ignore[arg-type]
@@ -85,7 +89,7 @@ def read_yaml(stream: TextIO, file: str, strict: bool) -> Iterator[Document | In
 
 def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, templated: bool) -> InputError:
     cause = " ".join(filter(None, ("not valid YAML:", error.problem, error.context)))
-    if "cannot start any token" in cause:
+    if "cannot start any token" in cause or "tab character" in cause:
         cause += ". Indent with spaces, not tabs, and quote text that starts with @, ` or %"
     elif templated:
         cause += ". If this is a template, render it first"
@@ -107,6 +111,7 @@ class _Builder:
         self.aliased = aliased
         self._anchors: dict[str, tuple[Any, int, int] | None] = {}  # value, size, height; None while still open
         self._lines: _Lines = {}
+        self._written: set[tuple[int, str]] = set()  # if strict, the keys of each mapping that no merge gave it
         self._values = self._deepest = self._start = 0
 
     def documents(self) -> Iterator[Document]:
@@ -143,7 +148,7 @@ class _Builder:
         while not isinstance(start := self._next(), yaml.SequenceEndEvent):
             self._begin(start)
             document = self._finish(start, self._value(start, 2))
-            if isinstance(document.value, dict) and "kind" in document.value and not held:
+            if isinstance(document.value, dict) and document.value.get("kind") and not held:
                 yield document
             else:
                 held.append(document)  # it takes its kind from the list, which may name it last
@@ -151,6 +156,7 @@ class _Builder:
 
     def _begin(self, start: Any) -> None:
         self._lines, self._values, self._start = {}, 0, start.start_mark.index
+        self._written.clear()
 
     def _finish(self, start: Any, value: Any) -> Document:
         line = self._line(start)
@@ -171,7 +177,8 @@ class _Builder:
         self._anchors[event.anchor] = None
         values, deepest, self._deepest = self._values, self._deepest, depth
         value = self._scalar(event) if kind is yaml.ScalarEvent else self._collection(event, depth)
-        self._anchors[event.anchor] = (value, self._values - values, self._deepest - depth)
+        if self._anchors[event.anchor] is None:  # else a later anchor, inside this one, has taken the name
+            self._anchors[event.anchor] = (value, self._values - values, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return value
 
@@ -199,10 +206,14 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         written: str = event.value
+        if "\ufdd0" in written:
+            written = _PADDING.sub("", written)
         self._count(event, 1 + len(written) // 32)  # long text counts as many values, or aliases could multiply it
         try:
             if event.tag is None:
-                return written if event.style else resolve(written)
+                value = written if event.style else resolve(written)
+                # Our formats take a whole number as text, where 12.0 must not become "12".
+                return written if self._strict and type(value) is int and str(value) != written else value
             if event.tag == _TAG + "binary":
                 return base64.b64decode(written).decode(errors="replace")
             typed = event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null")
@@ -242,14 +253,22 @@ class _Builder:
 
     def _put(self, fields: dict[str, Any], key: Any, name: str, value: Any) -> None:
         lines = self._lines[id(fields)][1]
-        if name == "<<" and not getattr(key, "style", None):
+        if name == "<<" and not getattr(key, "style", None) and getattr(key, "tag", None) != _TAG + "str":
             # kubectl merges where the key stands, so a merge overrides the keys before it.
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise self._error(key, "a merge key (<<) takes a mapping or a list of mappings")
-                fields.update({k: v for k, v in source.items() if not (self._strict and k in lines)})
+                self._merge(fields, source, self._line(key))
             return
-        if self._strict and name in lines:
-            raise self._error(key, f"{quote(name)} is repeated; it is on line {lines[name]} too")
+        if self._strict:
+            if (id(fields), name) in self._written:
+                raise self._error(key, f"{quote(name)} is repeated; it is on line {lines[name]} too")
+            self._written.add((id(fields), name))
         fields[name] = value
         lines[name] = self._first_line + key.start_mark.line
+
+    def _merge(self, fields: dict[str, Any], source: dict[str, Any], line: int) -> None:
+        lines, source_lines = self._lines[id(fields)][1], self._lines.get(id(source), (None, {}))[1]
+        for name, value in source.items():
+            if (id(fields), name) not in self._written:
+                fields[name], lines[name] = value, source_lines.get(name, line)

@@ -110,7 +110,7 @@ resources:
   - {name: nvidia.com/gpu, taint: nvidia.com/gpu}
   - {name: nvidia.com/gpu.shared, taint: nvidia.com/gpu}
   - {pattern: 'nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?', taint: nvidia.com/gpu}
-  - {pattern: 'nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|(a|b|h|k|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)', taint: nvidia.com/gpu}
+  - {pattern: 'nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)', taint: nvidia.com/gpu}
   - {name: nvidia.com/gpumem, taint: nvidia.com/gpu, unit: memory, gb: 0.0009765625, virtual: true, draws: nvidia.com/gpu}
   - {name: nvidia.com/gpumem-percentage, taint: nvidia.com/gpu, unit: memory, virtual: true, draws: nvidia.com/gpu}
   - {name: nvidia.com/gpucores, taint: nvidia.com/gpu, unit: compute, virtual: true, draws: nvidia.com/gpu}

@@ -5,6 +5,7 @@ of them refused.
 """
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -19,16 +20,26 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DOMAIN = rf"(?=[^/]{{1,253}}(/|$)){_DNS_LABEL}(\.{_DNS_LABEL})*"
 
 
+@dataclass(frozen=True)
+class _Shaped(AfterValidator):
+    pattern: str
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), "pattern": f"^({self.pattern})$"}
+
+
 def shaped(pattern: str, what: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(f"{quote(value)} is not {what}")
         return value
 
-    return AfterValidator(check)
+    return _Shaped(check, pattern)
 
 
 def _quantity(value: Any) -> int:
+    if value is None:
+        raise ValueError("the amount is missing")
     try:
         amount = parse_quantity(value)
     except QuantityError as error:

@@ -47,6 +47,10 @@ class _Compiler:
         known, models = Catalogue(), []
         for name, entry in self._source.models.items():
             meaning = known.resolve(name)
+            for value in (name, *entry.label_values):
+                if not known.read(value):
+                    cause = f"{quote(value)} cannot name a model: nodes with any card may have that label value"
+                    self._faults.append(self._document.error(("models", name), cause))
             if not meaning and not entry.label_values and not entry.memory:
                 self._unknown_model(("models", name), name, known, "A new model needs labelValues or memory.")
             models.append((known.describe(meaning) if meaning else name, entry.label_values, entry.memory))
@@ -112,8 +116,9 @@ class _Compiler:
         self._faults.append(self._document.error(path, cause))
 
     def _unique(self, section: str, names: list[str]) -> None:
+        first: dict[str, int] = {}
         for index, name in enumerate(names):
-            if name in names[:index]:
+            if first.setdefault(name, index) != index:
                 self._faults.append(
                     self._document.error((section, index, "name"), f"two {section} are named {quote(name)}")
                 )

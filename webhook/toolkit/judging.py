@@ -22,6 +22,11 @@ class Result:
     def line_of(self, finding: Finding) -> int:
         return self.document.line_of(finding.culprit or finding.field)
 
+    def failing(self, strict: bool = False) -> list[Finding]:
+        """The findings that make `check` fail."""
+        severities = ("error", "warning") if strict else ("error",)
+        return [finding for finding in self.verdict.findings if finding.severity in severities]
+
     def to_json(self) -> Json:
         template, verdict = self.template, self.verdict
         return {
@@ -45,10 +50,7 @@ class Report:
     files: int = 0
 
     def exit_status(self, strict: bool = False) -> int:
-        failing = ("error", "warning") if strict else ("error",)
-        if self.errors:
-            return 2
-        return int(any(f.severity in failing for result in self.results for f in result.verdict.findings))
+        return 2 if self.errors else int(any(result.failing(strict) for result in self.results))
 
 
 def judge_paths(
