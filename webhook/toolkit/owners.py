@@ -17,7 +17,7 @@ class Ref(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
     def to_json(self) -> Json:
         return {"kind": self.kind, "namespace": self.namespace, "name": self.name}
