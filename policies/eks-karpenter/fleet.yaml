@@ -1,0 +1,43 @@
+# Made-up nodes for test.yaml, in the form that `kubectl get nodes -o yaml` prints.
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: l4-1
+      labels:
+        karpenter.sh/nodepool: gpu
+        karpenter.k8s.aws/instance-gpu-name: l4
+        karpenter.k8s.aws/instance-gpu-memory: "22888"
+    spec:
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+    status:
+      allocatable: {cpu: 8, memory: 30Gi, pods: 110, nvidia.com/gpu: 1}
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: a10g-1
+      labels:
+        karpenter.sh/nodepool: gpu
+        karpenter.k8s.aws/instance-gpu-name: a10g
+        karpenter.k8s.aws/instance-gpu-memory: "22888"
+    spec:
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+    status:
+      allocatable: {cpu: 48, memory: 186Gi, pods: 110, nvidia.com/gpu: 4}
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: a100-1
+      labels:
+        karpenter.sh/nodepool: gpu
+        karpenter.k8s.aws/instance-gpu-name: a100
+        karpenter.k8s.aws/instance-gpu-memory: "40960"
+    spec:
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+    status:
+      allocatable: {cpu: 96, memory: 1100Gi, pods: 110, nvidia.com/gpu: 8}

@@ -1,0 +1,1 @@
+"""Works out a first policy from a fleet, and writes it with comments."""
