@@ -32,17 +32,17 @@ class Api:
         """Finds credentials as kubectl does: the flag, $KUBECONFIG, ~/.kube/config, and then the pod's own."""
         self._kubeconfig, self._context = kubeconfig, context
         self.namespace = "default"
-        self.in_cluster = False
-        self._load()
+        self.reconnect()
 
-    def _load(self) -> None:
+    def reconnect(self) -> None:
+        """Reads the credentials again, and shares no connection with before."""
         settings = client.Configuration()
         file = self._kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
         found = any(Path(part).expanduser().exists() for part in file.split(os.pathsep))
         try:
             if not found and not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(settings)
-                self.namespace, self.in_cluster = _OWN_NAMESPACE_FILE.read_text().strip(), True
+                self.namespace = _OWN_NAMESPACE_FILE.read_text().strip()
             elif not found:
                 raise FileNotFoundError(
                     "there is no such file. Give --kubeconfig, or --nodes to work without a cluster"
@@ -86,7 +86,7 @@ class Api:
             if response.status != 401 or attempt == 2:
                 break
             try:
-                self._load()  # the token may have been rotated
+                self.reconnect()  # the token may have been rotated
             except InputError:
                 break
         raise ApiError(self.host, response.status, f"{method} {path.partition('?')[0]} gave {response.status}: {cause}")

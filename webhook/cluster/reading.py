@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from webhook.cluster.api import Api, ApiError
 from webhook.fleet import remembered
@@ -10,13 +11,22 @@ from webhook.kube.fields import Json, text_at
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
-# Collections that a cluster may lack, or keep from us, with the query for each.
-OPTIONAL: dict[str, dict[str, str]] = {
-    "/apis/karpenter.sh/v1/nodepools": {},
-    "/apis/resource.k8s.io/v1/deviceclasses": {},
-    "/api/v1/configmaps": {"fieldSelector": f"metadata.name={AUTOSCALER_STATUS}"},
-}
 SHAPES_NAME, SHAPES_KEY = "gpu-policy-shapes", "shapes.json"
+
+
+class Source(NamedTuple):
+    path: str
+    api_version: str
+    kind: str
+    query: dict[str, str]
+
+
+# Collections that a cluster may lack, or keep from us.
+OPTIONAL = (
+    Source("/apis/karpenter.sh/v1/nodepools", "karpenter.sh/v1", "NodePool", {}),
+    Source("/apis/resource.k8s.io/v1/deviceclasses", "resource.k8s.io/v1", "DeviceClass", {}),
+    Source("/api/v1/configmaps", "v1", "ConfigMap", {"fieldSelector": f"metadata.name={AUTOSCALER_STATUS}"}),
+)
 
 
 def config_maps(namespace: str) -> str:
@@ -30,7 +40,7 @@ def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
 
 def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Snapshot:
     snapshot = Snapshot(own_namespace=own_namespace)
-    for path, query in {NODES: {}, NAMESPACES: {}, **OPTIONAL}.items():
+    for path, query in [(NODES, {}), (NAMESPACES, {}), *((source.path, source.query) for source in OPTIONAL)]:
         try:
             for item in api.items(path, **query):
                 snapshot.add(item)

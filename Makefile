@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-airflow bench deploy
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@touch $@
+
+demo: .venv/installed
+	@$(BIN)/python -m dev.demo
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Tests in one file share a control plane, so a file stays on one worker.
+test: lint
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+
+test-airflow: .venv/installed
+	$(BIN)/pytest -m airflow
+
+bench: .venv/installed
+	$(BIN)/python -m bench.reviews
+	$(BIN)/python -m bench.cluster
+	$(BIN)/python -m bench.check
+	$(BIN)/python -m bench.audit
+	$(BIN)/python -m bench.scheduler
+
+deploy: .venv/installed
+	$(BIN)/python -m dev.render_deploy

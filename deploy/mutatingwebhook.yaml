@@ -1,0 +1,335 @@
+# Written by `make deploy`, for the default policy. For another policy, use `gpu-policy manifests`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zz-gpu-policy
+  labels:
+    app.kubernetes.io/name: gpu-policy
+  annotations:
+    gpu-policy/registration: 53e46530a3de
+webhooks:
+- name: place.gpu-policy.internal
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: gpu-policy
+      name: gpu-policy
+      path: /mutate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - pods
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - gpu-operator
+      - gpu-operator-resources
+      - gpu-policy
+      - kube-system
+  reinvocationPolicy: IfNeeded
+  matchConditions:
+  - name: gpu-pod
+    expression: |
+      (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+          (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$'))))
+      || ['gpu-fraction', 'gpu-memory'].exists(key,
+        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$'))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: gpu-policy
+  labels:
+    app.kubernetes.io/name: gpu-policy
+  annotations:
+    gpu-policy/registration: 53e46530a3de
+webhooks:
+- name: pods.gpu-policy.internal
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: gpu-policy
+      name: gpu-policy
+      path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - pods
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - gpu-operator
+      - gpu-operator-resources
+      - gpu-policy
+      - kube-system
+  matchConditions:
+  - name: gpu-pod
+    expression: |
+      (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+          (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$'))))
+      || ['gpu-fraction', 'gpu-memory'].exists(key,
+        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$'))
+- name: workloads.gpu-policy.internal
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: gpu-policy
+      name: gpu-policy
+      path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicationcontrollers
+  - apiGroups:
+    - apps
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - replicasets
+    - statefulsets
+    - daemonsets
+  - apiGroups:
+    - batch
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+    - cronjobs
+  - apiGroups:
+    - batch.volcano.sh
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+    - cronjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - pytorchjobs
+    - tfjobs
+    - mpijobs
+    - xgboostjobs
+    - paddlejobs
+    - jaxjobs
+    - notebooks
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - trainjobs
+    - trainingruntimes
+    - clustertrainingruntimes
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayclusters
+    - rayjobs
+    - rayservices
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobsets
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - leaderworkersets
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - workflows
+    - workflowtemplates
+    - clusterworkflowtemplates
+    - cronworkflows
+    - rollouts
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - inferenceservices
+    - llminferenceservices
+    - servingruntimes
+    - clusterservingruntimes
+  - apiGroups:
+    - serving.knative.dev
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - services
+  - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - sparkapplications
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - gpu-operator
+      - gpu-operator-resources
+      - gpu-policy
+      - kube-system
+  matchConditions:
+  - name: applied-by-someone
+    expression: |
+      !has(object.metadata.deletionTimestamp) &&
+      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+- name: other-pods.gpu-policy.internal
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: gpu-policy
+      name: gpu-policy
+      path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - pods
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - gpu-operator
+      - gpu-operator-resources
+      - gpu-policy
+      - kube-system
+  matchConditions:
+  - name: takes-cards-otherwise
+    expression: |
+      size(object.spec.?resourceClaims.orValue([])) > 0 ||
+      (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES'))
+  - name: ordinary-pod
+    expression: |
+      !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+          (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$'))))
+      || ['gpu-fraction', 'gpu-memory'].exists(key,
+        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$')))
+- name: policy.gpu-policy.internal
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: gpu-policy
+      name: gpu-policy
+      path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - configmaps
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values:
+      - gpu-policy
+  matchConditions:
+  - name: the-policy
+    expression: request.name == 'gpu-policy'

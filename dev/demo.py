@@ -1,0 +1,81 @@
+"""`make demo`: applies the example pods to a throwaway control plane, and shows what becomes of each."""
+
+import json
+import signal
+import subprocess
+import sys
+
+from dev.control_plane import ControlPlane
+from dev.programs import ROOT, Unavailable, program
+from dev.webhook_server import GPU_POLICY, WebhookServer
+
+EXAMPLES = ROOT / "examples"
+POLICY, FLEET = EXAMPLES / "policy.yaml", EXAMPLES / "fleet.yaml"
+PODS = ("any-gpu", "h100", "no-gpu", "too-big", "half-gpu", "typo", "forbidden")
+
+
+def _introduce(name: str, command: str) -> str:
+    path = f"examples/pods/{name}.yaml"
+    print(f"\n{(ROOT / path).read_text().splitlines()[0]}\n$ {command} {path}", flush=True)
+    return path
+
+
+def on_a_control_plane() -> None:
+    print("Starting etcd, kube-apiserver, kube-scheduler and the webhook on 127.0.0.1 ...", flush=True)
+    with ControlPlane(scheduler=True) as plane:
+        plane.kubectl("create", "-f", FLEET)
+        with WebhookServer("--policy", POLICY, "--kubeconfig", plane.kubeconfig) as server:
+            server.register(plane, "--policy", POLICY)
+            print(f"\n$ kubectl get nodes\n{_nodes(plane)}\n$ cat examples/policy.yaml\n{POLICY.read_text()}", end="")
+            for name in PODS:
+                path = ROOT / _introduce(name, "kubectl apply -f")
+                done = plane.kubectl("apply", "-f", path, "-o", "json", check=False)
+                print(done.stderr.replace(f"{ROOT}/", ""), end="")
+                if done.returncode == 0:
+                    metadata = json.loads(done.stdout)["metadata"]
+                    added = json.loads(metadata["annotations"].get("gpu-policy/applied", "{}")).get(
+                        "added", ["nothing"]
+                    )
+                    node = plane.bound_node(metadata["name"])
+                    print(f"pod/{metadata['name']} is bound to {node}; added: {', '.join(added)}")
+    print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
+
+
+def _nodes(plane: ControlPlane) -> str:
+    columns = (
+        r"NAME:.metadata.name,CARD:.metadata.labels.nvidia\.com/gpu\.product,GPUS:.status.allocatable.nvidia\.com/gpu"
+    )
+    return plane.kubectl("get", "nodes", "-o", f"custom-columns={columns}").stdout
+
+
+def without_a_cluster() -> None:
+    files = ["--policy", "examples/policy.yaml", "--nodes", "examples/fleet.yaml"]
+    for name in PODS:
+        subprocess.run(
+            [*GPU_POLICY, "check", *files, _introduce(name, f"gpu-policy check {' '.join(files)}")],
+            cwd=ROOT,
+            check=False,
+        )
+
+
+def main() -> int:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        print("Looking for the Kubernetes programs; the first run installs them into .tools/ ...", flush=True)
+        try:
+            for name in ("etcd", "kube-apiserver", "kube-scheduler", "kubectl"):
+                program(name)
+        except Unavailable as error:
+            print(f"{error}\nSo there is no control plane. These are the same verdicts, through `check`.")
+            without_a_cluster()
+        else:
+            on_a_control_plane()
+    except KeyboardInterrupt:
+        print("\nInterrupted. Everything is stopped and removed.")
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

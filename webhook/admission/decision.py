@@ -1,0 +1,82 @@
+"""What we decide on a request, and the one place that turns it into a response."""
+
+import base64
+import textwrap
+from dataclasses import dataclass, field
+
+import orjson
+
+from webhook.admission.request import API_VERSION
+from webhook.engine.findings import Finding
+from webhook.kube.fields import Json
+from webhook.text import listed, shorten
+
+# The API server may cut a longer warning, and drops all that come after the total.
+_WARNING_CHARACTERS, _ALL_WARNINGS_CHARACTERS = 256, 4096
+_MOST_ERRORS = 10
+
+
+@dataclass(slots=True)
+class Decision:
+    title: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    patch: list[Json] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)  # that the patch comes from
+    lacks_namespace: bool = False
+
+    @property
+    def allowed(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def result(self) -> str:
+        return "denied" if not self.allowed else "patched" if self.patch else "allowed"
+
+
+def write_response(uid: str, decision: Decision) -> bytes:
+    response: Json = {"uid": uid, "allowed": True}
+    if decision.findings:
+        errors = [finding for finding in decision.findings if finding.severity == "error"]
+        if errors:
+            parts = ["\n  ".join(finding.render(decision.title)) for finding in errors[:_MOST_ERRORS]]
+            parts += [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
+            response.update(allowed=False, status={"code": 403, "reason": "Forbidden", "message": "\n".join(parts)})
+        if warnings := [finding for finding in decision.findings if finding.severity == "warning"]:
+            response["warnings"] = _warnings(decision.title, warnings)
+        response["auditAnnotations"] = _audit_annotations(decision)
+    if decision.patch and response["allowed"]:
+        response.update(patchType="JSONPatch", patch=base64.b64encode(orjson.dumps(decision.patch)).decode())
+    return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response})
+
+
+def _warnings(title: str, findings: list[Finding]) -> list[str]:
+    """A warning is one short line, so a long finding takes several. Each starts with the code."""
+    lines: list[str] = []
+    room = _ALL_WARNINGS_CHARACTERS - 80
+    for done, finding in enumerate(findings):
+        prefix = f"[{finding.code}] "
+        headline, *details = finding.render(shorten(title))
+        text = " ".join(
+            [headline.removesuffix(f" [{finding.code}]") + ("." if details else ""), *map(_sentence, details)]
+        )
+        pieces = textwrap.wrap(text[:1500], _WARNING_CHARACTERS - len(prefix), break_on_hyphens=False)
+        room -= sum(len(prefix) + len(piece) for piece in pieces)
+        if room < 0:
+            return [*lines, f"{len(findings) - done} more warnings: see them with `gpu-policy check`"]
+        lines += (prefix + piece for piece in pieces)
+    return lines
+
+
+def _sentence(line: str) -> str:
+    line = f"It{line[2:]}" if line.startswith("it ") else line
+    return line if line.endswith((".", "?", "}")) else f"{line}."
+
+
+def _audit_annotations(decision: Decision) -> dict[str, str]:
+    """The API server puts the webhook's name before each key."""
+    annotations = {"findings": listed((finding.code for finding in decision.findings), most=30)}
+    if audited := [finding for finding in decision.findings if finding.severity == "info"]:
+        annotations["audited"] = shorten(
+            "; ".join(finding.render(decision.title)[0] for finding in audited[:_MOST_ERRORS]), 2000
+        )
+    return annotations

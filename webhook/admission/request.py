@@ -1,0 +1,70 @@
+"""Reads an AdmissionReview."""
+
+from typing import NamedTuple
+
+import orjson
+
+from webhook.files.document import MAX_DEPTH, TOO_DEEP, is_too_deep
+from webhook.kube.fields import Json, dig, text_at
+
+API_VERSION = "admission.k8s.io/v1"
+
+
+class BadReview(ValueError):
+    """The body is not something that an API server sends."""
+
+
+class Request(NamedTuple):
+    uid: str
+    operation: str
+    kind: str
+    namespace: str
+    object: Json | None  # None where there is nothing to judge: a deletion, or a subresource
+    old: Json | None
+    user: str
+    dry_run: bool
+
+    @property
+    def is_pod(self) -> bool:
+        return self.kind == "Pod" and self.object is not None and self.object.get("apiVersion") == "v1"
+
+
+def read_request(body: bytes) -> Request:
+    try:
+        review = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise BadReview(f"the body is not JSON: {error.msg}" if body else "the body is empty") from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and is_too_deep(review):
+        raise BadReview(f"the body is {TOO_DEEP}")
+    request = dig(review, "request")
+    if (
+        not isinstance(request, dict)
+        or review.get("apiVersion") != API_VERSION
+        or review.get("kind") != "AdmissionReview"
+    ):
+        raise BadReview(f"the body is not an AdmissionReview of {API_VERSION} with a request")
+    uid, operation, obj, old = (
+        request.get("uid"),
+        request.get("operation"),
+        request.get("object"),
+        request.get("oldObject"),
+    )
+    if not uid or not isinstance(uid, str) or not isinstance(operation, str):
+        raise BadReview("the request needs a uid and an operation")
+    if operation not in ("CREATE", "UPDATE") or request.get("subResource"):
+        obj = None
+    elif not isinstance(obj, dict):
+        raise BadReview("the request has no object")
+    elif not obj.get("kind") or not obj.get("apiVersion"):
+        group, version, kind = (text_at(request, "kind", key) for key in ("group", "version", "kind"))
+        obj = {**obj, "apiVersion": f"{group}/{version}" if group else version, "kind": kind}
+    return Request(
+        uid,
+        operation,
+        text_at(obj, "kind"),
+        text_at(request, "namespace") or "default",
+        obj,
+        old if isinstance(old, dict) else None,
+        text_at(request, "userInfo", "username"),
+        request.get("dryRun") is True,
+    )

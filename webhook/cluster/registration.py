@@ -1,0 +1,49 @@
+"""Follows our two webhook configurations, and keeps the CA in them."""
+
+import base64
+from collections.abc import Callable
+
+from webhook.cluster.api import Api
+from webhook.cluster.watch import ObjectWatch
+from webhook.kube.fields import Json, text_at
+
+# A webhook that match conditions skipped is never called again, so ours must come after any that adds GPUs.
+MUTATING_NAME = "zz-gpu-policy"
+VALIDATING_NAME = "gpu-policy"
+_GROUP = "/apis/admissionregistration.k8s.io/v1"
+
+
+class Registration:
+    def __init__(self, api: Api, changed: Callable[[], object]) -> None:
+        self._watches = [
+            ObjectWatch(api, f"{_GROUP}/mutatingwebhookconfigurations", MUTATING_NAME, changed, optional=True),
+            ObjectWatch(api, f"{_GROUP}/validatingwebhookconfigurations", VALIDATING_NAME, changed, optional=True),
+        ]
+
+    def start(self) -> None:
+        for watch in self._watches:
+            watch.start()
+
+    @property
+    def listed(self) -> bool:
+        return all(watch.listed for watch in self._watches)
+
+    @property
+    def configurations(self) -> list[Json]:
+        return [found for watch in self._watches if (found := watch.object)]
+
+    @property
+    def bundles(self) -> set[bytes]:
+        hooks = (hook for configuration in self.configurations for hook in configuration.get("webhooks") or ())
+        return {base64.b64decode(text_at(hook, "clientConfig", "caBundle")) for hook in hooks}
+
+    def publish(self, bundle: bytes) -> bool:
+        """Returns whether anything had to be written."""
+        encoded, written = base64.b64encode(bundle).decode(), False
+        for watch in self._watches:
+            seen = watch.object
+            hooks = (seen or {}).get("webhooks") or []
+            wanted = [{**hook, "clientConfig": {**hook["clientConfig"], "caBundle": encoded}} for hook in hooks]
+            if wanted != hooks:
+                written = watch.save(seen, {"webhooks": wanted}) or written
+        return written

@@ -1,0 +1,153 @@
+"""Keeps a local copy of one collection: lists it, then follows its changes."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from webhook.cluster.api import Api, ApiError
+from webhook.kube.fields import Json, text_at
+from webhook.log import Condition, log_fault
+
+T = TypeVar("T")
+
+# Short, because a connection that died silently is only noticed when its watch should have ended.
+WATCH_SECONDS = 20
+_ABSENT_RETRY_SECONDS = 30
+
+
+def run_for_ever(name: str, step: Callable[[], object]) -> None:
+    """Repeats the step on a thread of its own. The step does its own waiting."""
+
+    def loop() -> None:
+        while True:
+            try:
+                step()
+            except Exception as error:
+                log_fault(error, thread=name)
+                time.sleep(1)
+
+    threading.Thread(target=loop, name=name, daemon=True).start()
+
+
+class Watch(Generic[T]):
+    def __init__(
+        self,
+        api: Api,
+        path: str,
+        reduce: Callable[[Json], T],
+        changed: Callable[[], object] = lambda: None,
+        query: dict[str, str] | None = None,
+        optional: bool = False,
+    ) -> None:
+        """`changed` is called when a reduced object differs. An `optional` collection may be absent or forbidden."""
+        self._api, self._path, self._reduce, self._changed = api, path, reduce, changed
+        self._query, self._optional = query or {}, optional
+        self._trouble = Condition("watch-failed", path=path, **self._query)
+        self._failures = 0
+        self._last_contact, self._connected = time.monotonic(), False
+        self.items: dict[str, T] = {}
+        self.listed = False
+        self.version = 0  # counts the changes
+
+    def start(self) -> None:
+        run_for_ever(self._path, self._attempt)
+
+    @property
+    def age(self) -> float:
+        """Seconds for which the copy may have been out of date."""
+        return 0 if self._connected else time.monotonic() - self._last_contact
+
+    def _attempt(self) -> None:
+        try:
+            # Listing again after every break also finds what was deleted during it.
+            self._follow(self._list())
+        except ApiError as error:
+            if self._optional and error.status in (403, 404):
+                if error.status == 403:
+                    self._trouble.failed(error.cause)
+                self._replace({})
+                time.sleep(_ABSENT_RETRY_SECONDS)
+                return
+            if error.status != 410:  # 410 only says that the history has moved on
+                self._trouble.failed(error.cause)
+        finally:
+            self._connected = False
+        self._failures += 1
+        time.sleep(min(0.1 * 2 ** min(self._failures, 5), 2) * random.uniform(0.5, 1))
+
+    def _list(self) -> str:
+        items, version = {}, ""
+        for page in self._api.pages(self._path, **self._query):
+            version = text_at(page, "metadata", "resourceVersion")
+            items.update({self._key(obj): self._reduce(obj) for obj in page.get("items") or ()})
+        self._replace(items)
+        self._last_contact = time.monotonic()
+        return version
+
+    def _replace(self, items: dict[str, T]) -> None:
+        differs = items != self.items or not self.listed
+        self.items, self.listed = items, True
+        if differs:
+            self._announce()
+
+    def _follow(self, version: str) -> None:
+        while True:
+            self._connected, started = True, time.monotonic()
+            for event in self._api.watch(self._path, version, WATCH_SECONDS, **self._query):
+                self._last_contact = time.monotonic()
+                version = text_at(event, "object", "metadata", "resourceVersion")
+                self._apply(event["type"], event["object"])
+            self._last_contact, self._failures = time.monotonic(), 0
+            self._trouble.cleared()
+            time.sleep(max(0, started + 0.5 - time.monotonic()))  # in case something ends every watch at once
+
+    def _apply(self, change: str, obj: Json) -> None:
+        key = self._key(obj)
+        if change == "DELETED":
+            if key in self.items:
+                del self.items[key]
+                self._announce()
+        elif change != "BOOKMARK":
+            value = self._reduce(obj)
+            differs = key not in self.items or self.items[key] != value
+            self.items[key] = value
+            if differs:
+                self._announce()
+
+    def _announce(self) -> None:
+        self.version += 1
+        self._changed()
+
+    @staticmethod
+    def _key(obj: Json) -> str:
+        return "/".join(filter(None, (text_at(obj, "metadata", "namespace"), text_at(obj, "metadata", "name"))))
+
+
+class ObjectWatch(Watch[Json]):
+    """One object, by name, which is all that a Role with resourceNames allows."""
+
+    def __init__(
+        self, api: Api, collection: str, name: str, changed: Callable[[], object], optional: bool = False
+    ) -> None:
+        super().__init__(api, collection, dict, changed, {"fieldSelector": f"metadata.name={name}"}, optional)
+        self.name = name
+
+    @property
+    def object(self) -> Json | None:
+        return next(iter(self.items.copy().values()), None)
+
+    def save(self, seen: Json | None, new: Json) -> bool:
+        """Writes over the version that was seen. False if someone else came first: the watch will bring theirs."""
+        try:
+            if seen:
+                self._api.call("PUT", f"{self._path}/{self.name}", {**seen, **new})
+            else:
+                labels = {"app.kubernetes.io/name": "gpu-policy"}
+                self._api.call("POST", self._path, {"metadata": {"name": self.name, "labels": labels}, **new})
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True

@@ -1,0 +1,40 @@
+"""The CEL by which the API server calls us for GPU pods alone, so that an outage of ours blocks no other."""
+
+from webhook.engine.checks.visible_devices import VARIABLE
+from webhook.fleet.supply import ACK_MODE
+from webhook.policy.resources import KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
+
+_CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
+
+
+def gpu_pod(resources: GpuResources) -> str:
+    # The cheap test on the name comes first: an expression that ran out of budget would count as a failed call.
+    return f"""\
+{_CONTAINERS}.exists(c,
+  [c.?resources.?limits.orValue({{}}), c.?resources.?requests.orValue({{}})].exists(asked, asked.exists(name,
+    (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+    name.matches(r'{resources.pattern}'))))
+|| {list(KAI_ANNOTATIONS)}.exists(key,
+  object.metadata.?annotations[?key].orValue('').matches(r'{KAI_AMOUNT}'))
+"""
+
+
+def ordinary_pod(resources: GpuResources) -> str:
+    return f"!({gpu_pod(resources).rstrip()})\n"
+
+
+TAKES_CARDS_OTHERWISE = f"""\
+size(object.spec.?resourceClaims.orValue([])) > 0 ||
+{_CONTAINERS}.exists(c,
+  c.?env.orValue([]).exists(variable, variable.?name.orValue('') == '{VARIABLE}'))
+"""
+
+APPLIED_BY_SOMEONE = """\
+!has(object.metadata.deletionTimestamp) &&
+!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+"""
+
+MODE_LABEL_CHANGES = f"""\
+object.metadata.?labels[?'{ACK_MODE}'].orValue('') !=
+oldObject.metadata.?labels[?'{ACK_MODE}'].orValue('')
+"""

@@ -1,0 +1,178 @@
+"""Everything that an install needs, in the order in which it is applied."""
+
+from webhook import __version__
+from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY
+from webhook.cluster.reading import SHAPES_NAME
+from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
+from webhook.fleet.snapshot import AUTOSCALER_STATUS
+from webhook.install.webhooks import LABELS, NAME, service_client, webhook_configurations
+from webhook.kube.fields import Json
+from webhook.policy.policy import Policy
+
+DEFAULT_IMAGE = f"{NAME}:{__version__}"
+SECRET_NAME = "gpu-policy-tls"
+_CERT_MANAGER_SECRET = "gpu-policy-cert-manager"
+_RBAC = "rbac.authorization.k8s.io"
+_READ = ["get", "list", "watch"]
+
+
+def service_hosts(namespace: str) -> list[str]:
+    return [f"{NAME}.{namespace}.svc"]
+
+
+def install(policy: Policy, policy_text: str, namespace: str, image: str, cert_manager: bool) -> list[Json]:
+    """The webhook configurations come last, so that nothing before them waits for a server that is not up yet."""
+    security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    ports = [
+        {"name": "https", "port": 443, "targetPort": "https"},
+        {"name": "metrics", "port": 8080, "targetPort": "metrics"},
+    ]
+    budget = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": LABELS}}
+    injection = {"cert-manager.io/inject-ca-from": f"{namespace}/{NAME}"} if cert_manager else {}
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": LABELS | security}},
+        _object("v1", "ServiceAccount", namespace),
+        *_access(namespace, cert_manager),
+        _object(
+            "scheduling.k8s.io/v1",
+            "PriorityClass",
+            None,
+            value=1_000_000_000,
+            description="GPU pods wait for gpu-policy.",
+        ),
+        _object("v1", "ConfigMap", namespace, POLICY_CONFIG_MAP, data={POLICY_KEY: policy_text}),
+        *(_cert_manager(namespace) if cert_manager else ()),
+        _object("v1", "Service", namespace, spec={"selector": LABELS, "ports": ports}),
+        _object("apps/v1", "Deployment", namespace, spec=_deployment(namespace, image, cert_manager)),
+        _object("policy/v1", "PodDisruptionBudget", namespace, spec=budget),
+        *webhook_configurations(policy, namespace, service_client(namespace), injection),
+    ]
+
+
+def _object(api_version: str, kind: str, namespace: str | None, name: str = NAME, **fields: object) -> Json:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def _may(verbs: list[str], group: str, resource: str, name: str = "") -> Json:
+    return {
+        "apiGroups": [group],
+        "resources": [resource],
+        **({"resourceNames": [name]} if name else {}),
+        "verbs": verbs,
+    }
+
+
+def _access(namespace: str, cert_manager: bool) -> list[Json]:
+    registration = _READ if cert_manager else [*_READ, "update"]
+    everywhere = [
+        _may(["list", "watch"], "", "nodes"),
+        _may(_READ, "", "namespaces"),
+        _may(["list", "watch"], "", "configmaps", AUTOSCALER_STATUS),
+        _may(["list", "watch"], "karpenter.sh", "nodepools"),
+        _may(["list", "watch"], "resource.k8s.io", "deviceclasses"),
+        _may(registration, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", MUTATING_NAME),
+        _may(registration, "admissionregistration.k8s.io", "validatingwebhookconfigurations", VALIDATING_NAME),
+    ]
+    # RBAC cannot hold `create` to a name.
+    at_home = [
+        _may(_READ, "", "configmaps", POLICY_CONFIG_MAP),
+        _may([*_READ, "update"], "", "configmaps", SHAPES_NAME),
+        _may(["create"], "", "configmaps"),
+    ]
+    if not cert_manager:
+        at_home += [_may([*_READ, "update"], "", "secrets", SECRET_NAME), _may(["create"], "", "secrets")]
+    subjects = [{"kind": "ServiceAccount", "name": NAME, "namespace": namespace}]
+    objects = []
+    for kind, scope, rules in (("ClusterRole", None, everywhere), ("Role", namespace, at_home)):
+        reference = {"apiGroup": _RBAC, "kind": kind, "name": NAME}
+        objects.append(_object(f"{_RBAC}/v1", kind, scope, rules=rules))
+        objects.append(_object(f"{_RBAC}/v1", f"{kind}Binding", scope, roleRef=reference, subjects=subjects))
+    return objects
+
+
+def _cert_manager(namespace: str) -> list[Json]:
+    """A long-lived CA signs the serving certificate, so that a renewal does not change the caBundle."""
+    version, authority = "cert-manager.io/v1", f"{NAME}-ca"
+    key = {"algorithm": "ECDSA"}
+    ca = {
+        "isCA": True,
+        "commonName": authority,
+        "secretName": authority,
+        "duration": "87600h",
+        "issuerRef": {"name": f"{NAME}-root"},
+    }
+    serving = {
+        "secretName": _CERT_MANAGER_SECRET,
+        "dnsNames": service_hosts(namespace),
+        "issuerRef": {"name": authority},
+    }
+    return [
+        _object(version, "Issuer", namespace, f"{NAME}-root", spec={"selfSigned": {}}),
+        _object(
+            version, "Certificate", namespace, authority, spec={**ca, "privateKey": {**key, "rotationPolicy": "Never"}}
+        ),
+        _object(version, "Issuer", namespace, authority, spec={"ca": {"secretName": authority}}),
+        _object(version, "Certificate", namespace, spec={**serving, "privateKey": key}),
+    ]
+
+
+def _deployment(namespace: str, image: str, cert_manager: bool) -> Json:
+    volumes: list[Json] = [{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}]
+    mounts: list[Json] = [{"name": "tmp", "mountPath": "/tmp"}]  # gunicorn's heartbeat file
+    if cert_manager:
+        volumes.append({"name": "certs", "secret": {"secretName": _CERT_MANAGER_SECRET, "defaultMode": 0o440}})
+        mounts.append({"name": "certs", "mountPath": "/certs", "readOnly": True})
+    container = {
+        "name": "webhook",
+        "image": image,
+        "args": [
+            "serve",
+            "--bind=:8443",
+            "--metrics-bind=:8080",
+            f"--webhook-namespace={namespace}",
+            "--policy-from-cluster",
+            "--cert-dir=/certs" if cert_manager else "--certs-from-cluster",
+            "--drain-seconds=10",
+        ],
+        "ports": [{"name": "https", "containerPort": 8443}, {"name": "metrics", "containerPort": 8080}],
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "periodSeconds": 2, "timeoutSeconds": 2},
+        "livenessProbe": {
+            "httpGet": {"path": "/healthz", "port": "metrics"},
+            "timeoutSeconds": 5,
+            "failureThreshold": 6,
+        },
+        # No CPU limit: throttling would show as time-outs at the API server.
+        "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": mounts,
+    }
+    user = {"runAsNonRoot": True, "runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "nodeTaintsPolicy": "Honor",  # so that tainted GPU nodes do not count as places to spread to
+        "labelSelector": {"matchLabels": LABELS},
+        "matchLabelKeys": ["pod-template-hash"],
+    }
+    pod = {
+        "serviceAccountName": NAME,
+        "priorityClassName": NAME,
+        "securityContext": {**user, "seccompProfile": {"type": "RuntimeDefault"}},
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "topologySpreadConstraints": [spread],
+        "containers": [container],
+        "volumes": volumes,
+    }
+    return {
+        "replicas": 2,
+        "minReadySeconds": 5,
+        "strategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+        "selector": {"matchLabels": LABELS},
+        "template": {"metadata": {"labels": LABELS}, "spec": pod},
+    }

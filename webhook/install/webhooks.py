@@ -1,0 +1,114 @@
+"""The two webhook configurations."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+
+from webhook.admission.validation import POLICY_CONFIG_MAP
+from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
+from webhook.install import conditions
+from webhook.kube.fields import Json
+from webhook.policy.policy import NAMESPACE_NAME_LABEL, Policy
+from webhook.policy.workloads import WORKLOADS
+
+NAME = "gpu-policy"
+LABELS = {"app.kubernetes.io/name": NAME}
+# A digest of what the policy put into the configurations. The server compares it with its own policy's.
+DIGEST = "gpu-policy/registration"
+
+Client = Callable[[str], Json]
+
+
+def service_client(namespace: str) -> Client:
+    return lambda path: {"service": {"namespace": namespace, "name": NAME, "path": path}}
+
+
+def url_client(url: str, bundle: bytes) -> Client:
+    return lambda path: {"url": url.rstrip("/") + path, "caBundle": base64.b64encode(bundle).decode()}
+
+
+def digest(policy: Policy, namespace: str) -> str:
+    entries = _entries(policy, namespace, lambda path: {})
+    return hashlib.sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def webhook_configurations(
+    policy: Policy, namespace: str, client: Client, annotations: Json | None = None
+) -> list[Json]:
+    mutating, *validating = _entries(policy, namespace, client)
+    return [
+        {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": f"{kind}WebhookConfiguration",
+            "metadata": {
+                "name": name,
+                "labels": LABELS,
+                "annotations": {DIGEST: digest(policy, namespace), **(annotations or {})},
+            },
+            "webhooks": entries,
+        }
+        for kind, name, entries in (
+            ("Mutating", MUTATING_NAME, [mutating]),
+            ("Validating", VALIDATING_NAME, validating),
+        )
+    ]
+
+
+def _rule(group: str, resources: Sequence[str], *operations: str) -> Json:
+    return {"apiGroups": [group], "apiVersions": ["*"], "operations": list(operations), "resources": list(resources)}
+
+
+def _namespaces(operator: str, names: Sequence[str]) -> Json:
+    return {"matchExpressions": [{"key": NAMESPACE_NAME_LABEL, "operator": operator, "values": sorted(names)}]}
+
+
+def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
+    """The mutating entry, and then the validating ones."""
+
+    def entry(name: str, rules: list[Json], when: dict[str, str], route: str = "/validate", **more: object) -> Json:
+        return {
+            "name": f"{name}.gpu-policy.internal",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "failurePolicy": "Ignore",
+            "timeoutSeconds": 3,  # what a webhook that hangs costs those who need no GPU
+            "clientConfig": client(route),
+            "rules": rules,
+            "namespaceSelector": _namespaces("NotIn", policy.exempt_namespaces(namespace)),
+            **more,
+            "matchConditions": [{"name": key, "expression": expression} for key, expression in when.items()],
+        }
+
+    pods, gpu_pod = [_rule("", ["pods"], "CREATE")], {"gpu-pod": conditions.gpu_pod(policy.resources)}
+    kinds = {group: list(resources) for group, resources in WORKLOADS.items()}
+    for workload in policy.source.workloads:
+        kinds[workload.group] = list(dict.fromkeys([*kinds.get(workload.group, ()), workload.resource]))
+    entries = [
+        entry("place", pods, gpu_pod, "/mutate", timeoutSeconds=10, reinvocationPolicy="IfNeeded"),
+        entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy="Fail" if policy.enforces else "Ignore"),
+        entry(
+            "workloads",
+            [_rule(group, resources, "CREATE", "UPDATE") for group, resources in kinds.items()],
+            {"applied-by-someone": conditions.APPLIED_BY_SOMEONE},
+        ),
+        entry(
+            "other-pods",
+            pods,
+            {
+                "takes-cards-otherwise": conditions.TAKES_CARDS_OTHERWISE,
+                "ordinary-pod": conditions.ordinary_pod(policy.resources),
+            },
+        ),
+        entry(
+            "policy",
+            [_rule("", ["configmaps"], "CREATE", "UPDATE")],
+            {"the-policy": f"request.name == '{POLICY_CONFIG_MAP}'"},
+            namespaceSelector=_namespaces("In", [namespace]),
+        ),
+    ]
+    if policy.checks.get("node-mode-switch", "ignore") != "ignore":
+        entries.append(
+            entry("nodes", [_rule("", ["nodes"], "UPDATE")], {"mode-label-changes": conditions.MODE_LABEL_CHANGES})
+        )
+    return entries

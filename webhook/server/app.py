@@ -1,0 +1,78 @@
+"""The Flask application."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import flask
+from prometheus_client import CONTENT_TYPE_LATEST
+from werkzeug.exceptions import HTTPException
+
+from webhook.admission.decision import write_response
+from webhook.admission.request import BadReview, read_request
+from webhook.log import log_fault
+from webhook.server.metrics import WEBHOOKS, Metrics
+from webhook.server.reviews import decide, log_decision
+from webhook.server.state import State
+
+MAX_BODY_BYTES = 7 * 2**20  # an UPDATE carries two objects of up to 3 MiB
+# A view that needs something slow leaves a function under WAIT_FOR. The adapter runs it off the event loop, and calls
+# the view again with the result under WAITED.
+WAIT_FOR, WAITED = "gpu_policy.wait_for", "gpu_policy.waited"
+
+
+def _text(message: str, status: int = 200) -> flask.Response:
+    return flask.Response(message + "\n", status, content_type="text/plain; charset=utf-8")
+
+
+def create_app(state: State, metrics: Metrics, reviews: bool = True) -> flask.Flask:
+    """Without `reviews` it has only the probes and the metrics, for the plain HTTP port."""
+    app = flask.Flask(__name__, static_folder=None)
+
+    @app.get("/healthz")
+    def health() -> flask.Response:
+        return _text("ok")
+
+    @app.get("/readyz")
+    def readiness() -> flask.Response:
+        reason = state.why_not_ready()
+        return _text(reason or "ok", 503 if reason else 200)
+
+    @app.get("/metrics")
+    def exposition() -> flask.Response:
+        return flask.Response(metrics.render(), content_type=CONTENT_TYPE_LATEST)
+
+    @app.errorhandler(HTTPException)
+    def plain_error(error: HTTPException) -> flask.Response:
+        return _text(error.name, error.code or 500)
+
+    for webhook in WEBHOOKS if reviews else ():
+        view: Callable[[], flask.Response] = partial(_review, state, metrics, webhook)
+        app.add_url_rule(f"/{webhook}", webhook, view, methods=["POST"], provide_automatic_options=False)
+    return app
+
+
+def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
+    started, environ = time.perf_counter(), flask.request.environ
+    findings = []
+    try:
+        if int(environ.get("CONTENT_LENGTH") or 0) > MAX_BODY_BYTES:
+            result, response = "invalid", _text(f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB", 413)
+        else:
+            request = read_request(environ["wsgi.input"].read())
+            decision = decide(state, webhook, request, environ.get(WAITED))
+            if decision.lacks_namespace and state.watch and WAITED not in environ:
+                environ[WAIT_FOR] = partial(state.watch.look_up_namespace, request.namespace)
+                return _text("the namespace is being looked up", 503)
+            result, findings = decision.result, decision.findings
+            response = flask.Response(write_response(request.uid, decision), content_type="application/json")
+            if findings or decision.patch:
+                log_decision(state, webhook, request, decision, result)
+    except BadReview as error:
+        result, response = "invalid", _text(str(error), 400)
+    except Exception as error:
+        # Never an "allowed" of our own making: the registration's failurePolicy decides.
+        log_fault(error, webhook=webhook)
+        result, response = "error", _text("gpu-policy failed on this review; see its log", 500)
+    metrics.count(webhook, result, findings, time.perf_counter() - started)
+    return response

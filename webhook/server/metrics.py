@@ -1,0 +1,113 @@
+"""Prometheus metrics. Every label's values come from our code, the policy or the nodes; none from a pod."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from webhook.engine.findings import Finding
+from webhook.fleet import supply
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import positions
+from webhook.kube.quantity import ONE
+from webhook.policy.codes import CODES
+from webhook.policy.policy import Policy
+from webhook.server.state import State
+
+WEBHOOKS = ("mutate", "validate")
+_RESULTS = ("allowed", "patched", "denied", "invalid", "error")
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
+
+
+class Metrics:
+    def __init__(self, state: State) -> None:
+        self._registry = registry = CollectorRegistry()
+        reviews = Counter("gpu_policy_reviews", "Reviews, by result.", ["webhook", "result"], registry=registry)
+        duration = Histogram(
+            "gpu_policy_review_duration_seconds",
+            "Time taken to answer a review.",
+            ["webhook"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._findings = Counter(
+            "gpu_policy_findings", "Findings reported.", ["code", "rule", "severity"], registry=registry
+        )
+        # Series that start at zero let increase() see the first event.
+        self._reviews = {(hook, result): reviews.labels(hook, result) for hook in WEBHOOKS for result in _RESULTS}
+        self._duration = {hook: duration.labels(hook) for hook in WEBHOOKS}
+        for code in (code for code, action in CODES.items() if action == "deny"):
+            self._findings.labels(code, "", "error")
+        registry.register(_StateCollector(state))
+        ProcessCollector(namespace="gpu_policy", registry=registry)
+
+    def count(self, webhook: str, result: str, findings: list[Finding], seconds: float) -> None:
+        self._reviews[webhook, result].inc()
+        self._duration[webhook].observe(seconds)
+        for finding in findings:
+            self._findings.labels(finding.code, finding.rule, finding.severity).inc()
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _StateCollector(Collector):
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def collect(self) -> Iterator[Metric]:
+        state = self._state
+        engine, watch = state.engine, state.watch
+        info = GaugeMetricFamily("gpu_policy_policy_info", "The policy in force.", labels=["revision", "mode"])
+        info.add_metric([engine.policy.revision, engine.policy.mode], 1)
+        yield info
+        yield GaugeMetricFamily("gpu_policy_policy_valid", "0 while the newest policy is broken.", state.policy_valid)
+        yield CounterMetricFamily(
+            "gpu_policy_policy_load_failures", "Broken policies that were not loaded.", state.policy_failures
+        )
+        yield GaugeMetricFamily(
+            "gpu_policy_fleet_age_seconds", "How long the nodes have not been watched.", watch.age if watch else 0
+        )
+        yield CounterMetricFamily(
+            "gpu_policy_shapes_write_failures",
+            "Failed writes of the remembered shapes.",
+            watch.store.failures if watch else 0,
+        )
+        if state.certificate.pair:
+            yield GaugeMetricFamily(
+                "gpu_policy_certificate_expiry_timestamp_seconds",
+                "When the serving certificate expires.",
+                state.certificate.expiry,
+            )
+        if state.registration_in_step is not None:
+            yield GaugeMetricFamily(
+                "gpu_policy_registration_in_step",
+                "0 when the manifests must be applied again.",
+                state.registration_in_step,
+            )
+        yield from _fleet_metrics(engine.fleet, engine.policy)
+
+
+def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
+    by_node = GaugeMetricFamily("gpu_policy_node_gpus", "Cards on each GPU node.", labels=["node", "model"])
+    cards: Tally[str] = Tally()
+    amounts: Tally[tuple[str, str]] = Tally()
+    for position in positions(fleet.live & fleet.gpu_nodes):
+        node, card = fleet.index.nodes[position], fleet.cards[position]
+        model, offered = card.name or "unlabelled", supply.advertised(node, policy)
+        amounts.update({(model, name): amount // ONE for name, amount in offered.items()})
+        whole = [amount // ONE for name, amount in offered.items() if (r := policy.resources.get(name)) and not r.unit]
+        count = supply.card_count(node, policy) or sum(whole) // supply.replicas(node)
+        cards[model] += count
+        by_node.add_metric([node.name, model], count)
+    by_model = GaugeMetricFamily("gpu_policy_gpus", "Cards, by model.", labels=["model"])
+    for model, count in cards.items():
+        by_model.add_metric([model], count)
+    allocatable = GaugeMetricFamily(
+        "gpu_policy_gpus_allocatable", "GPU resources that nodes advertise.", labels=["model", "resource"]
+    )
+    for labels, amount in amounts.items():
+        allocatable.add_metric(labels, amount)
+    yield from (by_model, allocatable, by_node)

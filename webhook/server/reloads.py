@@ -1,0 +1,110 @@
+"""Keeps the state in step with the policy's file or ConfigMap, the certificate folder and the registration."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
+from webhook.cluster.api import Api
+from webhook.cluster.reading import config_maps
+from webhook.cluster.registration import Registration
+from webhook.cluster.watch import ObjectWatch, run_for_ever
+from webhook.files.document import InputError
+from webhook.files.reader import read_bytes
+from webhook.install.webhooks import DIGEST, digest
+from webhook.kube.fields import Json, dig
+from webhook.log import Condition, log
+from webhook.policy.loader import parse_policy
+from webhook.policy.policy import Policy
+from webhook.server.state import State
+from webhook.tls.folder import read_pair
+
+_POLL_SECONDS = 0.25
+
+
+def _load(state: State, read: Callable[[], Policy]) -> None:
+    try:
+        state.set_policy(read())
+    except InputError as error:
+        state.reject_policy(error)
+
+
+def follow_policy_file(state: State, path: str) -> None:
+    """Compares content, since a ConfigMap volume swaps a symlink and editors replace the file."""
+    previous: bytes | str | None = None
+    loaded: bytes | str | None = None
+
+    def step() -> None:
+        nonlocal previous, loaded
+        time.sleep(_POLL_SECONDS)
+        state.forget_old_policies()
+        try:
+            content: bytes | str = read_bytes(path)
+        except InputError as error:
+            content = error.cause
+        # The first half of a policy can be a valid one, so a file must read the same twice.
+        settled, previous = content == previous, content
+        if settled and content != loaded:
+            loaded = content
+            if isinstance(content, str):
+                state.reject_policy(InputError(path, None, content))
+            else:
+                _load(state, lambda: parse_policy(content, path))
+
+    run_for_ever("policy", step)
+
+
+def read_cluster_policy(config_map: Json | None, namespace: str) -> Policy:
+    if config_map is None:
+        raise InputError(f"ConfigMap {namespace}/{POLICY_CONFIG_MAP}", None, "there is no such ConfigMap")
+    return policy_in(config_map)
+
+
+def follow_policy_config_map(state: State, api: Api) -> None:
+    changed = threading.Event()
+    watch = ObjectWatch(api, config_maps(state.own_namespace), POLICY_CONFIG_MAP, changed.set)
+
+    def step() -> None:
+        state.forget_old_policies()
+        if changed.wait(1):
+            changed.clear()
+            _load(state, lambda: read_cluster_policy(watch.object, state.own_namespace))
+
+    watch.start()
+    run_for_ever("policy", step)
+
+
+def follow_certificate_folder(state: State, folder: Path) -> None:
+    trouble = Condition("certificate-not-loaded", folder=str(folder))
+
+    def step() -> None:
+        time.sleep(2 * _POLL_SECONDS)
+        try:
+            if state.certificate.use(read_pair(folder)):
+                log("certificate-loaded", expires=state.certificate.expiry)
+            trouble.cleared()
+        except (InputError, ValueError) as error:
+            trouble.failed(error)
+
+    run_for_ever("certificates", step)
+
+
+def follow_registration(state: State, registration: Registration) -> None:
+    trouble = Condition("registration-out-of-step")
+
+    def step() -> None:
+        time.sleep(1)
+        if registration.listed:
+            found = [dig(obj, "metadata", "annotations", DIGEST) for obj in registration.configurations]
+            state.registration_in_step = found == [digest(state.engine.policy, state.own_namespace)] * 2
+            if state.registration_in_step:
+                trouble.cleared()
+            else:
+                problem = "were made for another policy or release" if len(found) == 2 else "are missing"
+                trouble.failed(
+                    f"the webhook configurations {problem}; apply `gpu-policy manifests --policy FILE` again"
+                )
+
+    registration.start()
+    run_for_ever("registration", step)

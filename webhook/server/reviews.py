@@ -1,0 +1,56 @@
+"""Answers one review, and leaves its trace in the log and the metrics."""
+
+import time
+from collections import ChainMap
+from collections.abc import Mapping
+
+from webhook.admission.decision import Decision
+from webhook.admission.pods import mutate
+from webhook.admission.request import Request
+from webhook.admission.validation import validate
+from webhook.engine.wishes import APPLIED
+from webhook.kube.fields import dig
+from webhook.log import log
+from webhook.server.state import LINGER_SECONDS, State
+from webhook.text import shorten
+
+_UNPATCHED_LINGER_SECONDS = 1.5
+
+
+def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
+    namespaces = state.namespaces
+    if looked_up is not None:
+        namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
+    if webhook == "mutate":
+        return mutate(request, state.engine, namespaces)
+    decision = validate(request, state.engine, namespaces)
+    if state.neighbours and request.is_pod and not decision.allowed:
+        # It may have been placed under the policy before or after this one.
+        if dig(request.object, "metadata", "annotations", APPLIED):
+            linger = LINGER_SECONDS
+        elif all(f.code == "placement-undone" for f in decision.findings if f.severity == "error"):
+            linger = _UNPATCHED_LINGER_SECONDS
+        else:
+            return decision
+        for engine, left in state.neighbours:
+            if time.monotonic() - left < linger and (other := validate(request, engine, namespaces)).allowed:
+                return other
+    return decision
+
+
+def log_decision(state: State, webhook: str, request: Request, decision: Decision, result: str) -> None:
+    """The patch's values stay out, like everything else that the pod or the policy might keep secret."""
+    log(
+        "review",
+        webhook=webhook,
+        result=result,
+        object=shorten(decision.title, 400),
+        operation=request.operation,
+        uid=shorten(request.uid),
+        user=shorten(request.user, 200),
+        dryRun=request.dry_run,
+        revision=state.engine.policy.revision,
+        findings=[finding.to_json() for finding in decision.findings[:20]],
+        patched=[operation["path"] for operation in decision.patch[:20]],
+        rules=decision.rules,
+    )

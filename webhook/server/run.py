@@ -1,0 +1,132 @@
+"""Starts the server under gunicorn: one worker, whose event loop answers reviews and whose threads watch."""
+
+import contextlib
+import gc
+import logging
+import os
+import resource
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+from gunicorn.workers.gasgi import ASGIWorker
+
+from webhook import __version__
+from webhook.cluster.api import Api
+from webhook.cluster.certificate_keeper import CertificateKeeper
+from webhook.cluster.fleet_watch import FleetWatch
+from webhook.cluster.registration import Registration
+from webhook.fleet.fleet import has_gpus
+from webhook.install.resources import SECRET_NAME, service_hosts
+from webhook.log import log
+from webhook.server import reloads
+from webhook.server.app import create_app
+from webhook.server.asgi import Adapter
+from webhook.server.metrics import Metrics
+from webhook.server.plain_http import serve_plain
+from webhook.server.state import State
+
+_KEEP_ALIVE_SECONDS = 120  # longer than the API server's 90, so that it is never we who close an idle connection
+_FINISH_SECONDS = 2  # for requests in flight, once the port is closed
+
+
+@dataclass
+class Settings:
+    listener: socket.socket
+    metrics_listener: socket.socket | None
+    api: Api | None
+    policy_file: str | None
+    policy_from_cluster: bool
+    cert_dir: Path | None  # None: the replicas keep their certificates in a Secret
+    hosts: tuple[str, ...]
+    drain_seconds: float
+
+
+class _JsonHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log("server", record.levelname.lower(), message=self.format(record))
+
+
+class _JsonLogger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers = logging.root.handlers = [_JsonHandler()]
+
+
+class _DrainingWorker(ASGIWorker):  # type: ignore[misc]
+    def handle_exit_signal(self) -> None:
+        """Kubernetes sends traffic for a while after SIGTERM, so the port stays open while we are not ready."""
+        if not self.app.state.draining:
+            self.app.state.draining = True
+            log("draining", seconds=self.app.settings.drain_seconds)
+            self.cfg.set("graceful_timeout", _FINISH_SECONDS)  # in this process only; idle connections count too
+            self.loop.call_later(self.app.settings.drain_seconds, super().handle_exit_signal)
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, state: State, settings: Settings) -> None:
+        self.state, self.settings = state, settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{self.settings.listener.detach()}",
+            "workers": 1,
+            "worker_class": _DrainingWorker,
+            "asgi_lifespan": "off",
+            "keepalive": _KEEP_ALIVE_SECONDS,
+            "graceful_timeout": int(self.settings.drain_seconds) + _FINISH_SECONDS + 5,
+            "certfile": os.devnull,  # only switches TLS on; the context comes from the hook
+            "ssl_context": lambda _config, _default: self.state.certificate.listener,
+            "control_socket_disable": True,  # it would go in the home folder, which is read-only
+            "forwarded_allow_ips": "",
+            "logger_class": _JsonLogger,
+            "loglevel": "error",
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Adapter:
+        """Runs in the worker, since threads do not survive a fork."""
+        state, settings, metrics = self.state, self.settings, Metrics(self.state)
+        if settings.api:
+            settings.api.reconnect()
+            _follow_cluster(state, settings, settings.api)
+        if settings.policy_file:
+            reloads.follow_policy_file(state, settings.policy_file)
+        if settings.cert_dir:
+            reloads.follow_certificate_folder(state, settings.cert_dir)
+        if settings.metrics_listener:
+            serve_plain(create_app(state, metrics, reviews=False), settings.metrics_listener)
+        return Adapter(create_app(state, metrics), state)
+
+
+def _follow_cluster(state: State, settings: Settings, api: Api) -> None:
+    namespace = state.own_namespace
+    state.watch = FleetWatch(api, namespace, lambda node: has_gpus(node, state.engine.policy), state.set_snapshot)
+    state.watch.start()
+    if settings.policy_from_cluster:
+        reloads.follow_policy_config_map(state, api)
+    if settings.cert_dir:
+        registration = Registration(api, lambda: None)
+    else:
+        keeper = CertificateKeeper(
+            api, namespace, SECRET_NAME, [*service_hosts(namespace), *settings.hosts], state.certificate
+        )
+        keeper.start()
+        registration = keeper.registration
+    reloads.follow_registration(state, registration)
+
+
+def run(state: State, settings: Settings) -> None:
+    with contextlib.suppress(ValueError, OSError):  # idle connections must not use up the descriptors
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+    policy, (host, port) = state.engine.policy, settings.listener.getsockname()[:2]
+    fleet = "cluster" if settings.api else "file" if state.engine.fleet.given else "none: fit is not checked"
+    log("starting", version=__version__, host=host, port=port, revision=policy.revision, mode=policy.mode, fleet=fleet)
+    gc.freeze()  # keeps the pages that the worker inherits shared
+    _Server(state, settings).run()

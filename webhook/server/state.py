@@ -1,0 +1,82 @@
+"""What the server judges by. Background threads replace its parts; a review reads each part once."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+from webhook.cluster.fleet_watch import FleetWatch
+from webhook.engine.engine import Engine
+from webhook.fleet.snapshot import Snapshot
+from webhook.log import log
+from webhook.policy.policy import Policy
+from webhook.tls.serving import ServingCertificate
+
+# A pod is mutated and then validated, perhaps by two replicas. So that a change of policy between the two does not
+# refuse it, validation accepts a new policy's placement a little before mutation uses it, and the old one's after.
+ANNOUNCE_SECONDS = 1.0
+LINGER_SECONDS = 10.0
+
+
+class State:
+    def __init__(self, policy: Policy, snapshot: Snapshot | None, own_namespace: str) -> None:
+        self._lock = threading.Lock()
+        self._snapshot, self.own_namespace = snapshot, own_namespace
+        self.engine = self._build(policy)
+        self.neighbours: list[tuple[Engine, float]] = []  # of other policies, each with the time when it was left
+        self.certificate = ServingCertificate()
+        self.watch: FleetWatch | None = None
+        self.draining = False
+        self.policy_valid = True
+        self.policy_failures = 0
+        self.registration_in_step: bool | None = None
+
+    def _build(self, policy: Policy) -> Engine:
+        return Engine(policy, self._snapshot)
+
+    @property
+    def namespaces(self) -> Mapping[str, Mapping[str, str]]:
+        return self.watch.namespaces if self.watch else self.engine.fleet.snapshot.namespaces
+
+    def why_not_ready(self) -> str:
+        if self.draining:
+            return "shutting down"
+        if self.watch and self._snapshot is None:
+            return "the nodes and namespaces are not known yet"
+        return "" if self.certificate.pair else "there is no trusted certificate yet"
+
+    def set_snapshot(self, snapshot: Snapshot) -> None:
+        with self._lock:
+            first = self._snapshot is None
+            self.engine = Engine(self.engine.policy, snapshot)
+            self._snapshot = snapshot
+        if first:
+            log(
+                "fleet-known",
+                nodes=len(snapshot.nodes),
+                remembered=len(snapshot.remembered),
+                autoscaler=self.engine.fleet.autoscaler,
+            )
+
+    def set_policy(self, policy: Policy) -> None:
+        """Blocks while the policy is announced."""
+        self.policy_valid = True
+        if policy.revision == self.engine.policy.revision:
+            return
+        started, snapshot, coming = time.monotonic(), self._snapshot, self._build(policy)
+        earlier = self.neighbours[-2:]
+        self.neighbours = [*earlier, (coming, float("inf"))]
+        time.sleep(max(0, started + ANNOUNCE_SECONDS - time.monotonic()))
+        with self._lock:
+            coming = coming if snapshot is self._snapshot else self._build(policy)
+            self.engine, self.neighbours = coming, [*earlier, (self.engine, time.monotonic())]
+        log("policy-loaded", revision=policy.revision, mode=policy.mode, rules=len(policy.rules))
+
+    def reject_policy(self, error: Exception) -> None:
+        self.policy_valid = False
+        self.policy_failures += 1
+        log("policy-not-loaded", "error", error=str(error), revision=self.engine.policy.revision)
+
+    def forget_old_policies(self) -> None:
+        self.neighbours = [
+            (engine, left) for engine, left in self.neighbours if time.monotonic() - left < LINGER_SECONDS
+        ]

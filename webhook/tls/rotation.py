@@ -1,0 +1,68 @@
+"""What the certificate Secret should hold next. Pure, so that any replica may take the step."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from webhook.tls.certificates import (
+    CA_LIFETIME,
+    CLOCK_SKEW,
+    LIFETIME,
+    Pair,
+    certificates_in,
+    checked,
+    hosts_of,
+    is_issued_by,
+    issue,
+    new_authority,
+    pem,
+)
+
+VERSION = b"1"
+# How long an old CA stays trusted. Replicas leave it within seconds.
+OVERLAP = timedelta(hours=1)
+
+# ca.crt is every trusted CA, the signing one first; ca.key is that one's key.
+Data = Mapping[str, bytes]
+
+
+def serving_pair(data: Data) -> Pair:
+    return Pair(data.get("tls.crt", b""), data.get("tls.key", b""))
+
+
+def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime) -> Data:
+    """`data` itself while nothing is due. `published` is what the API server trusts now."""
+    if data.get("version", VERSION) != VERSION:
+        return data  # a later release looks after it
+    authority = Pair(data.get("ca.crt", b""), data.get("ca.key", b""))
+    try:
+        signer = checked(authority)
+        if signer.not_valid_after_utc - now < CA_LIFETIME / 5:
+            raise ValueError("the CA is due for rotation")
+        if not _is_current(serving_pair(data), authority, hosts, now):
+            # Another replica may have been given more names, and must not have to put them back.
+            kept = [host for old in certificates_in(data.get("tls.crt", b""))[:1] for host in hosts_of(old)]
+            return _with_pair(data, issue(authority, [*hosts, *kept], now))
+    except ValueError:
+        # Whatever is trusted now stays trusted, since replicas are still serving from it.
+        authority = new_authority(now)
+        old = dict.fromkeys(certificates_in(data.get("ca.crt", b"")) + certificates_in(published))
+        bundle = authority.certificate + b"".join([pem(ca) for ca in old if ca.not_valid_after_utc > now][:4])
+        return _with_pair({**data, "ca.crt": bundle, "ca.key": authority.key}, issue(authority, hosts, now))
+    settled = now - signer.not_valid_before_utc > OVERLAP + CLOCK_SKEW and signer in certificates_in(published)
+    return {**data, "ca.crt": pem(signer)} if settled and data["ca.crt"] != pem(signer) else data
+
+
+def _is_current(pair: Pair, authority: Pair, hosts: Sequence[str], now: datetime) -> bool:
+    try:
+        certificate = checked(pair)
+    except ValueError:
+        return False
+    return (
+        certificate.not_valid_after_utc - now > LIFETIME / 3
+        and set(hosts) <= set(hosts_of(certificate))
+        and is_issued_by(certificate, checked(authority))
+    )
+
+
+def _with_pair(data: Data, pair: Pair) -> Data:
+    return {**data, "version": VERSION, "tls.crt": pair.certificate, "tls.key": pair.key}
