@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -69,13 +70,14 @@ def _report(run: Run) -> Iterator[str]:
 
 def _failure_lines(failure: Failure) -> Iterator[str]:
     template, verdict = failure.result.template, failure.result.verdict
+    template = replace(template, name=template.name or "(unnamed)")  # inline manifests seldom have a name
     yield printable(f"{template.title}, {dotted(template.path)}")
     rows = [("", "expected", "actual"), *((d.key, _shown(d.expected), _shown(d.actual)) for d in failure.differences)]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     yield from (f"  {key:{widths[0]}}  {expected:{widths[1]}}  {actual}" for key, expected, actual in rows)
     if not verdict.pod and not verdict.findings:
         yield "  It is left alone: it asks for no GPU, its namespace is exempt, or a controller owns it."
-    yield from (f"  {line}" for line in finding_lines(failure.result))
+    yield from (f"  {line}" for line in finding_lines(replace(failure.result, template=template)))
 
 
 def _shown(value: Any) -> str:
