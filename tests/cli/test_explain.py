@@ -78,6 +78,11 @@ def test_rules_are_shown_with_what_each_adds(explain):
     assert '"other"' not in shown
 
 
+def test_a_rule_does_not_get_the_credit_for_an_annotation(explain):
+    done = explain(pod(annotations={"gpu-policy/models": "a100"}), rules=[{"name": "team", "forbiddenModels": ["t4"]}])
+    assert f"nodeSelector {PRODUCT}={A100} (with the pod's annotations)" in done.stdout
+
+
 @pytest.mark.parametrize("models", ["a100", "t4", "h100", "l4"])
 @pytest.mark.parametrize("gpus", [1, 4, 9])
 def test_it_agrees_with_check(explain, tmp_path, models, gpus):
@@ -130,10 +135,13 @@ def test_without_a_fleet_only_the_rules_are_shown(explain):
     assert done.stdout.endswith("No rule matches.\n")
 
 
-def test_a_malformed_pod_gets_its_finding_and_no_nodes(explain):
-    done = explain(pod(tolerations="all"))
+@pytest.mark.parametrize(
+    ("fields", "code"), [({"tolerations": "all"}, "invalid-field"), ({"limits": {GPU: 0.5}}, "fractional-gpu")]
+)
+def test_a_malformed_pod_gets_its_finding_and_no_nodes(explain, fields, code):
+    done = explain(pod(**fields))
     assert done.exit_code == 1
-    assert "[invalid-field]" in done.stdout
+    assert f"[{code}]" in done.stdout
     assert "FITS" not in done.stdout
 
 

@@ -9,6 +9,7 @@ from webhook.cli.options import FleetSource, fleet_options, namespace_option, no
 from webhook.cli.report_text import echo_errors, finding_lines
 from webhook.cli.running import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint, progress
+from webhook.engine.draft import Addition
 from webhook.engine.engine import Engine, Verdict
 from webhook.fleet.supply import PER_CARD
 from webhook.kube.fields import dotted, text_at
@@ -124,9 +125,17 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
 
 def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:
     additions = verdict.draft.additions if verdict.draft else []
-    if added := [addition.describe() for addition in additions if rule in (addition.rules or ("",))]:
+    if added := [_describe(addition, verdict) for addition in additions if rule in (addition.rules or ("",))]:
         yield f"{subject} {verb if verdict.allowed else 'would add'}:"
         yield from (f"  {line}" for line in added)
+
+
+def _describe(addition: Addition, verdict: Verdict) -> str:
+    """One selector carries out both what the author asks for and what the rules permit."""
+    pod = verdict.pod
+    asks = pod and (pod.wishes.models or pod.wishes.excluded or pod.wishes.min_memory)
+    jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.plan.cards)
+    return addition.describe() + (" (with the pod's annotations)" if jointly else "")
 
 
 def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:

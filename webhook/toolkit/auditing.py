@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from webhook.engine.engine import Engine, Verdict
+from webhook.engine.filters import CardFilter
 from webhook.engine.findings import Finding
+from webhook.engine.plan import rule_filter
 from webhook.fleet.index import NodeSet, first
 from webhook.kube.fields import Json, MalformedField
 from webhook.kube.templates import Template
@@ -63,6 +65,7 @@ class Auditor:
         # Without a baseline, a workload that has no pod to compare with is compared with no rules at all.
         snapshot = engine.fleet.snapshot if engine.fleet.given else None
         self._old = baseline or Engine(replace(engine.policy, rules=()), snapshot)
+        self._ruled_out = [(rule, _rejected(engine, rule_filter(rule))) for rule in engine.policy.rules]
         self._pods: dict[PodSpec, _Judged] = {}
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
 
@@ -70,7 +73,7 @@ class Auditor:
         templates = [self._compare(template) for template in owner.templates]
         starts = templates + [self._pod(spec) for spec in dict.fromkeys(p.spec for p in owner.pods if not p.templated)]
         changes = [change for judged in starts for change in judged.findings]
-        on_forbidden, already = self._on_forbidden_cards(owner.pods)
+        on_forbidden, already = self._on_forbidden_cards(owner.pods, ref.namespace)
         if any(change.type == "refused" for change in changes):
             moving = []
         elif self._baseline or not owner.pods:
@@ -99,7 +102,14 @@ class Auditor:
             likely = list(readings(pod, record, self._policies)) if record.added else [pod]
         except MalformedField:  # the engine reports it
             return pod
-        return likely[0] if len(likely) == 1 else max(likely, key=lambda each: self._likeness(each, pod, record))
+        best, best_likeness = likely[0], 0
+        for reading in likely if len(likely) > 1 else ():
+            likeness = self._likeness(reading, pod, record)
+            if likeness == 2:
+                return reading
+            if likeness > best_likeness:
+                best, best_likeness = reading, likeness
+        return best
 
     def _likeness(self, submitted: Template, pod: Template, record: Record) -> int:
         """2 if the earlier policy turns one into the other; 1 if only the words differ, as when the fleet has grown."""
@@ -121,10 +131,8 @@ class Auditor:
         judged.findings = list(self._findings(known, new))
         judged.refused_already = not known.allowed and not new.allowed
         if new.pod:
-            groups, filters = self._new.fleet.groups, new.pod.plan.filters if new.pod.plan.forbidden else ()
-            judged.forbidden = tuple(
-                (r.name, sum(g.nodes for g in groups if not f.accepts(g.card))) for r, f in filters
-            )
+            filters = new.pod.plan.filters if running else ()
+            judged.forbidden = tuple((rule.name, _rejected(self._new, card_filter)) for rule, card_filter in filters)
             judged.forbidden_already = known.pod.plan.forbidden if known.pod else 0
         if old.allowed and new.allowed and (old.pod or new.pod):
             before = _placement(self._old, running if running and not self._baseline else template, old)
@@ -148,11 +156,16 @@ class Auditor:
             if finding.action(self._new.policy) == "deny" and (finding.code, finding.field) not in said:
                 yield _change("warned", finding)
 
-    def _on_forbidden_cards(self, pods: Iterable[RunningPod]) -> tuple[list[Change], bool]:
+    def _on_forbidden_cards(self, pods: Iterable[RunningPod], namespace: str) -> tuple[list[Change], bool]:
         fleet, already = self._new.fleet, False
         found: dict[tuple[str, str], list[RunningPod]] = defaultdict(list)
+        # Most pods run on a card that no rule of their namespace speaks against, and need no verdict for this.
+        suspect = [nodes & fleet.live for rule, nodes in self._ruled_out if rule.covers_namespace(namespace)]
         for pod in pods:
-            node, judged = fleet.index.named(pod.node) & fleet.live, self._pod(pod.spec)
+            node = fleet.index.named(pod.node)
+            if not any(node & nodes for nodes in suspect):
+                continue
+            judged = self._pod(pod.spec)
             if rule := next((rule for rule, nodes in judged.forbidden if nodes & node), None):
                 if node & judged.forbidden_already:
                     already = True
@@ -167,6 +180,10 @@ class Auditor:
             )
             changes.append(Change("forbidden-card", tuple(map(printable, lines)), pods=tuple(p.name for p in there)))
         return changes, already
+
+
+def _rejected(engine: Engine, card_filter: CardFilter) -> NodeSet:
+    return sum(group.nodes for group in engine.fleet.groups if not card_filter.accepts(group.card))
 
 
 def _placement(engine: Engine, template: Template, verdict: Verdict) -> Placement | None:

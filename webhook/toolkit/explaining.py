@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from webhook.engine.checks.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.fleet.index import positions
 from webhook.fleet.shapes import group_by_shape
@@ -67,7 +68,8 @@ class Explainer:
 
     def explain(self, result: Result) -> Explanation:
         template = result.template
-        if template.resources_only and not result.verdict.pod:
+        malformed = any(f.code in MALFORMED and f.severity == "error" for f in result.verdict.findings)
+        if malformed or template.owned or (template.resources_only and not result.verdict.pod):
             return Explanation(result, {}, [], [])
         try:
             needs = needs_of(self._engine, template, result.verdict)

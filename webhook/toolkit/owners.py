@@ -43,11 +43,11 @@ class Owners:
             return
         parent = Ref(ref.namespace, text_at(controller, "kind"), text_at(controller, "name"), group_of(controller))
         self._parents[ref] = parent
-        if parent.kind == "ReplicaSet":  # which a dump of pods does not hold
+        if parent.kind == "ReplicaSet" and parent not in self._parents:  # which a dump of pods does not hold
             for label, (kind, group) in _HASH_LABELS.items():
                 name, _, suffix = parent.name.rpartition("-")
                 if name and suffix == text_at(obj, "metadata", "labels", label):
-                    self._parents.setdefault(parent, Ref(ref.namespace, kind, name, group))
+                    self._parents[parent] = Ref(ref.namespace, kind, name, group)
 
     def chain(self, ref: Ref) -> list[Ref]:
         """The object first, and its top owner last."""
