@@ -1,5 +1,6 @@
 """The `gpu-policy` command."""
 
+import gc
 import importlib
 import io
 import sys
@@ -27,6 +28,18 @@ COMMANDS = (
 )
 
 
+def _import(name: str) -> Any:
+    """What a module defines lives for ever, so searching it for garbage only slows the start and the exit."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -34,7 +47,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"webhook.cli.{cmd_name}").command
+        command: click.Command = _import(f"webhook.cli.{cmd_name}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

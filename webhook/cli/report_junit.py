@@ -22,7 +22,7 @@ def junit_xml(report: Report, strict: bool) -> str:
         SubElement(root, "testsuite", _counts(cases), name=printable(from_checkout(file))).extend(cases)
     indent(root)
     # ASCII with character references is right in whatever encoding the output is written.
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="us-ascii").decode()}'
 
 
 def _counts(cases: list[Element]) -> dict[str, str]:

@@ -15,8 +15,9 @@ from typing import IO, TextIO
 
 from webhook.files.document import MAX_FILE_BYTES, MIB, Document, InputError
 from webhook.files.json_reader import EndOfJson, NotJson, read_json
-from webhook.files.yaml_reader import read_yaml
+from webhook.files.yaml_reader import advice_on, read_yaml
 from webhook.kube.fields import FieldPath, text_at, type_name
+from webhook.text import quote
 
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -148,7 +149,8 @@ def _flatten(document: Document) -> Iterator[Document | InputError]:
             if isinstance(item, dict):
                 yield from _flatten(_child(document, (index,), item))
     elif not isinstance(value, dict):
-        yield document.error((), f"expected a Kubernetes object, but found {type_name(value)}")
+        found = f"the text {quote(value)}{advice_on(value)}" if isinstance(value, str) else type_name(value)
+        yield document.error((), f"expected a Kubernetes object, but found {found}")
     elif isinstance(value.get("items"), list):
         inherited = {"apiVersion": value.get("apiVersion"), "kind": text_at(value, "kind").removesuffix("List")}
         for index, item in enumerate(value["items"]):

@@ -72,7 +72,9 @@ def validate(model: type[M], document: Document) -> M:
 
 
 def _fault(model: type[BaseModel], document: Document, details: Any) -> InputError:
-    path: FieldPath = tuple(step for step in details["loc"] if step != "[key]")
+    path: FieldPath = details["loc"]
+    if path[-1:] == ("[key]",) and details["type"] != "extra_forbidden":  # pydantic's mark for a fault in a key
+        path = path[:-1]
     kind, value, where = details["type"], details["input"], dotted(path) or "the file"
     if kind == "extra_forbidden":
         inside = f" in {dotted(path[:-1])}" if path[:-1] else ""

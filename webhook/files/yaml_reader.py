@@ -28,6 +28,14 @@ _SEPARATOR = re.compile(r"\ufeff?---\s*(#.*)?\s*")
 # In double quotes the padding's `_` completes the escape \_, a no-break space. U+FDD0 is reserved for private use.
 _NEEDS_PADDING = re.compile(r"""\\(?=')|:(?=[,?\]}])(?<=[^\s"'\]}]:)""")
 _PADDING = re.compile("[_\xa0]\ufdd0")
+# Common reasons why text is not YAML, none of which libyaml's message names.
+_SUSPECTS = {
+    "{{": "If this is a template, render it first",
+    ":\xa0": "A colon is followed by a no-break space, as in text copied from a page; type a plain space",
+    "\xa0\xa0": "There are no-break spaces, as in text copied from a page; indent with plain spaces",
+    "```": "Take out the ``` lines",
+    "// ": "Neither JSON nor YAML has // comments",
+}
 _TAG = "tag:yaml.org,2002:"
 # For the id of each mapping and list: itself, which keeps the id in use, and the line of each entry.
 _Lines = dict[int, tuple[Any, dict[str | int, int]]]
@@ -39,7 +47,8 @@ class _Section:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self.lines = 0
-        self.ended = self.last = self.templated = False
+        self.ended = self.last = False
+        self.advice = ""
         self._last_parts: list[str] = []
 
     def read(self, size: int) -> str:
@@ -53,7 +62,7 @@ class _Section:
                 parts.append(line if line[-1] == "\n" else line + "\n")  # as kubectl ends the last line
                 size -= len(line)
         chunk = "".join(parts)
-        self.templated = self.templated or "{{" in chunk
+        self.advice = self.advice or advice_on(chunk)
         self._last_parts = parts
         return _NEEDS_PADDING.sub("\\g<0>_\ufdd0", chunk)
 
@@ -74,7 +83,7 @@ def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> I
         except InputError as error:
             yield error
         except yaml.MarkedYAMLError as error:
-            yield _syntax_error(error, file, first_line, section.templated)
+            yield _syntax_error(error, file, first_line, section.advice)
         except yaml.reader.ReaderError as error:
             line = first_line - 1 + section.line_with(max(error.character, 0))
             yield InputError(file, line, f"not text: {error.reason}")
@@ -87,12 +96,19 @@ def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> I
         first_line, aliased = first_line + section.lines, builder.aliased
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, templated: bool) -> InputError:
+def advice_on(text: str) -> str:
+    """A sentence to add to an error about this text, or nothing."""
+    return next((f". {advice}" for suspect, advice in _SUSPECTS.items() if suspect in text), "")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, advice: str) -> InputError:
     cause = " ".join(filter(None, ("not valid YAML:", error.problem, error.context)))
-    if "cannot start any token" in cause or "tab character" in cause:
-        cause += ". Indent with spaces, not tabs, and quote text that starts with @, ` or %"
-    elif templated:
-        cause += ". If this is a template, render it first"
+    if "maximum nesting depth" in cause:
+        cause = TOO_DEEP
+    elif "cannot start any token" in cause or "tab character" in cause:
+        cause += ". Indent with spaces, not tabs, and quote text that starts with @, ` or %" + advice
+    else:
+        cause += advice
     return InputError(file, first_line + (error.problem_mark.line if error.problem_mark else 0), cause)
 
 

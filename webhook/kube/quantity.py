@@ -9,6 +9,8 @@ GIB = 2**30 * ONE
 _LARGEST = (2**63 - 1) * ONE
 _MOST_CHARACTERS = 256
 _QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]+)|([numkMGTPE]?))")
+# The API server trims the JSON text, in which a tab or a line break is an escape and so stays.
+_BLANKS = " \x85\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 
@@ -22,7 +24,7 @@ def parse_quantity(value: object) -> int:
         return 0
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise QuantityError("is not a Kubernetes quantity")
-    written = str(value).strip(" ")
+    written = str(value).strip(_BLANKS)
     if len(written) > _MOST_CHARACTERS:
         raise QuantityError("is too long for a quantity")
     return _parse(written)
@@ -36,6 +38,8 @@ def _parse(written: str) -> int:
     sign, whole, fraction, binary, exponent, decimal = match.groups("")
     digits = int(whole + fraction or "0") << _POWERS_OF_TWO.get(binary, 0)
     scale = (int(exponent) if exponent else _POWERS_OF_TEN[decimal]) - len(fraction) + 3
+    if not whole + fraction and (binary in ("Pi", "Ei") or scale < -6):  # it reads other bare suffixes as zero
+        raise QuantityError("is not a Kubernetes quantity")
     # Clamping changes no result, and keeps 1e999999999 from being worked out.
     scale = max(-2 * _MOST_CHARACTERS, min(scale, 30))
     amount: int = digits * 10**scale if scale >= 0 else -(-digits // 10**-scale)

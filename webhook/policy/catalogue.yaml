@@ -49,7 +49,7 @@ models:
   t4: {memory: 16, product: [Tesla-T4], gke: [nvidia-tesla-t4]}
   t4g: {memory: 16, product: [NVIDIA-T4G]}
   t400: {product: [NVIDIA-T400]}
-  t400-4gb: {family: t400, memory: 4, product: [NVIDIA-T400-4GB]}
+  t400-4gb: {family: t400, memory: 4, product: [NVIDIA-T400-4GB], short: [t400-4gb]}
   a2: {memory: 16, product: [NVIDIA-A2]}
   a10: {memory: 24, product: [NVIDIA-A10]}
   a10g: {memory: 24, product: [NVIDIA-A10G]}

@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from webhook.files.json_schema import json_schema
+from webhook.policy.catalogue import Catalogue
+from webhook.policy.data import built_in
+from webhook.policy.loader import parse_policy
+from webhook.policy.schema import GPUPolicy
+
+PAGE = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.split(":")[0])
+def test_an_example_loads_and_has_a_rule_or_a_model(example):
+    head = "" if "apiVersion" in example else "apiVersion: gpu-policy/v1\nkind: GPUPolicy\n"
+    source = parse_policy((head + example).encode(), "docs/policy.md").source
+    assert source.rules or source.models or source.pools
+
+
+def test_the_page_names_every_field_model_label_and_resource():
+    schema, catalogue = json_schema(GPUPolicy), Catalogue()
+    fields = [name for section in (schema, *schema["$defs"].values()) for name in section["properties"]]
+    resources = [entry["name"] for entry in built_in()["resources"] if "name" in entry]
+    named = set(re.findall(r"`(?:match\.|set\.|exempt\.(?=namespaces))?([^`\n]+)`", PAGE)) | {"exempt"}
+    assert [name for name in (*fields, *catalogue.names, *catalogue.labels, *resources) if name not in named] == []
