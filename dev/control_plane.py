@@ -23,6 +23,7 @@ class ControlPlane:
         self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
         self.folder = Path(self._folder.name)
         self.port, self._etcd_port = free_port(), free_port()
+        self.token = secrets.token_hex(16)
         self._processes: dict[str, Process] = {}
 
     def __enter__(self) -> Self:
@@ -43,7 +44,7 @@ class ControlPlane:
         return self._processes[name]
 
     def _start(self) -> None:
-        token, pem = secrets.token_hex(16), serialization.Encoding.PEM
+        token, pem = self.token, serialization.Encoding.PEM
         (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         key = ec.generate_private_key(ec.SECP256R1())
         private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())

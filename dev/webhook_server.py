@@ -64,7 +64,8 @@ class WebhookServer:
             raise
 
     def stop(self) -> None:
-        self.process.stop()
+        if hasattr(self, "process"):
+            self.process.stop()
 
     def get(self, path: str) -> tuple[int, str]:
         """From the plain HTTP port. The status is 0 if nothing listens."""

@@ -15,7 +15,7 @@ from webhook.kube.fields import Json, dig
 from webhook.text import shorten
 
 PAGE_SIZE = 200
-_CONNECT_SECONDS = 5
+CONNECT_SECONDS = 5
 _OWN_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -74,7 +74,7 @@ class Api:
                     self.host + path,
                     body=None if body is None else orjson.dumps(body),
                     headers=headers,
-                    timeout=urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=seconds),
+                    timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), read=seconds),
                     retries=False,
                     preload_content=False,
                 )
@@ -138,7 +138,7 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(seconds),
         }
-        response = self._open("GET", f"{path}?{urlencode(query)}", seconds=seconds + _CONNECT_SECONDS)
+        response = self._open("GET", f"{path}?{urlencode(query)}", seconds=seconds + CONNECT_SECONDS)
         pending = b""
         try:
             for chunk in response.stream(2**16):

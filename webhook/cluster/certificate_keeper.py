@@ -61,7 +61,7 @@ class CertificateKeeper:
                 if not self._serving.pair and data:  # a pair that is due for renewal is better than none
                     self._serving.use(serving_pair(data))
                 raise
-        if self.registration.publish(data.get("ca.crt", b"")):
+        if data.get("ca.crt") and self.registration.publish(data["ca.crt"]):
             log("ca-bundle-published")
         self._adopt(serving_pair(data), data.get("ca.crt", b""), bundles)
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 # Short, because a connection that died silently is only noticed when its watch should have ended.
 WATCH_SECONDS = 20
-_ABSENT_RETRY_SECONDS = 30
+ABSENT_RETRY_SECONDS = 30
 
 
 def run_for_ever(name: str, step: Callable[[], object]) -> None:
@@ -68,7 +68,7 @@ class Watch(Generic[T]):
                 if error.status == 403:
                     self._trouble.failed(error.cause)
                 self._replace({})
-                time.sleep(_ABSENT_RETRY_SECONDS)
+                time.sleep(ABSENT_RETRY_SECONDS)
                 return
             if error.status != 410:  # 410 only says that the history has moved on
                 self._trouble.failed(error.cause)
@@ -87,9 +87,8 @@ class Watch(Generic[T]):
         return version
 
     def _replace(self, items: dict[str, T]) -> None:
-        differs = items != self.items or not self.listed
-        self.items, self.listed = items, True
-        if differs:
+        if items != self.items or not self.listed:
+            self.items, self.listed = items, True
             self._announce()
 
     def _follow(self, version: str) -> None:
@@ -111,9 +110,8 @@ class Watch(Generic[T]):
                 self._announce()
         elif change != "BOOKMARK":
             value = self._reduce(obj)
-            differs = key not in self.items or self.items[key] != value
-            self.items[key] = value
-            if differs:
+            if key not in self.items or self.items[key] != value:
+                self.items[key] = value
                 self._announce()
 
     def _announce(self) -> None:

@@ -1,0 +1,73 @@
+import pytest
+import yaml
+
+from dev.programs import ROOT
+from dev.render_deploy import rendered
+from tests.builders import cli, policy_text
+
+
+def manifests(*flags, **fields):
+    result = cli("manifests", "--policy", "-", *flags, stdin=policy_text(**fields))
+    assert result.exit_code == 0, result.output
+    return list(yaml.safe_load_all(result.stdout))
+
+
+def entries(objects):
+    return {hook["name"].partition(".")[0]: hook for obj in objects for hook in obj.get("webhooks", ())}
+
+
+@pytest.mark.parametrize("name", ["install.yaml", "mutatingwebhook.yaml"])
+def test_deploy_is_what_the_code_renders(name):
+    assert (ROOT / "deploy" / name).read_text() == rendered()[name], "run `make deploy`"
+
+
+@pytest.mark.parametrize(
+    ("fields", "closed"),
+    [
+        ({}, ["pods"]),
+        ({"mode": "warn"}, []),
+        ({"mode": "audit", "rules": [{"name": "r", "mode": "enforce"}]}, ["pods"]),
+    ],
+)
+def test_only_gpu_pods_fail_closed_and_only_when_something_is_enforced(fields, closed):
+    assert [name for name, hook in entries(manifests(**fields)).items() if hook["failurePolicy"] == "Fail"] == closed
+
+
+def test_nodes_are_registered_for_only_when_their_check_is_on():
+    assert "nodes" not in entries(manifests())
+    assert "nodes" in entries(manifests(checks={"node-mode-switch": "warn"}))
+
+
+def test_cert_manager_takes_over_the_certificates_and_the_rights_to_them():
+    objects = manifests("--cert-manager", "--webhook-namespace", "gpus")
+    by_kind = {obj["kind"]: obj for obj in objects}
+    certificate, pod = by_kind["Certificate"], by_kind["Deployment"]["spec"]["template"]["spec"]
+    assert certificate["spec"]["dnsNames"] == ["gpu-policy.gpus.svc"]
+    assert pod["volumes"][1]["secret"]["secretName"] == certificate["spec"]["secretName"]
+    assert "--cert-dir=/certs" in pod["containers"][0]["args"]
+    assert {obj["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] for obj in objects[-2:]} == {
+        "gpus/gpu-policy"
+    }
+    assert "secrets" not in str(by_kind["Role"])
+    assert "update" not in str(by_kind["ClusterRole"])
+
+
+def test_a_policy_in_utf_16_goes_into_the_config_map_as_text(tmp_path):
+    text = "# café\napiVersion: gpu-policy/v1\nkind: GPUPolicy\n"
+    (tmp_path / "policy.yaml").write_text(text, encoding="utf-16", newline="\r\n")
+    objects = yaml.safe_load_all(cli("manifests", "--policy", tmp_path / "policy.yaml").stdout)
+    assert next(obj["data"] for obj in objects if obj["kind"] == "ConfigMap") == {"policy.yaml": text}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--url=http://a"],
+        ["--url=https://a", "--image=b"],
+        ["--webhook-namespace=kube-system"],
+        ["--url=https://a", "--cert-dir=missing"],
+    ],
+)
+def test_bad_usage_prints_no_manifests(flags):
+    result = cli("manifests", *flags)
+    assert (result.exit_code, result.stdout) == (2, "")

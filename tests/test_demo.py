@@ -1,0 +1,46 @@
+import os
+import signal
+import subprocess
+import sys
+
+from dev import demo
+from dev.programs import ROOT, Unavailable
+
+CODES = ("[never-fits]", "[fractional-gpu]", "[unknown-gpu-resource]", "[forbidden-model]")
+
+
+def start(folder):
+    environment = {**os.environ, "TMPDIR": str(folder), "PYTHONUNBUFFERED": "1"}
+    return subprocess.Popen(
+        [sys.executable, "-m", "dev.demo"], cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def test_the_demo_binds_and_refuses_and_cleans_up(real_programs, tmp_path):
+    process = start(tmp_path)
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == 0
+    assert all(words in output for words in ("pod/finetune is bound to h100-1", "pod/web is bound to cpu-1", *CODES))
+    assert list(tmp_path.iterdir()) == []
+    shown = (ROOT / "README.md").read_text().partition("$ kubectl apply -f examples/pods/too-big.yaml\n")[2]
+    assert " ".join(shown.partition("```")[0].split()) in " ".join(output.split())
+    assert "never-fits" in shown
+
+
+def test_ctrl_c_cleans_up(real_programs, tmp_path):
+    process = start(tmp_path)
+    assert any("kubectl get nodes" in line for line in process.stdout)
+    process.send_signal(signal.SIGINT)
+    assert "Interrupted" in process.communicate(timeout=60)[0]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_the_programs_it_shows_the_same_verdicts(monkeypatch, capfd):
+    def missing(name):
+        raise Unavailable(f"{name} is missing")
+
+    monkeypatch.setattr(demo, "program", missing)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert demo.main() == 0
+    output = capfd.readouterr().out
+    assert all(words in output for words in ("there is no control plane", *CODES))
