@@ -116,7 +116,8 @@ def test_a_running_pod_is_not_in_its_own_way(ranking):
 def test_shared_memory_must_fit_one_card(explain):
     nodes = [node("a", T4, has={"aliyun.com/gpu-mem": 60, "aliyun.com/gpu-count": 4})]
     done = explain(pod(limits={"aliyun.com/gpu-mem": 20}), nodes=nodes)
-    assert row(done, "a ").endswith("needs 20 aliyun.com/gpu-mem on one card, has 15")
+    assert row(done, "a ") == "a t4: 60 aliyun.com/gpu-mem no needs 20 aliyun.com/gpu-mem on one card, has 15"
+    assert row(explain(pod(), nodes=nodes), "a ") == "a t4 (ACK shared) no has no nvidia.com/gpu"
 
 
 def test_a_declared_pool_is_shown_but_is_not_a_node(explain, ranking):

@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, policy_text, write
 from tests.cli.running import owned_by, replica, running
 from webhook.cli.columns import bar
+from webhook.cli.main import main
 from webhook.fleet.snapshot import load_snapshot
 
 A100, T4 = "NVIDIA-A100-SXM4-40GB", "Tesla-T4"
@@ -150,6 +152,13 @@ def test_the_snapshot_reads_back_to_the_same(fleet, tmp_path):
 def test_names_are_printed_as_text(fleet):
     shown = fleet([node("[red]a\x1b[2J\nb", T4, labels={COUNT: 1})], []).stdout
     assert shown.count(r"[red]a\x1b[2J\nb") == 2
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_no_color_turns_colour_off(tmp_path, no_color):
+    nodes = write(tmp_path / "nodes.json", node("a", T4, labels={COUNT: 1}))
+    shown = CliRunner().invoke(main, ["fleet", "--nodes", str(nodes)], env={"NO_COLOR": no_color}, color=True).stdout
+    assert ("\x1b[" in shown) == (not no_color)
 
 
 def test_a_cluster_without_gpus_says_so(fleet):

@@ -7,10 +7,10 @@ from webhook.engine.checks.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.fleet.index import positions
 from webhook.fleet.shapes import group_by_shape
-from webhook.fleet.supply import PER_CARD, UNLIMITED, advertised
+from webhook.fleet.supply import PER_CARD, UNLIMITED, advertised, sharing_mode
 from webhook.kube.fields import Json, MalformedField
 from webhook.kube.quantity import ONE, format_short
-from webhook.policy.resources import ACK_COUNT, NVIDIA_GPU
+from webhook.policy.resources import NVIDIA_GPU
 from webhook.toolkit.allocation import Allocation
 from webhook.toolkit.binpack import Binpack
 from webhook.toolkit.judging import Result
@@ -108,19 +108,23 @@ class Explainer:
             like = self._largest_alike.get(node.position, node.position)
             key = like, tuple(obstacle.why for obstacle in node.obstacles)
             if key not in words:
-                words[key] = self._offers(like), tuple(o.describe(self._fleet, node.position) for o in node.obstacles)
+                stops = tuple(obstacle.describe(self._fleet, node.position) for obstacle in node.obstacles)
+                words[key] = self._offers(like, explanation.amounts), stops
             rows[*words[key], -1 if node.position in self._largest_alike else node.position].append(node)
         shapes = [Shape(offers, obstacles, members) for (offers, obstacles, _), members in rows.items()]
         return sorted(shapes, key=lambda shape: bool(shape.obstacles))
 
-    def _offers(self, position: int) -> str:
-        node, card = self._fleet.index.nodes[position], self._fleet.cards[position]
-        gpus = {n: a for n, a in advertised(node, self._engine.policy).items() if n != ACK_COUNT and a != UNLIMITED}
-        if gpus.keys() == {NVIDIA_GPU}:
-            shared = " (shared)" * (self._fleet.time_shared >> position & 1)
-            return f"{gpus[NVIDIA_GPU] // ONE} x {card.title}{shared}"
-        amounts = ", ".join(f"{amount // ONE} {name}" for name, amount in sorted(gpus.items()))
-        return ": ".join(filter(None, (card.name, amounts))) or "none"
+    def _offers(self, position: int, asked: dict[str, int]) -> str:
+        """A node may list a dozen GPU resources, so only those that the pod asks for are named."""
+        node, card, policy = self._fleet.index.nodes[position], self._fleet.cards[position], self._engine.policy
+        gpus = {name: amount // ONE for name, amount in advertised(node, policy).items() if amount != UNLIMITED}
+        sharing = sharing_mode(node, card, policy)
+        title = card.title if sharing == "whole" or card.sliced else f"{card.title} ({sharing})"
+        if named := sorted(gpus.keys() & asked.keys() - {NVIDIA_GPU}):
+            return f"{card.title}: {', '.join(f'{gpus[name]} {name}' for name in named)}"
+        if NVIDIA_GPU in gpus:
+            return f"{gpus[NVIDIA_GPU]} x {title}"
+        return title if gpus or card.name else "none"
 
 
 def _obstacles_at(position: int, needs: Needs) -> tuple[Obstacle, ...]:
