@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from webhook.fleet.cards import Card
 from webhook.policy.catalogue import Models
+from webhook.policy.policy import Policy, Rule
+from webhook.text import listed, quote
 
 
 class CardFilter(NamedTuple):
@@ -27,9 +29,22 @@ class CardFilter(NamedTuple):
         if self.min_memory is None and self.max_memory is None:
             return True
         if card.memory is None:
-            return False
+            return doubt and within is not None  # asked for by name, and nothing says that it is too small
         least, most = reversed(card.memory) if doubt else card.memory
         return least >= (self.min_memory or 0) and most <= (self.max_memory or most)
 
     def surely_accepts(self, card: Card) -> bool:
         return self.accepts(card) and not any(reading & self.without for reading in card.readings)
+
+
+def describe_rule(policy: Policy, rule: Rule) -> str:
+    source, parts = rule.source, []
+    if rule.allowed is not None:
+        parts.append(
+            f"allows only {listed(map(policy.catalogue.describe, rule.allowed))}" if rule.allowed else "allows no model"
+        )
+    if rule.forbidden:
+        parts.append(f"forbids {listed(source.forbidden_models)}")
+    if source.max_gpu_memory:
+        parts.append(f"allows at most {source.max_gpu_memory:g}GB for each card or slice")
+    return f"rule {quote(rule.name)} {' and '.join(parts)}"

@@ -1,5 +1,6 @@
 """A finding: what is wrong with which field, and what to change."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dotted
@@ -48,3 +49,7 @@ class Finding(NamedTuple):
             "message": self.message,
             "rule": self.rule or None,
         }
+
+
+def graded(findings: Iterable[Finding], policy: Policy, mode: Mode) -> list[Finding]:
+    return [shown for finding in findings if (shown := finding.graded(policy, mode))]

@@ -87,14 +87,16 @@ def make_plan(request: Request, policy: Policy, fleet: Fleet) -> Plan:
     refused = tuple(filter(is_refused, wishes.models)) if limits else ()
     permitted = [name for name in wishes.models if name not in refused]
     too_small = bool(slice_size and wishes.min_memory and slice_size < wishes.min_memory)
-    impossible = too_small or (own.closed and not alone.towards(wishes.models))
+    unmet = own.closed and not alone.towards(wishes.models)
+    # A fleet that we are not shown may have a card that is larger than any in the catalogue.
+    impossible = too_small or (unmet and (fleet.given or bool(wishes.models)))
     sources = tuple(rule.name for rule, _ in filters)
     cards: list[Step] = []
     barred, doubtful = False, 0
     if own.closed or any(limit.closed for limit in limits):
         names = tuple(permitted) or next((rule.allowed for rule, _ in filters if rule.allowed), ())
         clause = () if wishes.models and not permitted else targeting.towards(names)
-        barred = not clause and not impossible
+        barred = not (clause or too_small or unmet)
         cards = [Step(clause, sources)] if clause else []
         doubtful = sum(group.nodes for group in targeting.wanted(names) if not own.accepts(group.card))
     elif banned := union([wishes.excluded, *(limit.without for limit in limits)]):

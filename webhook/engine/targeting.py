@@ -31,7 +31,8 @@ class Targeting:
     def wanted(self, names: Sequence[Models]) -> list[Group]:
         """For each name, the groups that surely are it, or else those that may be."""
         found: list[Group] = []
-        for name in names or [None]:  # type: ignore[list-item]
+        choices: Sequence[Models | None] = names or [None]
+        for name in choices:
             for doubt in (False, True):
                 groups = [
                     group
@@ -101,9 +102,10 @@ class Targeting:
         model = self._catalogue.models.get(name)
         for value in self._values(name, label, sliced):
             labels = {label.key: value}
-            if model and model.memory and label.memory and len(self._catalogue.read(value)) > 1:
-                if label.style == "short":  # EC2 gives the nominal size; other reported sizes cannot be foreseen
-                    labels[label.memory] = str(int(model.memory * 1024))
+            # EC2 gives the nominal size; other reported sizes cannot be foreseen.
+            nominal = label.memory and label.style == "short"
+            if model and model.memory and nominal and len(self._catalogue.read(value)) > 1:
+                labels[label.memory] = str(int(model.memory * 1024))
             yield labels
             if sliced and model and label.slice:
                 yield from ({**labels, label.slice: profile} for profile in model.profiles)
@@ -131,9 +133,9 @@ class Targeting:
             else:
                 enough = not self.accepts(alone, doubt=True)
             for extra in ([], [label.slice], [label.slice, label.memory]):
-                if enough or label.memory in extra or (label.slice in extra and label.slice in labels):
-                    if term := _pinned(labels, rivals, [label.key, *extra]):
-                        return term
+                telling = enough or label.memory in extra or (label.slice in extra and label.slice in labels)
+                if telling and (term := _pinned(labels, rivals, [label.key, *extra])):
+                    return term
         return _pinned(labels, rivals, [*labels, *self._catalogue.labels, *self._catalogue.size_keys])
 
     def _merged(self, terms: Iterable[Term]) -> Clause:

@@ -30,7 +30,12 @@ class Wishes(NamedTuple):
     unlisted: tuple[str, ...] = ()  # label values, as written, that neither the catalogue nor the fleet has
     findings: tuple[Finding, ...] = ()  # their fields are annotation keys
 
+    @property
+    def chooses(self) -> bool:
+        return bool(self.models or self.excluded or self.min_memory)
 
+
+NO_WISHES = Wishes()
 Written = tuple[tuple[str, str], ...]
 
 
@@ -106,7 +111,7 @@ def _advice(name: str, catalogue: Catalogue, fleet: Fleet) -> str:
     close = nearest(name, [*catalogue.names, *here, *spellings], most=4, cutoff=0.6)
     # Among names that are about as near, one that the fleet has is the likelier.
     names = sorted(dict.fromkeys(spellings.get(match, match) for match in close), key=lambda match: match not in here)
-    guess = (
-        f"Did you mean {' or '.join(names[:3])}?" if names else "A new card must be declared in the policy's `models`."
-    )
+    # A family's name stands for its sizes.
+    likely = [n for n in names if not any(catalogue.read(n) < catalogue.read(other) for other in names)][:3]
+    guess = f"Did you mean {' or '.join(likely)}?" if likely else "Declare a new card in the policy's `models`."
     return f"{guess} This cluster has: {listed(here, 12)}." if here else guess

@@ -46,7 +46,7 @@ def judge_fit(
     if gains_tolerations:
         if nodes := large_enough & fleet.present:
             taint = next(taint for taint, tainted in index.blocking(constraints.tolerations) if tainted & nodes)
-            return Fit("unknown", nodes, f"it fits only if it is given a toleration for {taint} later")
+            return Fit("unknown", nodes, f"one would if the pod is given a toleration for {taint} later")
         tolerated = index.everything
     if nodes := large_enough & tolerated & fleet.repaired:
         return Fit(

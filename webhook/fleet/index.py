@@ -42,7 +42,7 @@ class NodeIndex:
         pools: NodeSet,
         must_state: Callable[[str], bool],
     ) -> None:
-        """`pools` are declared, not seen: a label or resource that one leaves out is no obstacle unless `must_state`."""
+        """`pools` are declared, not seen: what one leaves out is no obstacle, unless it `must_state`."""
         self.nodes, self.amounts = nodes, amounts
         self.everything: NodeSet = (1 << len(nodes)) - 1
         self._pools, self._must_state = pools, must_state

@@ -12,7 +12,7 @@ _TOLERANCE = 0.02
 
 
 def per_node_keys(nodes: Sequence[Node]) -> frozenset[str]:
-    """Label keys that tell nodes apart rather than kinds of node: the known ones, and any with a value for nearly each."""
+    """Label keys that tell single nodes apart: the known ones, and any with a value for nearly each node."""
     pairs: set[tuple[str, str]] = set()
     holders: Counter[str] = Counter()
     for node in nodes:

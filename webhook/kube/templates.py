@@ -16,6 +16,9 @@ _PROPAGATING_KINDS = ("Notebook", "InferenceService")
 # These describe, limit or match pods, in the same words as a pod spec.
 _DESCRIBING_GROUPS = ("apiextensions.k8s.io", "kyverno.io", "gatekeeper.sh", "karpenter.sh", "resource.k8s.io")
 _DESCRIBING_KINDS = ("Claim", "Quota", "LimitRange", "PodMetrics")
+# Their lone resources maps go into a container as they are.
+_VERBATIM_GROUPS = (*_COMPLETING_GROUPS, "argoproj.io")
+_NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage", "hugepages-")
 # Any other value of managedBy hands the workload to another cluster.
 _LOCAL_CONTROLLERS = (
     "kubernetes.io/job-controller",
@@ -83,6 +86,8 @@ def find_templates(obj: Json, default_namespace: str) -> list[Template]:
             template.built_in = group in _BUILT_IN_GROUPS and bool(kind)
             template.owned = controller_of(metadata) is not None
             template.resources_only = not _is_pod_spec(value)
+            if template.resources_only and group not in _VERBATIM_GROUPS and _is_dialect(value):
+                continue
             template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS or _lacks_image(value)
             _read_surroundings(template, parents)
             found.append(template)
@@ -133,6 +138,13 @@ def _is_pod_spec(value: Json) -> bool:
 def _is_resources(key: str | int, value: Json) -> bool:
     named = isinstance(key, str) and (key.startswith("resources") or key.endswith("Resources"))
     return named and any(isinstance(value.get(side), dict) for side in ("limits", "requests"))
+
+
+def _is_dialect(resources: Json) -> bool:
+    """A name that no container may have, such as `gpu` or `storage`, shows that an operator translates the map."""
+    sides = (resources.get("limits"), resources.get("requests"))
+    names = (name for side in sides if isinstance(side, dict) for name in side)
+    return any("/" not in name and not name.startswith(_NATIVE_RESOURCES) for name in names)
 
 
 def _lacks_image(spec: Json) -> bool:

@@ -1,8 +1,10 @@
 """Reads nodeSelector, node affinity, nodeName and the models annotation against the rules' `set`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from webhook.engine.case import GpuPod
+from webhook.engine.case import GpuPod, Placed
+from webhook.engine.checks.forbidden_model import check_forbidden_model
 from webhook.engine.draft import contradicts
 from webhook.engine.findings import Finding
 from webhook.engine.mutations import is_in_conflict
@@ -34,3 +36,21 @@ def check_conflict(pod: GpuPod) -> Iterator[Finding]:
         yield Finding(
             "conflict", field, (headline, "Remove it from the pod, and the rule's choice is added."), step.rules[0]
         )
+
+
+def check_additions_agree(placed: Placed) -> Iterator[Finding]:
+    """What a rule sets may contradict what else is added. Validation would blame the author for that selector."""
+    pod = placed.pod
+    if not pod.plan.pins or placed.constraints == pod.constraints:
+        return
+    patched = replace(pod, constraints=placed.constraints)
+    for finding in (*check_conflict(patched), *check_forbidden_model(patched)):
+        if finding.action(pod.policy) == "deny":
+            required = (f"rule {quote(rules[0])} requires {describe_clause(clause)}" for clause, rules in pod.plan.pins)
+            fix = "Change its gpu-policy/ annotations, or ask" if pod.wishes.chooses else "Ask"
+            lines = (
+                f"{', and '.join(required)}, which leaves no node that the pod may use",
+                f"{fix} the platform team to check the rules.",
+            )
+            yield Finding(finding.code, pod.template.path, lines, finding.rule)
+            return

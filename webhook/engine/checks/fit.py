@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.engine.case import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.shortfall import explain_shortfall
+from webhook.engine.shortfall.explain import explain_shortfall
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:
@@ -23,9 +23,8 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
     if fit.verdict == "never":
         why = explain_shortfall(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
-    elif fleet.known:
-        bound_to_stranger = pod.constraints.node_name and not fleet.index.named(pod.constraints.node_name) & fleet.live
-        details = () if fit.nodes or bound_to_stranger else explain_shortfall(placed).lines
+    elif fleet.known and (not (bound := pod.constraints.node_name) or fleet.index.named(bound) & fleet.live):
+        details = () if fit.nodes else explain_shortfall(placed).lines
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.reason}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once
         yield Finding("fit-unknown", path, (f"fit is not checked: {fit.reason}",))

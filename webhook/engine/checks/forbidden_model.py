@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.engine.case import GpuPod
-from webhook.engine.filters import CardFilter
+from webhook.engine.filters import CardFilter, describe_rule
 from webhook.engine.findings import Finding
 from webhook.engine.plan import union
 from webhook.engine.wishes import MIN_MEMORY, MODELS
 from webhook.fleet.cards import Card
 from webhook.kube.fields import FieldPath
 from webhook.policy.catalogue import Models
-from webhook.policy.policy import Rule
-from webhook.text import listed, quote
+from webhook.text import listed
 
 
 def check_forbidden_model(pod: GpuPod) -> Iterator[Finding]:
@@ -26,7 +25,7 @@ def _by_size(pod: GpuPod) -> Iterator[Finding]:
     for rule, card_filter in pod.plan.filters:
         if piece and card_filter.max_memory and piece > card_filter.max_memory:
             field = pod.request_field(next(iter(pod.demand.gpus)))
-            headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(pod, rule)}"
+            headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(pod.policy, rule)}"
             yield Finding("forbidden-model", field, (headline, "Ask for a smaller part of a card."), rule.name)
 
 
@@ -105,20 +104,5 @@ def _finding(pod: GpuPod, field: FieldPath, what: str, cards: Sequence[Card], mi
         fix = f"Choose from: {listed(open_to_it, 12)}."
     else:
         fix = "Choose another model, or ask the platform team to change the rule."
-    headline = f"{what}, but {', and '.join(describe_rule(pod, rule) for rule in rules)}"
+    headline = f"{what}, but {', and '.join(describe_rule(pod.policy, rule) for rule in rules)}"
     return Finding("forbidden-model", field, (headline, fix), rules[0].name, mild)
-
-
-def describe_rule(pod: GpuPod, rule: Rule) -> str:
-    source, parts = rule.source, []
-    if rule.allowed is not None:
-        parts.append(
-            f"allows only {listed(map(pod.policy.catalogue.describe, rule.allowed))}"
-            if rule.allowed
-            else "allows no model"
-        )
-    if rule.forbidden:
-        parts.append(f"forbids {listed(source.forbidden_models)}")
-    if source.max_gpu_memory:
-        parts.append(f"allows at most {source.max_gpu_memory:g}GB for each card or slice")
-    return f"rule {quote(rule.name)} {' and '.join(parts)}"

@@ -14,7 +14,8 @@ def check_too_many_gpus(pod: GpuPod) -> Iterator[Finding]:
     ]
     if caps:
         cap, rule = min(caps, key=lambda pair: pair[0])
-        headline = f"asks for {counted(cards, 'GPU')}, but rule {quote(rule)} allows {f'at most {cap}' if cap else 'none'} for one pod"
+        allowed = f"at most {cap} for one pod" if cap else "none"
+        headline = f"asks for {counted(cards, 'GPU')}, but rule {quote(rule)} allows {allowed}"
         fix = (
             f"Ask for {cap} or fewer, or spread the work over several pods."
             if cap

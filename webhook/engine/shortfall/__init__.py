@@ -1,0 +1,1 @@
+"""Words why no node takes a pod: the closest shape, what it lacks, and what would fit."""
