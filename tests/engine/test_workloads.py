@@ -1,0 +1,137 @@
+"""Pod specs are found by their shape, in any kind."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from tests.builders import GPU, engine, pod
+from tests.engine.judging import deployment, judged, patched, said, template_of, wants, workload
+from webhook.kube.fields import dotted
+from webhook.kube.templates import find_templates
+from webhook.toolkit.judging import judge_paths
+
+CORPUS = Path(__file__).parents[3] / "shared/corpus"
+OVERSIZE = pod(limits={GPU: 16})
+
+KINDS = [
+    ("Deployment", "apps", "template.spec"),
+    ("StatefulSet", "apps", "template.spec"),
+    ("Job", "batch", "template.spec"),
+    ("CronJob", "batch", "jobTemplate.spec.template.spec"),
+    ("Job", "batch.volcano.sh", "tasks[0].template.spec"),
+    ("PyTorchJob", "kubeflow.org", "pytorchReplicaSpecs.Worker.template.spec"),
+    ("MPIJob", "kubeflow.org", "mpiReplicaSpecs.Worker.template.spec"),
+    ("Notebook", "kubeflow.org", "template.spec"),
+    ("TrainJob", "trainer.kubeflow.org", "trainer.resourcesPerNode"),
+    ("RayCluster", "ray.io", "workerGroupSpecs[0].template.spec"),
+    ("RayJob", "ray.io", "rayClusterSpec.headGroupSpec.template.spec"),
+    ("JobSet", "jobset.x-k8s.io", "replicatedJobs[0].template.spec.template.spec"),
+    ("LeaderWorkerSet", "leaderworkerset.x-k8s.io", "leaderWorkerTemplate.workerTemplate.spec"),
+    ("Workflow", "argoproj.io", "templates[0].container.resources"),
+    ("CronWorkflow", "argoproj.io", "workflowSpec.templates[0].script.resources"),
+    ("Rollout", "argoproj.io", "template.spec"),
+    ("InferenceService", "serving.kserve.io", "predictor"),
+    ("InferenceService", "serving.kserve.io", "predictor.model.resources"),
+    ("Service", "serving.knative.dev", "template.spec"),
+    ("Trainer", "example.com", "stages[0].pod"),
+]
+
+
+def holding(made, path):
+    value = made["spec"]["containers"][0]["resources"] if "resources" in path else made["spec"]
+    for step in reversed(path.split(".")):
+        value = {step.removesuffix("[0]"): [value] if step.endswith("[0]") else value}
+    return value
+
+
+@pytest.mark.parametrize(("kind", "group", "path"), KINDS)
+def test_a_workload_is_judged_with_the_path_of_its_pod_spec(kind, group, path):
+    refused = judged(workload(kind, f"{group}/v1", holding(OVERSIZE, path)))
+    admitted = judged(workload(kind, f"{group}/v1", holding(pod(), path)))
+
+    assert [(f.severity, f.code, dotted(f.field)) for f in refused.findings] == [
+        ("error", "never-fits", f"spec.{path}")
+    ]
+    assert (said(admitted), admitted.fit.verdict) == ([], "fits")
+
+
+def test_only_the_group_that_is_scaled_to_zero_is_spared():
+    groups = [{"replicas": replicas, "template": template_of(OVERSIZE)} for replicas in (0, 1)]
+    templates = find_templates(workload("RayCluster", "ray.io/v1", {"workerGroupSpecs": groups}), "default")
+
+    assert [bool(template.dormant) for template in templates] == [True, False]
+
+
+def test_a_workload_that_a_controller_owns_is_not_judged_again_but_its_pods_are():
+    owners = [{"kind": "Trainer", "controller": True}]
+
+    assert judged(deployment(OVERSIZE, ownerReferences=owners)).allowed
+    assert not judged({**OVERSIZE, "metadata": {"ownerReferences": owners}}).allowed
+
+
+def test_a_notebooks_own_annotations_count_because_its_pods_get_them():
+    spec = {"template": {"spec": pod()["spec"]}}
+    assert said(judged(workload("Notebook", "kubeflow.org/v1", spec, annotations=wants(models="l4")))) == [
+        "error never-fits"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "group", "spec"),
+    [
+        ("NodePool", "karpenter.sh", {"resources": {"limits": {GPU: 1000}}}),
+        ("ResourceQuota", "", {"hard": {f"requests.{GPU}": 1000}}),
+        ("ResourceClaim", "resource.k8s.io", {"resources": {"requests": {GPU: 1000}}}),
+        ("ClusterPolicy", "kyverno.io", {"pattern": OVERSIZE}),
+        ("Graph", "example.com", {"resources": {"limits": {"gpu": "1"}}}),
+        ("Desk", "example.com", {"resources": {"limits": {GPU: 1}, "requests": {"storage": "1Gi"}}}),
+        ("Deployment", "apps", {"replicas": 3}),
+        ("Deployment", "apps", {"template": {"spec": {"nodeSelector": {"zone": "z"}, "containers": None}}}),
+    ],
+)
+def test_quotas_fragments_and_an_operators_own_words_hold_no_pod(kind, group, spec):
+    assert find_templates(workload(kind, f"{group}/v1", spec), "default") == []
+
+
+def test_a_patch_fragment_may_leave_the_limit_to_its_base():
+    containers = [{"name": "main", "resources": {"requests": {GPU: 1}}}]
+    fragment = workload("Deployment", "apps/v1", {"template": {"spec": {"containers": containers}}})
+
+    assert said(judged(fragment)) == ["warning request-without-limit"]
+
+
+def test_a_pod_that_kueue_gates_gets_affinity_and_no_selector():
+    gated = pod(annotations=wants(models="t4"), schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
+    verdict = judged(gated)
+
+    assert said(verdict) == []
+    assert patched(gated, verdict)["spec"].keys() - gated["spec"].keys() == {"tolerations", "affinity"}
+
+
+def test_the_affinity_that_is_offered_for_a_queued_template_ends_the_warning():
+    def queued(**spec):
+        return deployment(pod(annotations=wants(models="a100"), **spec), labels={"kueue.x-k8s.io/queue-name": "a"})
+
+    (finding,) = judged(queued()).findings
+    offered = json.loads(finding.message.partition("affinity: ")[2])
+
+    assert said(judged(queued(affinity=offered))) == []
+
+
+@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other projects' manifests is not here")
+def test_of_other_projects_manifests_only_the_broken_ones_are_refused():
+    report = judge_paths(engine(None), [str(CORPUS)], "default")
+    refused = defaultdict(set)
+    for result in report.results:
+        for finding in result.verdict.findings:
+            if finding.severity == "error":
+                refused[finding.code].add(result.document.file)
+
+    assert ["not valid YAML" in str(error) for error in report.errors] == [True, True]
+    assert {code: len(files) for code, files in refused.items()} == {
+        "request-without-limit": 3,
+        "request-limit-mismatch": 1,
+        "invalid-quantity": 1,
+    }
