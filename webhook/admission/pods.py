@@ -2,39 +2,49 @@
 
 from collections.abc import Mapping
 
+from webhook.admission import pod_cache
 from webhook.admission.decision import Decision
 from webhook.admission.request import Request
 from webhook.engine.checks.request_form import MALFORMED
-from webhook.engine.engine import Engine, Verdict
+from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.kube.fields import Json, text_at
 from webhook.kube.templates import find_templates
 
 Namespaces = Mapping[str, Mapping[str, str]]
 
 
-def mutate(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
-    """Only what validation will never see is reported here. A later webhook may still mend the rest."""
-    title, verdict = _judge(request, engine, namespaces, final=False)
-    decision = Decision(title, lacks_namespace=verdict.lacks_namespace)
-    if any(map(_stops_before_validation, verdict.findings)):
-        decision.findings = verdict.findings
-    if verdict.draft and verdict.allowed:
-        decision.patch = verdict.patch
-        decision.rules = list(dict.fromkeys(rule for addition in verdict.draft.additions for rule in addition.rules))
+def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> Decision:
+    """`final` is for the validating webhook."""
+    pod = request.object
+    if pod is None or not request.is_pod or request.operation != "CREATE":
+        return Decision()
+    metadata = pod.get("metadata")
+    namespace = text_at(metadata, "namespace") or request.namespace
+    labels = namespaces.get(namespace)
+    key = pod_cache.key_of(pod, namespace, labels, final)
+    found = pod_cache.recall(engine, key) if key else None
+    if found is None:
+        found = decide_pod(pod, namespace, labels, engine, final)
+        if key:
+            pod_cache.keep(engine, key, found)
+    title = f"Pod {namespace}/{text_at(metadata, 'name') or text_at(metadata, 'generateName')}"
+    return Decision(title, found.findings, found.patch, found.rules, found.lacks_namespace)
+
+
+def decide_pod(pod: Json, namespace: str, labels: Mapping[str, str] | None, engine: Engine, final: bool) -> Decision:
+    decision = Decision()
+    for template in find_templates(pod, namespace):
+        template.partial = False  # nothing completes a Pod that has reached the API server
+        verdict = engine.judge(template, labels, final)
+        decision.lacks_namespace = verdict.lacks_namespace
+        # Mutation reports only what validation will never see. A later webhook may still mend the rest.
+        if final or any(map(_stops_before_validation, verdict.findings)):
+            decision.findings = verdict.findings
+        if not final and verdict.draft and verdict.allowed:
+            decision.patch = verdict.patch
+            decision.rules = list(dict.fromkeys(rule for added in verdict.draft.additions for rule in added.rules))
     return decision
-
-
-def validate_pod(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
-    title, verdict = _judge(request, engine, namespaces, final=True)
-    return Decision(title, verdict.findings, lacks_namespace=verdict.lacks_namespace)
-
-
-def _judge(request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> tuple[str, Verdict]:
-    if request.object and request.is_pod and request.operation == "CREATE":
-        for template in find_templates(request.object, request.namespace):
-            template.partial = False  # nothing completes a Pod that has reached the API server
-            return template.title, engine.judge(template, namespaces.get(template.namespace), final)
-    return "", Verdict()
 
 
 def _stops_before_validation(finding: Finding) -> bool:

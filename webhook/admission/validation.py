@@ -1,7 +1,7 @@
 """Sends each request at the validating webhook to the judge for its kind."""
 
 from webhook.admission.decision import Decision
-from webhook.admission.pods import Namespaces, validate_pod
+from webhook.admission.pods import Namespaces, review_pod
 from webhook.admission.request import Request
 from webhook.admission.workloads import validate_workload
 from webhook.engine.checks.node_mode_switch import check_node_mode_switch
@@ -19,7 +19,7 @@ def validate(request: Request, engine: Engine, namespaces: Namespaces) -> Decisi
     if request.object is None:
         return Decision()
     if request.is_pod:
-        return validate_pod(request, engine, namespaces)
+        return review_pod(request, engine, namespaces, final=True)
     if request.object.get("apiVersion") == "v1" and request.kind in ("Node", "ConfigMap"):
         name = text_at(request.object, "metadata", "name")
         if request.kind == "Node":

@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 from webhook.admission.decision import write_response
 from webhook.admission.request import BadReview, read_request
 from webhook.log import log_fault
+from webhook.server.lean_flask import JsonBytes, LeanFlask
 from webhook.server.metrics import WEBHOOKS, Metrics
 from webhook.server.reviews import decide, log_decision
 from webhook.server.state import State
@@ -27,7 +28,7 @@ def _text(message: str, status: int = 200) -> flask.Response:
 
 def create_app(state: State, metrics: Metrics, reviews: bool = True) -> flask.Flask:
     """Without `reviews` it has only the probes and the metrics, for the plain HTTP port."""
-    app = flask.Flask(__name__, static_folder=None)
+    app = LeanFlask()
 
     @app.get("/healthz")
     def health() -> flask.Response:
@@ -47,9 +48,12 @@ def create_app(state: State, metrics: Metrics, reviews: bool = True) -> flask.Fl
         return _text(error.name, error.code or 500)
 
     for webhook in WEBHOOKS if reviews else ():
-        view: Callable[[], flask.Response] = partial(_review, state, metrics, webhook)
-        app.add_url_rule(f"/{webhook}", webhook, view, methods=["POST"], provide_automatic_options=False)
+        app.add_url_rule(f"/{webhook}", webhook, _review_view(state, metrics, webhook), methods=["POST"])
     return app
+
+
+def _review_view(state: State, metrics: Metrics, webhook: str) -> Callable[[], flask.Response]:
+    return lambda: _review(state, metrics, webhook)  # Flask inspects a partial slowly, on every request
 
 
 def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
@@ -65,7 +69,7 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
                 environ[WAIT_FOR] = partial(state.watch.look_up_namespace, request.namespace)
                 return _text("the namespace is being looked up", 503)
             result, findings = decision.result, decision.findings
-            response = flask.Response(write_response(request.uid, decision), content_type="application/json")
+            response = JsonBytes(write_response(request.uid, decision))
             if findings or decision.patch:
                 log_decision(state, webhook, request, decision, result)
     except BadReview as error:

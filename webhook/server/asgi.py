@@ -5,8 +5,10 @@ waiting, which is why an idle or slow connection holds nobody up.
 """
 
 import asyncio
+import contextlib
 import io
 import sys
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -69,21 +71,26 @@ class Adapter:
 
 async def _read_body(scope: Message, receive: Receive) -> tuple[bytes | None, int]:
     """The body and its size. Nothing is kept of one that is too large, and one that never ends gives None."""
-    declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
-    parts, size = [], 0
-    try:
-        # The rest of an oversize body is read for a moment, or the client would see a reset instead of our answer.
-        async with asyncio.timeout(_DISCARD_SECONDS if declared > MAX_BODY_BYTES else _BODY_SECONDS):
-            while size < 4 * MAX_BODY_BYTES:
-                message = await receive()
-                if message["type"] != "http.request":
-                    return None, size
-                size += len(message["body"])
-                if max(size, declared) <= MAX_BODY_BYTES:
-                    parts.append(message["body"])
-                if not message.get("more_body"):
-                    break
-    except TimeoutError:
-        if max(size, declared) <= MAX_BODY_BYTES:
-            return None, size
-    return b"".join(parts), max(size, declared)
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
+    if declared > MAX_BODY_BYTES:
+        await _discard(receive)
+        return b"", declared
+    parts, size, deadline = [], 0, time.monotonic() + _BODY_SECONDS
+    # gunicorn reports a client that has gone quiet as disconnected; the deadline is for one that trickles.
+    while (message := await receive())["type"] == "http.request" and time.monotonic() < deadline:
+        parts.append(message["body"])
+        size += len(parts[-1])
+        if not message.get("more_body"):
+            return b"".join(parts), size
+        if size > MAX_BODY_BYTES:
+            await _discard(receive)
+            return b"", size
+    return None, size
+
+
+async def _discard(receive: Receive) -> None:
+    """Reads on for a moment, or a client that is still sending would see a reset instead of our answer."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_DISCARD_SECONDS):
+            while (await receive()).get("more_body"):
+                pass

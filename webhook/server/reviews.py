@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from webhook.admission.decision import Decision
-from webhook.admission.pods import mutate
+from webhook.admission.pods import review_pod
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
 from webhook.engine.wishes import APPLIED
@@ -22,7 +22,7 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
     if looked_up is not None:
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
     if webhook == "mutate":
-        return mutate(request, state.engine, namespaces)
+        return review_pod(request, state.engine, namespaces, final=False)
     decision = validate(request, state.engine, namespaces)
     if state.neighbours and request.is_pod and not decision.allowed:
         # It may have been placed under the policy before or after this one.
