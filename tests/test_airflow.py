@@ -2,17 +2,18 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import textwrap
 
 import pytest
+import yaml
 
 from dev.control_plane import ControlPlane
 from dev.programs import ROOT
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU_TAINT, cli, node, write
-
-pytestmark = pytest.mark.airflow
 
 EXAMPLE = ROOT / "examples/airflow"
 NODES = [
@@ -65,6 +66,7 @@ def check(pods, folder):
     return done.exit_code, [(r["namespace"], r["name"], [f["code"] for f in r["findings"]]) for r in results]
 
 
+@pytest.mark.airflow
 def test_the_examples_pods_are_placed(dag_pods, real_programs):
     prepare, train = json.loads(dag_pods(EXAMPLE / "train_dag.py").stdout)["items"]
     assert not any(train["spec"].get(field) for field in ("tolerations", "affinity", "nodeSelector"))
@@ -81,11 +83,13 @@ def test_the_examples_pods_are_placed(dag_pods, real_programs):
         assert plane.bound_node("prepare", "airflow") == "cpu"
 
 
+@pytest.mark.airflow
 def test_the_examples_pods_pass_check(dag_pods, tmp_path):
     pods = dag_pods(EXAMPLE / "train_dag.py").stdout
     assert check(pods, tmp_path) == (0, [("airflow", "prepare", []), ("airflow", "train", [])])
 
 
+@pytest.mark.airflow
 def test_a_folder_of_dags_is_judged_by_the_rules_for_their_labels(dag_pods, tmp_path):
     (tmp_path / "shared.py").write_text("IMAGE = 'example.com/train:1.0'")
     body = """
@@ -115,6 +119,7 @@ with DAG("other"):
     ]
 
 
+@pytest.mark.airflow
 @pytest.mark.parametrize(
     ("body", "message"), [("import not_installed", "not_installed"), ("", "has no KubernetesPodOperator task")]
 )
@@ -123,3 +128,9 @@ def test_a_broken_or_empty_dag_file_is_an_error(dag_pods, tmp_path, body, messag
     done = dag_pods(tmp_path, status=1)
     assert message in done.stderr
     assert not done.stdout
+
+
+def test_the_manual_shows_the_example():
+    blocks = dict(re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/airflow.md").read_text()))
+    assert textwrap.indent(blocks["python"], "    ") in (EXAMPLE / "train_dag.py").read_text()
+    assert yaml.safe_load(blocks["yaml"]) == yaml.safe_load((EXAMPLE / "policy.yaml").read_text())

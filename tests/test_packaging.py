@@ -84,7 +84,9 @@ def local_wheels():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PIP_NO_INDEX", "1")
         patch.setenv("PIP_FIND_LINKS", folder.as_uri())
-        patch.setenv("PIP_COMPILE", "0")  # bytecode for all of the Kubernetes client is slow too
+        # Compiling every module is slow too. Only those that are imported are compiled, once.
+        patch.setenv("PIP_COMPILE", "0")
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 
