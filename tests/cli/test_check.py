@@ -37,6 +37,8 @@ def report(*arguments, stdin=None):
         ("good.yaml --policy good.yaml", 2),
         ("good.yaml --nodes good.yaml", 2),
         ("good.yaml --nodes nodes.yaml --cluster", 2),
+        ("good.yaml --policy=", 2),
+        ("good.yaml --nodes=", 2),
         ("- --policy -", 2),
         ("", 2),
     ],

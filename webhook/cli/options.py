@@ -14,7 +14,17 @@ from webhook.policy.policy import OWN_NAMESPACE
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
-policy_option = click.option("--policy", metavar="FILE", help="The policy. Without it: mode enforce, and no rules.")
+
+def _not_empty(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    """An unset shell variable must not switch the policy or the fleet off."""
+    if value == "":
+        raise click.BadParameter("the file's name is empty")
+    return value
+
+
+policy_option = click.option(
+    "--policy", metavar="FILE", callback=_not_empty, help="The policy. Without it: mode enforce, and no rules."
+)
 namespace_option = click.option(
     "--namespace", "-n", metavar="NS", help="For objects that name none. Defaults to the context's, or to `default`."
 )
@@ -63,7 +73,10 @@ def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --nodes, --cluster and their kin, and hands them to the command as `source`."""
 
     @click.option(
-        "--nodes", metavar="FILE", help="What `kubectl get nodes -o yaml` or `gpu-policy fleet -o yaml` prints."
+        "--nodes",
+        metavar="FILE",
+        callback=_not_empty,
+        help="What `kubectl get nodes -o yaml` or `gpu-policy fleet -o yaml` prints.",
     )
     @click.option("--cluster", is_flag=True, help="Read the fleet from the cluster.")
     @kubeconfig_option
