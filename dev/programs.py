@@ -4,6 +4,8 @@ import asyncio
 import fcntl
 import os
 import shutil
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -36,12 +38,13 @@ def program(name: str) -> str:
     with (prefix.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "installed").exists():
-            try:
-                asyncio.run(_install(_PACKAGES[name], prefix))
-            except Exception as error:
-                if found:
-                    return found
-                raise Unavailable(f"{name} is not on PATH, and conda-forge did not give it: {error}") from None
+            command = [sys.executable, "-m", "dev.programs", _PACKAGES[name], str(prefix)]
+            done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+            if done.returncode and found:
+                return found
+            if done.returncode:
+                cause = done.stderr.strip().rpartition("\n")[2]
+                raise Unavailable(f"{name} is not on PATH, and conda-forge did not give it: {cause}")
             (prefix / "installed").touch()
     return str(prefix / "bin" / name)
 
@@ -51,3 +54,8 @@ async def _install(package: str, prefix: Path) -> None:
 
     records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(sys.argv[1], Path(sys.argv[2])))
+    os._exit(0)  # rattler's threads can crash the interpreter's shutdown, which is why this is a process of its own

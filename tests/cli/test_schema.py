@@ -1,6 +1,7 @@
 import json
 import re
 
+import jsonschema
 import pytest
 from hypothesis import given
 
@@ -15,7 +16,7 @@ FIELDS = [item for section in (SCHEMA, *SCHEMA["$defs"].values()) for item in se
 
 @pytest.fixture(scope="module")
 def validator():
-    kind = pytest.importorskip("jsonschema").validators.validator_for(SCHEMA)
+    kind = jsonschema.validators.validator_for(SCHEMA)
     kind.check_schema(SCHEMA)
     return kind(SCHEMA)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from webhook.cli.options import own_namespace_option, policy_option
-from webhook.files.reader import _decode, read_bytes
+from webhook.files.reader import decode, read_bytes
 from webhook.files.writer import dump_yaml
 from webhook.policy.loader import DEFAULT_POLICY, parse_policy
 from webhook.policy.policy import OWN_NAMESPACE
@@ -61,5 +61,5 @@ def command(
     if url:
         objects = webhook_configurations(loaded, namespace, url_client(url, read_bundle(Path(cert_dir or "certs"))))
     else:
-        objects = install(loaded, _decode(io.BytesIO(data)).read(), namespace, image or DEFAULT_IMAGE, cert_manager)
+        objects = install(loaded, decode(io.BytesIO(data)).read(), namespace, image or DEFAULT_IMAGE, cert_manager)
     click.echo(dump_yaml(objects), nl=False)

@@ -63,7 +63,7 @@ def read_bytes(path: str) -> bytes:
 def parse_one(data: bytes, file: str) -> Document:
     """The only document of one of our own formats, in which a repeated key is an error."""
     found = []
-    for item in read_yaml(_decode(io.BytesIO(data)), file, strict=True):
+    for item in read_yaml(decode(io.BytesIO(data)), file, strict=True):
         if isinstance(item, InputError):
             raise item
         found.append(item)
@@ -100,10 +100,10 @@ def _open_binary(path: str, limit: int) -> Iterator[IO[bytes]]:
 @contextmanager
 def _open(path: str, limit: int) -> Iterator[TextIO]:
     with _open_binary(path, limit) as binary:
-        yield _decode(binary)
+        yield decode(binary)
 
 
-def _decode(binary: IO[bytes]) -> TextIO:
+def decode(binary: IO[bytes]) -> TextIO:
     start = binary.read(4)
     binary.seek(0)
     if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
