@@ -276,6 +276,11 @@ def test_a_bad_file_does_not_hide_the_rest(audit, tmp_path):
     assert done.stdout.startswith("Pod default/[red]x\\x1b[2J\n  refused:")
 
 
+def test_text_that_is_not_unicode_is_still_judged(changes):
+    odd = pod(annotations={"gpu-policy/models": "\ud800"})
+    assert changes([odd], {}) == (1, [("Pod pod", "refused", "unknown-model")])
+
+
 def test_something_to_audit_is_needed(tmp_path):
     done = cli("audit", "--policy", tmp_path / "policy.yaml")
     assert done.exit_code == 2

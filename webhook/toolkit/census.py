@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import orjson
+
 from webhook.files.document import Document
 from webhook.fleet.snapshot import namespace_labels
 from webhook.kube.fields import Json, MalformedField, dig, text_at
@@ -41,7 +43,7 @@ class Census:
         self.namespaces = dict(namespaces)
         self.read = 0  # pods and workloads, with GPUs or not
         self._owners = Owners()
-        self._specs: dict[str, PodSpec] = {}
+        self._specs: dict[bytes, PodSpec] = {}
         self._pods: dict[Ref, RunningPod] = {}
         self._templates: dict[Ref, list[Template]] = {}
 
@@ -70,7 +72,7 @@ class Census:
     def _add_pod(self, ref: Ref, pod: Template) -> None:
         node = text_at(pod.spec, "nodeName")
         pod.spec.pop("nodeName", None)
-        key = repr((pod.namespace, pod.queued, pod.dormant, pod.partial, pod.metadata, pod.spec))
+        key = _fingerprint((pod.namespace, pod.queued, pod.dormant, pod.partial, pod.metadata, pod.spec))
         self._pods[ref] = RunningPod(ref.name, node, self._specs.setdefault(key, PodSpec(pod)))
 
     def by_owner(self) -> dict[Ref, Owner]:
@@ -86,6 +88,13 @@ class Census:
             if whole.isdisjoint(chain[1:]) if ref in whole else not (owner.pods or owner.templates):
                 owner.templates += (_at_next_start(template, owner.pods) for template in self._templates[ref])
         return dict(sorted(found.items()))
+
+
+def _fingerprint(value: object) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
+        return ascii(value).encode()
 
 
 def _may_start_pods(workload: Json) -> bool:
