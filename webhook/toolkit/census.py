@@ -92,7 +92,7 @@ class Census:
 
 def _fingerprint(value: object) -> bytes:
     try:
-        return orjson.dumps(value)
+        return memoryview(orjson.dumps(value)).tobytes()  # a copy, as orjson's own keeps its spare room
     except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
         return ascii(value).encode()
 
