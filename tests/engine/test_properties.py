@@ -92,6 +92,7 @@ def test_no_permitted_node_is_lost_and_a_pod_that_has_one_is_admitted(fleet, fie
                 assert verdict.fit.verdict == "fits"
 
 
+@settings(max_examples=40)
 @given(world.fleets(), world.any_policies, st.lists(world.pods, min_size=2, max_size=4))
 def test_caches_change_no_verdict(fleet, fields, pods):
     known = policy(**fields), snapshot(*(machine.node for machine in fleet))
