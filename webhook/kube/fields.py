@@ -64,7 +64,7 @@ def sequence(parent: Json, key: str, path: FieldPath) -> list[Any]:
 def mappings(parent: Json, key: str, path: FieldPath) -> list[Json]:
     items = sequence(parent, key, path)
     for index, item in enumerate(items):
-        if not isinstance(item, dict | None):
+        if not (isinstance(item, dict) or item is None):
             raise MalformedField((*path, key, index), f"must be a mapping, but is {type_name(item)}")
     return [item or {} for item in items] if None in items else items
 
@@ -92,5 +92,10 @@ def text_map(parent: Json, key: str, path: FieldPath) -> dict[str, str]:
 
 def text_at(value: Any, *keys: str) -> str:
     """Text for display and for look-ups: anything else reads as empty."""
-    found = dig(value, *keys)
-    return "" if isinstance(found, dict | list) else as_text(found, ())
+    for key in keys:
+        if not isinstance(value, dict):
+            return ""
+        value = value.get(key)
+    if isinstance(value, str):
+        return value
+    return "" if value is None or isinstance(value, dict | list) else as_text(value, ())
