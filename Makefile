@@ -7,6 +7,7 @@ BIN := .venv/bin
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/python -m compileall -q webhook
 	@touch $@
 
 demo: .venv/installed

@@ -285,3 +285,9 @@ def test_something_to_audit_is_needed(tmp_path):
     done = cli("audit", "--policy", tmp_path / "policy.yaml")
     assert done.exit_code == 2
     assert "give --cluster, or files" in done.stderr
+
+
+def test_the_empty_output_of_a_failed_kubectl_is_no_clean_audit():
+    result = cli("audit", "-", "--policy", "policies/default.yaml", stdin="")
+    assert result.exit_code == 2
+    assert "the file is empty" in result.stderr

@@ -17,6 +17,8 @@ def files(tmp_path, monkeypatch):
     for name, obj in {"good": pod(), "half": HALF, "warned": WARNED, "nodes": node("a", "Tesla-T4", 4)}.items():
         write(tmp_path / f"{name}.yaml", obj)
     (tmp_path / "broken.yaml").write_text("a: [\n")
+    (tmp_path / "empty.yaml").touch()
+    write(tmp_path / "no-nodes.yaml", {"kind": "List", "items": []})
 
 
 def report(*arguments, stdin=None):
@@ -37,6 +39,9 @@ def report(*arguments, stdin=None):
         ("good.yaml --policy good.yaml", 2),
         ("good.yaml --nodes good.yaml", 2),
         ("good.yaml --nodes nodes.yaml --cluster", 2),
+        ("empty.yaml", 0),
+        ("good.yaml --nodes empty.yaml", 2),
+        ("good.yaml --nodes no-nodes.yaml", 0),
         ("good.yaml --policy=", 2),
         ("good.yaml --nodes=", 2),
         ("- --policy -", 2),

@@ -11,12 +11,13 @@ from webhook.fleet.snapshot import load_snapshot
 
 A100, T4 = "NVIDIA-A100-SXM4-40GB", "Tesla-T4"
 COUNT = "nvidia.com/gpu.count"
+NO_PODS = {"kind": "List", "items": []}
 
 
 @pytest.fixture
 def fleet(tmp_path):
     def run(nodes, pods=None, *flags):
-        given = () if pods is None else ("--pods", write(tmp_path / "pods.json", *pods))
+        given = () if pods is None else ("--pods", write(tmp_path / "pods.json", *(pods or [NO_PODS])))
         return cli("fleet", "--nodes", write(tmp_path / "nodes.json", *nodes), *given, *flags)
 
     return run

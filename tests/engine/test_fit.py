@@ -96,6 +96,25 @@ def test_fit(name):
     assert said(verdict) == ([] if objects is None else findings[expected])
 
 
+def test_a_node_whose_cards_dra_serves_is_not_called_broken():
+    verdict = judged(EIGHT, [node("n", H100, 0, labels={COUNT: 8}), DEVICE_CLASS])
+
+    assert "DRA DeviceClass" in verdict.fit.reason
+
+
+def test_a_pod_that_an_autoscaler_may_serve_is_not_told_to_change():
+    (finding,) = judged(EIGHT, [SMALL, STATUS]).findings
+
+    assert finding.lines[-1].startswith("If it stays Pending: ask for at most 1 card")
+
+
+def test_the_request_that_the_api_server_adds_does_not_move_the_field_to_edit():
+    as_written, as_stored = EIGHT, pod(limits={GPU: "8"}, requests={GPU: "8"})
+    culprits = {judged(made, [SMALL]).findings[0].culprit for made in (as_written, as_stored)}
+
+    assert culprits == {("spec", "containers", 0, "resources", "limits", GPU)}
+
+
 def test_a_stale_fleet_refuses_nothing():
     stale = snapshot(SMALL)
     stale.stale = True

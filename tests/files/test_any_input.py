@@ -50,9 +50,9 @@ def test_any_bytes_give_json_objects_or_one_line_errors(data):
             assert all(item.line_of(path) >= 1 for path in paths(item.value))
 
 
-@given(VALUES, st.booleans())
-def test_written_yaml_reads_back(value, compact):
-    assert [item.value for item in read(dump_yaml([{"v": value}] * 2, compact).encode())] == [{"v": value}] * 2
+@given(VALUES)
+def test_written_yaml_reads_back(value):
+    assert [item.value for item in read(dump_yaml([{"v": value}] * 2).encode())] == [{"v": value}] * 2
 
 
 @given(VALUES, st.booleans())

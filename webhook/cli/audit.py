@@ -59,7 +59,7 @@ def command(
     snapshot = source.load()
     engine, *others = (Engine(each, snapshot) for each in policies)
     census = Census(Outliner(policies), source.namespace(None), engine.fleet.snapshot.namespaces)
-    dumped = (item for file in files for item in read_objects(file, MAX_DUMP_BYTES))
+    dumped = (item for file in files for item in read_objects(file, MAX_DUMP_BYTES, dump=True))
     errors = _read(census, dumped if paths or pods else _from_cluster(source, policies))
     auditor = Auditor(engine, others[0] if others else None, census.namespaces)
     outcomes = [auditor.audit(*item) for item in progress(census.by_owner().items(), "judging")]

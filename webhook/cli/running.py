@@ -14,7 +14,7 @@ pods_option = click.option("--pods", metavar="FILE", help="What `kubectl get pod
 def load_allocation(source: FleetSource, pods: str | None, without: str) -> Allocation | None:
     """`without` says what it means for the command if allocation is not known."""
     if pods:
-        return read_allocation(progress(read_all(pods, MAX_DUMP_BYTES), "reading pods"))
+        return read_allocation(progress(read_all(pods, MAX_DUMP_BYTES, dump=True), "reading pods"))
     if not source.cluster:
         note(f"allocation is unknown, so {without}. Give --pods or --cluster.")
         return None

@@ -37,19 +37,26 @@ def expand(paths: Iterable[str]) -> Iterator[str]:
         yield from (error.filename for error in unreadable)  # opening them reports the cause
 
 
-def read_objects(path: str, limit: int = MAX_FILE_BYTES) -> Iterator[Document | InputError]:
-    """Every mapping in a file, with Lists taken apart. A broken document does not hide the others."""
+def read_objects(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) -> Iterator[Document | InputError]:
+    """Every mapping in a file, with Lists taken apart. A broken document does not hide the others.
+
+    A dump of nothing still holds a List, so an empty one means that the command that wrote it failed.
+    """
     try:
+        empty = True
         with _open(path, limit) as stream:
             for item in _parse(stream, path):
+                empty = False
                 yield from [item] if isinstance(item, InputError) else _flatten(item)
+        if empty and dump:
+            yield InputError(path, 1, "the file is empty. Did the command that wrote it fail?")
     except InputError as error:
         yield error
 
 
-def read_all(path: str, limit: int = MAX_FILE_BYTES) -> Iterator[Document]:
+def read_all(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) -> Iterator[Document]:
     """Like `read_objects`, for input that is of no use unless it is whole."""
-    for item in read_objects(path, limit):
+    for item in read_objects(path, limit, dump=dump):
         if isinstance(item, InputError):
             raise item
         yield item

@@ -26,9 +26,5 @@ def _represent_text(dumper: Any, text: str) -> Any:
 _Dumper.add_representer(str, _represent_text)
 
 
-def dump_yaml(documents: Iterable[Any], compact: bool = False) -> str:
-    """With `compact`, a mapping or list that holds only scalars takes one line."""
-    style = None if compact else False
-    return yaml.dump_all(
-        documents, Dumper=_Dumper, sort_keys=False, width=4096, default_flow_style=style, allow_unicode=True
-    )
+def dump_yaml(documents: Iterable[Any]) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=4096, allow_unicode=True)

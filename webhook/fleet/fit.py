@@ -48,16 +48,16 @@ def judge_fit(
             taint = next(taint for taint, tainted in index.blocking(constraints.tolerations) if tainted & nodes)
             return Fit("unknown", nodes, f"one would if the pod is given a toleration for {taint} later")
         tolerated = index.everything
+    if served := [r for r in need if r in fleet.snapshot.dra_resources or r.startswith(_DRA_PREFIX)]:
+        rest = {resource: amount for resource, amount in need.items() if resource not in served}
+        if nodes := selected & tolerated & index.holding(rest):
+            return Fit("unknown", nodes, f"a DRA DeviceClass serves {served[0]}, and its devices are not counted")
     if nodes := large_enough & tolerated & fleet.repaired:
         return Fit(
             "unknown", nodes, f"{fleet.describe(nodes)} advertises fewer devices than it has; its plugin may be down"
         )
     if not name and (nodes := large_enough & tolerated & fleet.remembered):
         return Fit("unknown", nodes, f"{fleet.describe(nodes)} would take it, and was seen in the last seven days")
-    if served := [r for r in need if r in fleet.snapshot.dra_resources or r.startswith(_DRA_PREFIX)]:
-        rest = {resource: amount for resource, amount in need.items() if resource not in served}
-        if nodes := selected & tolerated & index.holding(rest):
-            return Fit("unknown", nodes, f"a DRA DeviceClass serves {served[0]}, and its devices are not counted")
     if dormant:
         return Fit("unknown", reason=dormant)
     if fleet.open_ended and not name:

@@ -104,7 +104,7 @@ def served_resources(device_class: Json) -> frozenset[str]:
 
 
 def load_snapshot(path: str) -> Snapshot:
-    return snapshot_of(read_all(path, MAX_DUMP_BYTES))
+    return snapshot_of(read_all(path, MAX_DUMP_BYTES, dump=True))
 
 
 def snapshot_of(documents: Iterable[Document]) -> Snapshot:

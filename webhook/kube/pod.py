@@ -25,7 +25,9 @@ class Container:
     sidecar: bool = False
 
     def field(self, resource: str) -> FieldPath:
-        return (*self.path, "requests" if resource in self.requests else "limits", resource)
+        """The API server copies a limit into the requests, so a request that only repeats it is not the one to edit."""
+        repeated = resource in self.limits and str(self.limits[resource]) == str(self.requests.get(resource))
+        return (*self.path, "requests" if resource in self.requests and not repeated else "limits", resource)
 
 
 class Constraints(NamedTuple):

@@ -99,7 +99,7 @@ def _fingerprint(value: object) -> bytes:
 
 def _may_start_pods(workload: Json) -> bool:
     if controller_of(workload.get("metadata")) and workload.get("kind") == "ReplicaSet":
-        return dig(workload, "spec", "replicas") != 0  # else it is an earlier revision
+        return bool(dig(workload, "spec", "replicas") != 0)  # else it is an earlier revision
     conditions = dig(workload, "status", "conditions")
     ended = (
         (text_at(c, "type") for c in conditions if text_at(c, "status") == "True")

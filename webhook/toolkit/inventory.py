@@ -88,7 +88,7 @@ def take_inventory(fleet: Fleet, policy: Policy, allocation: Allocation | None) 
         _node_row(fleet.index.nodes[position], fleet.cards[position], policy, allocation)
         for position in positions(fleet.live & fleet.gpu_nodes)
     ]
-    return Inventory(_model_rows(nodes), nodes, allocation and _holdings(allocation, nodes, policy))
+    return Inventory(_model_rows(nodes), nodes, _holdings(allocation, nodes, policy) if allocation else None)
 
 
 def _node_row(node: Node, card: Card, policy: Policy, allocation: Allocation | None) -> NodeRow:

@@ -24,7 +24,13 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
         why = explain_shortfall(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
     elif fleet.known and (not (bound := pod.constraints.node_name) or fleet.index.named(bound) & fleet.live):
-        details = () if fit.nodes else explain_shortfall(placed).lines
+        details = () if fit.nodes else _as_advice(explain_shortfall(placed).lines)
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.reason}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once
         yield Finding("fit-unknown", path, (f"fit is not checked: {fit.reason}",))
+
+
+def _as_advice(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """The pod may be right as it is, so the fix that ends a shortfall is no order."""
+    *facts, fix = lines
+    return (*facts, f"If it stays Pending: {fix[0].lower()}{fix[1:]}") if facts else lines

@@ -45,7 +45,7 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Shortfal
         if offering & ~nodes & usable & ~plan.unwanted:
             fix = f"Change {key}, or remove {dotted(pod.selector_field)}."
         elif choices := _cards(pod, usable & ~sum(group.nodes for group in fleet.groups if not group.card.name)):
-            fix = f"Change {key}. You can use: {choices}."
+            fix = f"{'Lower' if key == MIN_MEMORY else 'Change'} {key}. You can use: {choices}."
         else:
             fix = f"Remove {key}, or have the nodes labelled with their model."
         return Shortfall((f"it asks for {asked}, but {scope} have: {_cards(pod, nodes)}", fix), pod.annotation(key))
