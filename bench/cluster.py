@@ -4,7 +4,6 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from bench import samples
 from bench.wrk import cores, rate
@@ -37,19 +36,6 @@ def new_node_delay(plane: ControlPlane, server: WebhookServer, number: int) -> f
     return seconds(lambda: wait_for(lambda: server.review("/validate", pod)["allowed"], "the node"))
 
 
-def memory(server: WebhookServer) -> str:
-    """PSS counts the pages that gunicorn's two processes share once, as a container's limit does."""
-    parent = server.process.popen.pid
-    pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
-
-    def mib(pid: object, file: str, field: str) -> float:
-        lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
-        return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-    total = sum(mib(pid, "smaps", "Pss:") for pid in pids)
-    return f"{total:.0f} MiB PSS in all; the worker's RSS is {mib(pids[-1], 'status', 'VmRSS:'):.0f} MiB"
-
-
 def main() -> None:
     cores()
     with ControlPlane() as plane:
@@ -75,12 +61,12 @@ def main() -> None:
             list(pool.map(lambda number: plane.add_nodes(samples.node(number)), range(20, NODES)))
         with WebhookServer(*flags) as server:
             print(f"a new node among {NODES:,} counts after {new_node_delay(plane, server, NODES + 2):.2f} s")
-            print("memory at the start:", memory(server))
+            print(f"memory at the start: {server.memory():.0f} MiB")
             done = 0.0
             while done < REVIEWS:
                 for route, gpus in (("/mutate", 2), ("/validate", 2), ("/validate", 16)):
                     done += 5 * rate(server.url + route, samples.pod(gpus), 5, all_different=True)
-                print(f"memory after {done:,.0f} reviews:", memory(server))
+                print(f"memory after {done:,.0f} reviews: {server.memory():.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -86,6 +86,13 @@ class WebhookServer:
     def tls(self) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=self.cert_dir / "ca.crt")
 
+    def memory(self) -> float:
+        """In MiB, on Linux. PSS counts the pages that gunicorn's two processes share once, as a container does."""
+        parent = self.process.popen.pid
+        pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+        lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps").read_text().splitlines())
+        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
     def review(self, route: str, obj: dict[str, Any], **request: Any) -> dict[str, Any]:
         """Posts the CREATE of an object, and returns the response."""
         post = urllib.request.Request(

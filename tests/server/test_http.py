@@ -97,6 +97,14 @@ def test_idle_and_slow_connections_hold_nobody_up(server):
         assert slow.getresponse().status == 200
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_closed_connections_give_their_memory_back():
+    with WebhookServer("--nodes", FLEET) as server:
+        before = server.memory()
+        assert {post(server, GOOD)[0] for _ in range(1000)} == {200}
+        assert server.memory() - before < 30  # each holds over 50 kB until it is collected
+
+
 def test_refusals_and_mutations_are_logged_as_text_without_the_environment(server):
     subject = pod('evil\n{"event":"forged"}\x1b[2J', limits={GPU: 16})
     subject["spec"]["containers"][0]["env"] = [

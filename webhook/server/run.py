@@ -56,7 +56,12 @@ class _JsonLogger(Logger):  # type: ignore[misc]
         self.error_log.handlers = logging.root.handlers = [_JsonHandler()]
 
 
-class _DrainingWorker(ASGIWorker):  # type: ignore[misc]
+class _Worker(ASGIWorker):  # type: ignore[misc]
+    def notify(self) -> None:
+        """Runs each second. A closed connection is a cycle with large TLS buffers, and reviews start no collection."""
+        super().notify()
+        gc.collect()
+
     def handle_exit_signal(self) -> None:
         """Kubernetes sends traffic for a while after SIGTERM, so the port stays open while we are not ready."""
         if not self.app.state.draining:
@@ -75,8 +80,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
         options = {
             "bind": f"fd://{self.settings.listener.detach()}",
             "workers": 1,
-            "worker_class": _DrainingWorker,
+            "worker_class": _Worker,
             "asgi_lifespan": "off",
+            "asgi_disconnect_grace_period": 0,  # there is nothing to clean up after a client that has gone
             "keepalive": _KEEP_ALIVE_SECONDS,
             "graceful_timeout": int(self.settings.drain_seconds) + _FINISH_SECONDS + 5,
             "certfile": os.devnull,  # only switches TLS on; the context comes from the hook
@@ -128,5 +134,5 @@ def run(state: State, settings: Settings) -> None:
     policy, (host, port) = state.engine.policy, settings.listener.getsockname()[:2]
     fleet = "cluster" if settings.api else "file" if state.engine.fleet.given else "none: fit is not checked"
     log("starting", version=__version__, host=host, port=port, revision=policy.revision, mode=policy.mode, fleet=fleet)
-    gc.freeze()  # keeps the pages that the worker inherits shared
+    gc.freeze()  # keeps the pages that the worker inherits shared, and its collections short
     _Server(state, settings).run()
