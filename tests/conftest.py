@@ -11,6 +11,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# No test may reach the cluster of whoever runs it.
+os.environ["KUBECONFIG"] = "no-kubeconfig"
+os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+
+
 @pytest.fixture(scope="session")
 def real_programs():
     """For tests that start a ControlPlane. In CI a missing program is a failure."""

@@ -282,9 +282,9 @@ def test_text_that_is_not_unicode_is_still_judged(changes):
 
 
 def test_something_to_audit_is_needed(tmp_path):
-    done = cli("audit", "--policy", tmp_path / "policy.yaml")
+    done = cli("audit", "--policy", tmp_path / "policy.yaml", "--nodes", tmp_path / "nodes.yaml")
     assert done.exit_code == 2
-    assert "give --cluster, or files" in done.stderr
+    assert "--nodes needs files" in done.stderr
 
 
 def test_the_empty_output_of_a_failed_kubectl_is_no_clean_audit():

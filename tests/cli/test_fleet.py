@@ -179,10 +179,10 @@ def test_a_bad_pod_list_is_an_error_with_its_line(fleet, pods, error):
     assert error in done.stderr
 
 
-def test_a_fleet_is_needed():
+def test_with_no_cluster_to_read_it_asks_for_nodes():
     done = cli("fleet")
     assert done.exit_code == 2
-    assert "give --cluster, or --nodes" in done.stderr
+    assert "or --nodes to work without a cluster" in done.stderr
 
 
 @pytest.mark.parametrize(

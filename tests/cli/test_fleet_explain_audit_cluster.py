@@ -124,3 +124,27 @@ def test_audit_needs_only_to_list_and_falls_back_on_pods(cluster, no_t4):
     done = cli("audit", "--policy", no_t4, "--kubeconfig", account(cluster, "pods-too", "nodes,pods"))
     assert "you may not list deployments" in done.stderr
     assert done.stdout.startswith("Deployment default/web (2 pods)\n  refused:")
+
+
+def test_fleet_and_audit_read_the_current_context_unless_given_files(cluster, run, no_t4, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+    for arguments in (["fleet"], ["audit", "--policy", no_t4]):
+        assert "t4-1" in cli(*arguments).stdout
+        assert cli(*arguments).stdout == run(*arguments).stdout
+
+
+def test_without_a_policy_file_the_installed_policy_is_used(cluster, run, no_t4, tmp_path):
+    cluster.kubectl("create", "namespace", "ours")
+    cluster.kubectl("create", "configmap", "gpu-policy", "--namespace=ours", f"--from-file={no_t4}")
+    manifest, ours = write(tmp_path / "pod.json", pod(**WANTS_T4)), "--webhook-namespace=ours"
+    (no_rules := tmp_path / "no-rules.yaml").write_text(policy_text())
+
+    for command in ("check", "mutate", "explain"):
+        done = run(command, manifest, ours)
+        assert (done.exit_code, 'rule "no-t4" forbids t4' in done.output) == (1, True)
+        assert "using the policy in ConfigMap ours/gpu-policy" in done.stderr
+        assert run(command, manifest, ours, "--policy", no_rules).exit_code == 0
+        assert run(command, manifest).exit_code == 0  # nothing is installed in the default place
+
+    done = cli("check", manifest, ours, "--kubeconfig", account(cluster, "author", "nodes"))
+    assert (done.exit_code, "you may not read ConfigMap ours/gpu-policy" in done.stderr) == (0, True)

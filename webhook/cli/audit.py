@@ -49,10 +49,12 @@ def command(
       gpu-policy audit dump.json --policy new.yaml --nodes fleet.yaml
     """
     files = [*expand(paths), *filter(None, [pods])]
-    if not (paths or pods or source.cluster):
-        raise click.UsageError(
-            "give --cluster, or files with what `kubectl get pods,deployments,jobs -A -o json` prints"
-        )
+    if not (paths or pods):
+        if source.nodes:
+            raise click.UsageError(
+                "--nodes needs files with what `kubectl get pods,deployments,jobs -A -o json` prints"
+            )
+        source.default_to_cluster()
     if baseline == STDIN and STDIN in (*files, policy, source.nodes):
         raise click.UsageError("only one input can be read from standard input")
     policies = [load_policy(path) for path in (policy, baseline) if path is not None]

@@ -36,9 +36,9 @@ def host_option(help_text: str) -> Callable[[Any], Any]:
 @host_option("A DNS name or IP address by which the API server reaches the webhook. Defaults to loopback.")
 @click.argument("more_hosts", metavar="[NAME]...", nargs=-1, callback=_checked_hosts)
 def command(cert_dir: str, hosts: tuple[str, ...], more_hosts: tuple[str, ...]) -> None:
-    """Write ca.crt, tls.crt and tls.key, for a webhook that runs outside the cluster.
+    """Make certificates for a webhook outside the cluster.
 
-    Run again, it renews the pair under the same CA, whose key it keeps in ca.key.
+    Writes ca.crt, tls.crt and tls.key. Run again, it renews the pair under the same CA, whose key it keeps in ca.key.
 
     \b
     Example:

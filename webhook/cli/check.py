@@ -2,7 +2,14 @@
 
 import click
 
-from webhook.cli.options import FleetSource, fleet_options, namespace_option, note, output_option, policy_option
+from webhook.cli.options import (
+    FleetSource,
+    fleet_options,
+    namespace_option,
+    note,
+    output_option,
+    policy_in_force_option,
+)
 from webhook.cli.report_github import github_lines
 from webhook.cli.report_junit import junit_xml
 from webhook.cli.report_sarif import sarif_log
@@ -11,13 +18,12 @@ from webhook.cli.terminal import echo_json, progress
 from webhook.engine.engine import Engine
 from webhook.files.document import InputError
 from webhook.files.strict import InvalidFile
-from webhook.policy.loader import load_policy
 from webhook.toolkit.judging import Report, judge_paths
 
 
 @click.command("check")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@policy_option
+@policy_in_force_option
 @fleet_options
 @namespace_option
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
@@ -25,7 +31,9 @@ from webhook.toolkit.judging import Report, judge_paths
 def command(
     paths: tuple[str, ...], policy: str | None, source: FleetSource, namespace: str | None, strict: bool, output: str
 ) -> None:
-    """Give the webhook's verdict on files, folders, or - for standard input.
+    """Give the webhook's verdict on manifests.
+
+    A PATH is a file, a folder, or - for standard input.
 
     \b
     Examples:
@@ -34,7 +42,7 @@ def command(
       gpu-policy check manifests/ --nodes fleet.yaml --output junit > report.xml
     """
     try:
-        engine = Engine(load_policy(policy), source.load())
+        engine = Engine(source.policy(policy), source.load())
     except InputError as error:
         if output == "text":
             raise

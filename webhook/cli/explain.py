@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 import click
 
 from webhook.cli.columns import Cell, Painted, table
-from webhook.cli.options import FleetSource, fleet_options, namespace_option, note, output_option, policy_option
+from webhook.cli.options import (
+    FleetSource,
+    fleet_options,
+    namespace_option,
+    note,
+    output_option,
+    policy_in_force_option,
+)
 from webhook.cli.report_text import echo_errors, finding_lines
 from webhook.cli.running import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint, progress
@@ -14,7 +21,6 @@ from webhook.engine.engine import Engine, Verdict
 from webhook.fleet.supply import PER_CARD
 from webhook.kube.fields import dotted, text_at
 from webhook.kube.quantity import format_short
-from webhook.policy.loader import load_policy
 from webhook.text import counted, listed, printable, quote
 from webhook.toolkit.binpack import Binpack, load_binpack
 from webhook.toolkit.explaining import Explainer, Explanation, Shape
@@ -25,7 +31,7 @@ _MOST_RANKED = 10
 
 @click.command("explain")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@policy_option
+@policy_in_force_option
 @fleet_options
 @pods_option
 @click.option("--volcano-config", metavar="FILE", help="Rank nodes by binpack: Volcano's configuration or ConfigMap.")
@@ -52,7 +58,7 @@ def command(
     if volcano_config == "-" and "-" in (*paths, policy, pods, source.nodes):
         raise click.UsageError("only one input can be read from standard input")
     binpack = _load_binpack(volcano_config) if volcano_config else None
-    engine, allocation = Engine(load_policy(policy), source.load()), None
+    engine, allocation = Engine(source.policy(policy), source.load()), None
     if engine.fleet.given:
         without = "room is not checked" + (" and nodes are scored as if empty" if binpack else "")
         allocation = load_allocation(source, pods, without)

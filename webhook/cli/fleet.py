@@ -7,14 +7,14 @@ from itertools import groupby
 import click
 
 from webhook.cli.columns import Cell, Painted, bar, table
-from webhook.cli.options import FleetSource, fleet_options, output_option, policy_option
+from webhook.cli.options import FleetSource, fleet_options, output_option, policy_in_force_option
 from webhook.cli.running import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint
 from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import positions
+from webhook.fleet.snapshot import Snapshot
 from webhook.kube.quantity import GIB, ONE
-from webhook.policy.loader import load_policy
 from webhook.policy.resources import NVIDIA_GPU
 from webhook.text import counted, listed, printable
 from webhook.toolkit.inventory import Holding, Inventory, ModelRow, NodeRow, take_inventory
@@ -24,24 +24,24 @@ _STOCK_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
 
 
 @click.command("fleet")
-@policy_option
+@policy_in_force_option
 @fleet_options
 @pods_option
 @output_option("text", "json", "yaml")
 def command(policy: str | None, source: FleetSource, pods: str | None, output: str) -> None:
     """Show the GPUs by model and by node, and who holds them.
 
-    `--output yaml` writes a snapshot of all that the webhook knows, for --nodes to read where there is no cluster.
+    Reads the cluster, unless --nodes is given. `--output yaml` writes a snapshot of all that the webhook knows, for
+    --nodes to read where there is no cluster.
 
     \b
     Examples:
-      gpu-policy fleet --cluster
+      kubectl gpu-policy fleet
       gpu-policy fleet --nodes nodes.yaml --pods pods.json
       gpu-policy fleet --cluster --output yaml > fleet.yaml
     """
-    loaded, snapshot = load_policy(policy), source.load()
-    if snapshot is None:
-        raise click.UsageError("give --cluster, or --nodes with what `kubectl get nodes -o yaml` prints")
+    source.default_to_cluster()
+    loaded, snapshot = source.policy(policy), source.load() or Snapshot()
     if output == "yaml":
         click.echo(dump_yaml([snapshot.to_json()]), nl=False)
         return

@@ -6,13 +6,12 @@ import json
 import click
 import jsonpatch
 
-from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_option
+from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
 from webhook.cli.report_text import echo_errors, finding_lines
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.engine.engine import Engine
 from webhook.files.writer import dump_yaml
 from webhook.kube.fields import Json
-from webhook.policy.loader import load_policy
 from webhook.text import printable
 from webhook.toolkit.judging import Result, judge_paths
 
@@ -21,7 +20,7 @@ _COLOURS = {"+": "green", "-": "red"}
 
 @click.command("mutate")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@policy_option
+@policy_in_force_option
 @fleet_options
 @namespace_option
 @click.option("--diff", is_flag=True, help="Show only what is added.")
@@ -37,7 +36,7 @@ def command(
     Example:
       gpu-policy mutate job.yaml --policy policy.yaml --cluster --diff
     """
-    report = judge_paths(Engine(load_policy(policy), source.load()), paths, source.namespace(namespace), progress)
+    report = judge_paths(Engine(source.policy(policy), source.load()), paths, source.namespace(namespace), progress)
     echo_errors(report)
     pods = []
     for result in report.results:

@@ -9,7 +9,8 @@ import click
 
 from webhook.files.reader import STDIN
 from webhook.fleet.snapshot import Snapshot, load_snapshot
-from webhook.policy.policy import OWN_NAMESPACE
+from webhook.policy.loader import load_policy
+from webhook.policy.policy import OWN_NAMESPACE, Policy
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
@@ -22,9 +23,12 @@ def _not_empty(ctx: click.Context, option: click.Parameter, value: str | None) -
     return value
 
 
-policy_option = click.option(
-    "--policy", metavar="FILE", callback=_not_empty, help="The policy. Without it: mode enforce, and no rules."
-)
+def _policy_option(without: str) -> Callable[[Any], Any]:
+    return click.option("--policy", metavar="FILE", callback=_not_empty, help=f"The policy. Without it: {without}.")
+
+
+policy_option = _policy_option("mode enforce, and no rules")
+policy_in_force_option = _policy_option("with --cluster, the one installed there; else mode enforce, and no rules")
 namespace_option = click.option(
     "--namespace", "-n", metavar="NS", help="For objects that name none. Defaults to the context's, or to `default`."
 )
@@ -64,6 +68,19 @@ class FleetSource:
         if snapshot and self.webhook_namespace:
             snapshot.own_namespace = self.webhook_namespace
         return snapshot
+
+    def policy(self, path: str | None) -> Policy:
+        """The file's, else the one that the cluster's webhook judges by, else the default."""
+        if self.cluster and not path:
+            from webhook.cluster.reading import read_installed_policy
+
+            if installed := read_installed_policy(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note):
+                return installed
+        return load_policy(path)
+
+    def default_to_cluster(self) -> None:
+        """For a command that is of no use without a fleet."""
+        self.cluster = not self.nodes
 
     def namespace(self, given: str | None) -> str:
         return given or (self.api.namespace if self.cluster else "default")

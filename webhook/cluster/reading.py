@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
 from webhook.cluster.api import Api, ApiError
 from webhook.fleet import remembered
 from webhook.fleet.snapshot import AUTOSCALER_STATUS, Snapshot
 from webhook.kube.fields import Json, text_at
+from webhook.policy.policy import Policy
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
@@ -36,6 +38,21 @@ def config_maps(namespace: str) -> str:
 def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
     text = text_at(config_map, "data", SHAPES_KEY)
     return remembered.loads(text) if text else []
+
+
+def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Policy | None:
+    where = f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}"
+    try:
+        config_map = api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        warn(f"you may not read {where}, so the webhook may have rules that this run lacks. Give --policy.")
+        return None
+    if config_map is None:
+        return None
+    warn(f"using the policy in {where}")
+    return policy_in(config_map)
 
 
 def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Snapshot:
