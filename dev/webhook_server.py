@@ -86,10 +86,14 @@ class WebhookServer:
     def tls(self) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=self.cert_dir / "ca.crt")
 
+    def worker(self) -> int | None:
+        """The process id of gunicorn's worker, on Linux."""
+        parent = self.process.popen.pid
+        return next(map(int, Path(f"/proc/{parent}/task/{parent}/children").read_text().split()), None)
+
     def memory(self) -> float:
         """In MiB, on Linux. PSS counts the pages that gunicorn's two processes share once, as a container does."""
-        parent = self.process.popen.pid
-        pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+        pids = (self.process.popen.pid, self.worker())
         lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps").read_text().splitlines())
         return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
 

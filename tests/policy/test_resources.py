@@ -6,7 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dev.control_plane import ControlPlane
-from dev.process import wait_for
+from dev.process import free_port, wait_for
+from dev.webhook_server import gpu_policy
+from tests.builders import pod, policy_text
+from webhook.install.conditions import is_gpu_name
 from webhook.policy.resources import GpuResources
 
 RESOURCES = GpuResources(["example.com/accel"])
@@ -31,6 +34,7 @@ OTHERS = [
     *["cpu", "memory", "ephemeral-storage", "hugepages-2Mi", "pods"],
     *names("""
         nvidia.com hostdev mlnxnics rdma_shared_device_a sriov_rdma ib0 roce bf2 cx7 k8s-rdma priority
+        nvidia.com l2_bridge nvidia_ib a100_rdma h100-ib h100-ib0 l2_net GH100_H100_NVSwitch
         gpu.intel.com monitoring i915_monitoring xe_monitoring
         intel.com sriov qat
         amd.com vnic npu
@@ -74,13 +78,14 @@ def test_a_near_miss_is_told_the_likely_name(name):
 @given(st.sampled_from(ALL), st.integers(0, 30), st.integers(0, 2), st.text("gpuGs1./-_m", max_size=2))
 def test_the_pattern_matches_exactly_the_names_that_are_classified(name, at, dropped, added):
     name = name[:at] + added + name[at + dropped :]
-    assert bool(re.search(RESOURCES.pattern, name)) == (RESOURCES.get(name) is not None)
+    built_in = re.search(RESOURCES.pattern, name) and not re.search(RESOURCES.network_pattern, name)
+    assert bool(built_in or name.lower() in RESOURCES.site_spellings) == (RESOURCES.get(name) is not None)
 
 
 @pytest.mark.usefixtures("real_programs")
 def test_the_api_servers_cel_reads_the_pattern_as_python_does():
     """A CRD's rule is run by the same CEL and RE2 as a webhook's match condition."""
-    rule = {"rule": f"!self.matches({json.dumps(RESOURCES.pattern)})", "message": "matched"}
+    rule = {"rule": f"![self].exists(name, {is_gpu_name(RESOURCES)})", "message": "matched"}
     name = {"type": "string", "maxLength": 64, "x-kubernetes-validations": [rule]}
     schema = {"type": "object", "properties": {"names": {"type": "array", "maxItems": len(ALL), "items": name}}}
     definition = {
@@ -100,3 +105,22 @@ def test_the_api_servers_cel_reads_the_pattern_as_python_does():
         probe = {"apiVersion": "example.com/v1", "kind": "Probe", "metadata": {"name": "a"}, "names": ALL}
         refusal = plane.apply(probe, check=False).stderr
     assert {ALL[int(index)] for index in re.findall(r"names\[(\d+)\].*matched", refusal)} == {*GPUS, *MEANT}
+
+
+@pytest.mark.usefixtures("real_programs")
+@pytest.mark.parametrize("count", [20, 200])
+def test_many_site_names_do_not_exhaust_the_api_servers_budget_on_an_ordinary_pod(count, tmp_path):
+    site = [f"example.com/accelerator-model-{number}" for number in range(count)]
+    (tmp_path / "policy.yaml").write_text(policy_text(gpuResources=site))
+    gpu_policy("certs", "--cert-dir", tmp_path, "--host", "127.0.0.1")
+    nobody = ("--url", f"https://127.0.0.1:{free_port()}", "--cert-dir", tmp_path)
+    ordinary = pod(limits={"example.com/fpga": 1, "devices.kubevirt.io/kvm": 1})
+    ordinary["spec"]["containers"] = [{**ordinary["spec"]["containers"][0], "name": f"c{n}"} for n in range(200)]
+
+    def admitted(made):
+        return plane.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(made), check=False).returncode == 0
+
+    with ControlPlane() as plane:
+        plane.kubectl("apply", "-f-", stdin=gpu_policy("manifests", "--policy", tmp_path / "policy.yaml", *nobody))
+        wait_for(lambda: not admitted(pod(limits={site[-1]: 1})), "GPU pods to need the webhook")
+        assert admitted(ordinary)

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import socket
 import ssl
@@ -187,6 +188,27 @@ def test_a_new_pair_is_served_and_a_bad_one_is_not(tmp_path):
             assert served() == first
         (server.cert_dir / "tls.key").write_bytes((tmp_path / "tls.key").read_bytes())
         wait_for(lambda: served() == new, "the new pair")
+
+
+def test_an_odd_path_is_not_found(server):
+    assert post(server, GOOD, "/%ff%e2%82%ac")[0] == 404
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_neither_sighup_nor_a_dead_worker_brings_an_old_policy_back(tmp_path):
+    (path := tmp_path / "policy.yaml").write_text(policy_text())
+    with WebhookServer("--nodes", FLEET, "--policy", path) as server:
+        path.write_text(NO_T4)
+        wait_for(lambda: not server.review("/validate", T4)["allowed"], "the edit")
+        server.process.popen.send_signal(signal.SIGHUP)
+        os.kill(first := server.worker(), signal.SIGKILL)
+        wait_for(lambda: server.worker() not in (first, None), "a new worker")
+        assert not server.review("/validate", T4)["allowed"]
+
+        path.write_text("rules: [")
+        os.kill(server.worker(), signal.SIGKILL)
+        assert server.process.popen.wait(60) != 0
+        assert "policy-not-loaded" in [line["event"] for line in server.log_lines()]
 
 
 def test_sigterm_drains():

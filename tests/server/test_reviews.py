@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from dev.webhook_server import review_of
 from tests.builders import GPU, GPU_TAINT, node, pod, policy, snapshot
 from tests.cluster.helpers import workload
+from webhook.server import reviews
 from webhook.server import state as state_module
 from webhook.server.app import create_app
 from webhook.server.asgi import Adapter
@@ -99,6 +100,22 @@ def test_an_update_is_denied_only_for_an_error_that_it_brings():
     assert server.ask("/validate", edited(pinned, lambda job: job["metadata"].update(deletionTimestamp="now")), old)[
         "allowed"
     ]
+
+
+def test_unsuspending_does_not_hide_an_error_that_only_the_author_can_have_brought():
+    server, old = Server(rules=forbid("t4")), workload("Job", "job", pod(), suspend=True)
+    new = workload("Job", "job", pod(annotations={"gpu-policy/models": "t4"}), suspend=False)
+    assert "[forbidden-model]" in server.ask("/validate", new, old)["status"]["message"]
+
+
+def test_writing_our_annotation_does_not_keep_the_old_policy_in_force(monkeypatch):
+    monkeypatch.setattr(state_module, "ANNOUNCE_SECONDS", 0)
+    monkeypatch.setattr(reviews, "_SHORT_LINGER_SECONDS", 0)
+    server = Server()
+    on_t4, anywhere = server.mutated(pod(annotations={"gpu-policy/models": "t4"})), server.mutated(pod())
+    server.state.set_policy(policy(rules=forbid("t4")))
+    assert not server.ask("/validate", on_t4)["allowed"]
+    assert server.ask("/validate", anywhere)["allowed"]
 
 
 def test_a_template_that_moves_in_a_list_keeps_its_old_error():

@@ -7,6 +7,7 @@ from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.engine.wishes import our_annotations
 from webhook.kube.fields import Json, dig
 from webhook.kube.templates import Template, find_templates
 
@@ -38,8 +39,7 @@ def _forgive_old_errors(
         in_place = old.path == template.path
         # A template that only moved in a list has other field paths, but no new error.
         moved = not in_place and (old.spec, old.metadata) == (template.spec, template.metadata)
-        same_containers = in_place and old.spec.get("containers") == template.spec.get("containers")
-        if moved or (suspension_changes and same_containers):
+        if moved or (suspension_changes and in_place and _authors_part(old) == _authors_part(template)):
             known |= {(finding.code, finding.field) for finding in findings}
         elif in_place:
             # Judged in today's circumstances: going from zero replicas to one must not count as a new error.
@@ -52,6 +52,13 @@ def _forgive_old_errors(
     return [
         f._replace(severity="warning") if f.severity == "error" and (f.code, f.field) in known else f for f in findings
     ]
+
+
+def _authors_part(template: Template) -> object:
+    """What Kueue never changes."""
+    annotations = dig(template.metadata, "annotations")
+    ours = our_annotations(annotations) if isinstance(annotations, dict) else ()
+    return template.spec.get("containers"), template.spec.get("initContainers"), ours
 
 
 def _is_suspended(workload: Json | None) -> bool:

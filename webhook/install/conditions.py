@@ -7,13 +7,19 @@ from webhook.policy.resources import KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
 _CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
 
 
+def is_gpu_name(resources: GpuResources) -> str:
+    """An expression that runs out of budget counts as a failed call, and a long pattern is dear. A look-up is not."""
+    built_in = f"name.matches(r'{resources.pattern}') &&\n    !name.matches(r'{resources.network_pattern}')"
+    site = dict.fromkeys(resources.site_spellings, 0)
+    return f"(name.lowerAscii() in {site} || {built_in})" if site else built_in
+
+
 def gpu_pod(resources: GpuResources) -> str:
-    # The cheap test on the name comes first: an expression that ran out of budget would count as a failed call.
     return f"""\
 {_CONTAINERS}.exists(c,
   [c.?resources.?limits.orValue({{}}), c.?resources.?requests.orValue({{}})].exists(asked, asked.exists(name,
     (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
-    name.matches(r'{resources.pattern}'))))
+    {is_gpu_name(resources)})))
 || {list(KAI_ANNOTATIONS)}.exists(key,
   object.metadata.?annotations[?key].orValue('').matches(r'{KAI_AMOUNT}'))
 """

@@ -134,6 +134,9 @@ resources:
 # Counted by a scheduler extension, but no request for a GPU.
 uncounted: [nvidia.com/priority]
 
+# A name with one of these words is a network device, even if it starts like a card's: nvidia.com/h100_rdma.
+networkWords: [ib, infiniband, rdma, roce, sriov, vf, nic, net, network, eth, bridge, mlnx, mlx, hostdev, nvswitch]
+
 # Names that were probably meant to be one of the above, in any case. NVIDIA's network resources have names of the
 # site's choosing, so an unknown name under nvidia.com is not enough.
 nearMisses:

@@ -29,6 +29,7 @@ class GpuResource:
     mistyped: bool = False
 
 
+_MOST_NAMES_WITH_SLIPS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
 _MISTYPED = GpuResource(mistyped=True)
 _MISTYPED_NVIDIA = GpuResource(taint=NVIDIA_GPU, mistyped=True)
 
@@ -37,14 +38,14 @@ def _escape(name: str) -> str:
     return name.replace(".", r"\.")  # the only special character that a resource name can hold
 
 
-def _slips(name: str) -> list[str]:
+def _slips(name: str, of_letters: bool) -> list[str]:
     """A plural, a letter left out, or two swapped. A changed or added character may well be another resource."""
     domain, _, last = name.rpartition("/")
-    letters = [index for index, char in enumerate(last) if char.isalpha()] if len(last) > 3 else []
+    letters = [index for index, char in enumerate(last) if char.isalpha()] if of_letters and len(last) > 3 else []
     dropped = [last[:i] + last[i + 1 :] for i in letters]
     swapped = [last[:i] + last[i + 1] + last[i] + last[i + 2 :] for i in letters if i + 1 in letters]
-    endings = "|".join(map(_escape, dict.fromkeys([last, last + "s", *dropped, *swapped])))
-    return [f"{_escape(domain)}/({endings})", f"{_escape(domain.partition('.')[0])}/{_escape(last)}"]
+    endings = [last, last + "s", *dropped, *swapped]
+    return [*(f"{domain}/{ending}" for ending in endings), f"{domain.partition('.')[0]}/{last}"]
 
 
 class GpuResources:
@@ -55,10 +56,13 @@ class GpuResources:
         self.uncounted = frozenset(data["uncounted"])
         self._named = {name: GpuResource(name) for name in site_names} | {r.name: r for r in known if r.name}
         self._patterns = [(re.compile(r.pattern), r) for r in known if r.pattern]
-        slips = [*data["nearMisses"], *(pattern for name in site_names for pattern in _slips(name))]
-        self._near_miss = re.compile("|".join(slips), re.IGNORECASE | re.ASCII)
-        uncovered = [_escape(name) for name in self._named if not self._near_miss.fullmatch(name)]
-        self.pattern = f"^({'|'.join([*uncovered, *(r.pattern for r in known if r.pattern)])}|(?i:{'|'.join(slips)}))$"
+        few = len(site_names) <= _MOST_NAMES_WITH_SLIPS
+        self.site_spellings = dict.fromkeys(slip for name in site_names for slip in _slips(name.lower(), few))
+        near_misses = "|".join(data["nearMisses"])
+        self._near_miss = re.compile(near_misses, re.IGNORECASE | re.ASCII)
+        uncovered = [_escape(r.name) for r in known if r.name and not self._near_miss.fullmatch(r.name)]
+        self.pattern = f"^({'|'.join([*uncovered, *(r.pattern for r in known if r.pattern)])}|(?i:{near_misses}))$"
+        self.network_pattern = f"(?i)[/._-]({'|'.join(data['networkWords'])})[0-9]*([._-]|$)"
         self._cached = lru_cache(maxsize=1024)(self._classify)
 
     def get(self, name: str) -> GpuResource | None:
@@ -67,10 +71,11 @@ class GpuResources:
     def _classify(self, name: str) -> GpuResource | None:
         if name in self._named:
             return self._named[name]
+        network = re.search(self.network_pattern, name, re.ASCII)
         for pattern, resource in self._patterns:
-            if pattern.fullmatch(name):
+            if pattern.fullmatch(name) and not network:
                 return resource
-        if self._near_miss.fullmatch(name):
+        if (self._near_miss.fullmatch(name) and not network) or name.lower() in self.site_spellings:
             return _MISTYPED_NVIDIA if name.lower().startswith("n") else _MISTYPED
         return None
 

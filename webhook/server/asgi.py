@@ -49,7 +49,7 @@ class Adapter:
             environ = {
                 **_ENVIRON,
                 "REQUEST_METHOD": scope["method"],
-                "PATH_INFO": scope["path"],
+                "PATH_INFO": scope["path"].encode(errors="replace").decode("latin-1"),  # as WSGI wants it
                 "CONTENT_LENGTH": str(size),
             }
             status, headers, content = self._call(environ, body)

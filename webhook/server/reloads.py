@@ -55,7 +55,11 @@ def follow_policy_file(state: State, path: str) -> None:
     run_for_ever("policy", step)
 
 
-def read_cluster_policy(config_map: Json | None, namespace: str) -> Policy:
+def fetch_cluster_policy(api: Api, namespace: str) -> Policy:
+    return _policy_of(api.find(f"{config_maps(namespace)}/{POLICY_CONFIG_MAP}"), namespace)
+
+
+def _policy_of(config_map: Json | None, namespace: str) -> Policy:
     if config_map is None:
         raise InputError(f"ConfigMap {namespace}/{POLICY_CONFIG_MAP}", None, "there is no such ConfigMap")
     return policy_in(config_map)
@@ -69,7 +73,7 @@ def follow_policy_config_map(state: State, api: Api) -> None:
         state.forget_old_policies()
         if changed.wait(1):
             changed.clear()
-            _load(state, lambda: read_cluster_policy(watch.object, state.own_namespace))
+            _load(state, lambda: _policy_of(watch.object, state.own_namespace))
 
     watch.start()
     run_for_ever("policy", step)

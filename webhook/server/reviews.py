@@ -14,7 +14,7 @@ from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
 from webhook.text import shorten
 
-_UNPATCHED_LINGER_SECONDS = 1.5
+_SHORT_LINGER_SECONDS = 1.25
 
 
 def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
@@ -25,13 +25,13 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
         return review_pod(request, state.engine, namespaces, final=False)
     decision = validate(request, state.engine, namespaces)
     if state.neighbours and request.is_pod and not decision.allowed:
-        # It may have been placed under the policy before or after this one.
-        if dig(request.object, "metadata", "annotations", APPLIED):
-            linger = LINGER_SECONDS
-        elif all(f.code == "placement-undone" for f in decision.findings if f.severity == "error"):
-            linger = _UNPATCHED_LINGER_SECONDS
-        else:
+        # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
+        # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
+        patched = bool(dig(request.object, "metadata", "annotations", APPLIED))
+        undone = all(f.code == "placement-undone" for f in decision.findings if f.severity == "error")
+        if not (patched or undone):
             return decision
+        linger = LINGER_SECONDS if patched and undone else _SHORT_LINGER_SECONDS
         for engine, left in state.neighbours:
             if time.monotonic() - left < linger and (other := validate(request, engine, namespaces)).allowed:
                 return other

@@ -6,11 +6,13 @@ import logging
 import os
 import resource
 import socket
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 from gunicorn.workers.gasgi import ASGIWorker
 
@@ -19,9 +21,11 @@ from webhook.cluster.api import Api
 from webhook.cluster.certificate_keeper import CertificateKeeper
 from webhook.cluster.fleet_watch import FleetWatch
 from webhook.cluster.registration import Registration
+from webhook.files.document import InputError
 from webhook.fleet.fleet import has_gpus
 from webhook.install.resources import SECRET_NAME, service_hosts
 from webhook.log import log
+from webhook.policy.loader import load_policy
 from webhook.server import reloads
 from webhook.server.app import create_app
 from webhook.server.asgi import Adapter
@@ -71,6 +75,13 @@ class _Worker(ASGIWorker):  # type: ignore[misc]
             self.loop.call_later(self.app.settings.drain_seconds, super().handle_exit_signal)
 
 
+class _Arbiter(Arbiter):  # type: ignore[misc]
+    def handle_hup(self) -> None:
+        """There is nothing to reload that is not followed already, and there is only ever one worker."""
+
+    handle_ttin = handle_ttou = handle_usr2 = handle_hup
+
+
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, state: State, settings: Settings) -> None:
         self.state, self.settings = state, settings
@@ -100,6 +111,15 @@ class _Server(BaseApplication):  # type: ignore[misc]
         state, settings, metrics = self.state, self.settings, Metrics(self.state)
         if settings.api:
             settings.api.reconnect()
+        try:  # a worker that replaces a dead one must not go back to the policy of the start
+            if settings.policy_file:
+                state.start_with(load_policy(settings.policy_file))
+            elif settings.api and settings.policy_from_cluster:
+                state.start_with(reloads.fetch_cluster_policy(settings.api, state.own_namespace))
+        except InputError as error:
+            log("policy-not-loaded", "error", error=str(error))
+            sys.exit(Arbiter.WORKER_BOOT_ERROR)
+        if settings.api:
             _follow_cluster(state, settings, settings.api)
         if settings.policy_file:
             reloads.follow_policy_file(state, settings.policy_file)
@@ -135,4 +155,4 @@ def run(state: State, settings: Settings) -> None:
     fleet = "cluster" if settings.api else "file" if state.engine.fleet.given else "none: fit is not checked"
     log("starting", version=__version__, host=host, port=port, revision=policy.revision, mode=policy.mode, fleet=fleet)
     gc.freeze()  # keeps the pages that the worker inherits shared, and its collections short
-    _Server(state, settings).run()
+    _Arbiter(_Server(state, settings)).run()

@@ -57,6 +57,10 @@ class State:
                 autoscaler=self.engine.fleet.autoscaler,
             )
 
+    def start_with(self, policy: Policy) -> None:
+        if policy.revision != self.engine.policy.revision:
+            self.engine = self._build(policy)
+
     def set_policy(self, policy: Policy) -> None:
         """Blocks while the policy is announced."""
         self.policy_valid = True

@@ -20,6 +20,7 @@ from webhook.tls.certificates import (
 VERSION = b"1"
 # How long an old CA stays trusted. Replicas leave it within seconds.
 OVERLAP = timedelta(hours=1)
+_MOST_OLD = 20  # bounds the bundle if the Secret is deleted again and again
 
 # ca.crt is every trusted CA, the signing one first; ca.key is that one's key.
 Data = Mapping[str, bytes]
@@ -46,7 +47,7 @@ def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime)
         # Whatever is trusted now stays trusted, since replicas are still serving from it.
         authority = new_authority(now)
         old = dict.fromkeys(certificates_in(data.get("ca.crt", b"")) + certificates_in(published))
-        bundle = authority.certificate + b"".join([pem(ca) for ca in old if ca.not_valid_after_utc > now][:4])
+        bundle = authority.certificate + b"".join([pem(ca) for ca in old if ca.not_valid_after_utc > now][:_MOST_OLD])
         return _with_pair({**data, "ca.crt": bundle, "ca.key": authority.key}, issue(authority, hosts, now))
     settled = now - signer.not_valid_before_utc > OVERLAP + CLOCK_SKEW and signer in certificates_in(published)
     return {**data, "ca.crt": pem(signer)} if settled and data["ca.crt"] != pem(signer) else data
