@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 341bc71b669d
+    gpu-policy/registration: 50f3a2c76cf4
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -56,7 +56,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 341bc71b669d
+    gpu-policy/registration: 50f3a2c76cf4
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -296,7 +296,8 @@ webhooks:
     expression: |
       size(object.spec.?resourceClaims.orValue([])) > 0 ||
       (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
-        c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES'))
+        c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES') ||
+        c.?resources.?limits.orValue({}).exists(name, name.startsWith('deviceclass.resource.kubernetes.io/')))
   - name: ordinary-pod
     expression: |
       !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,

@@ -7,6 +7,7 @@ from tests.engine.judging import H100, T4, deployment, judged, said, template_of
 from webhook.engine.engine import Engine
 from webhook.fleet.node import read_node
 from webhook.fleet.remembered import Seen
+from webhook.kube.templates import QUEUE_LABEL
 
 MIG, ACK_MEMORY = "nvidia.com/mig-1g.10gb", "aliyun.com/gpu-mem"
 COUNT = "nvidia.com/gpu.count"
@@ -16,6 +17,19 @@ POOL = {"name": "burst", "labels": {PRODUCT: H100}, "allocatable": {GPU: 8}}
 NODE_POOL = workload("NodePool", "karpenter.sh/v1", {"template": {"spec": {"startupTaints": [{"key": "warming"}]}}})
 STATUS = {"kind": "ConfigMap", "metadata": {"name": "cluster-autoscaler-status"}}
 DEVICE_CLASS = workload("DeviceClass", "resource.k8s.io/v1", {"extendedResourceName": GPU})
+AMD, AMD_PRODUCT, INTEL, VGPUS = (
+    "amd.com/gpu",
+    "amd.com/gpu.product-name",
+    "gpu.intel.com/i915",
+    "volcano.sh/vgpu-number",
+)
+HUGE = pod(annotations=wants(min_gpu_memory="400GB"))
+TRAIN_JOB = workload("TrainJob", "trainer.kubeflow.org/v1alpha1", {"resourcesPerNode": {"limits": {GPU: 1}}})
+
+
+def ray(**counts):
+    group = {"groupName": "gpu", "template": template_of(EIGHT), **counts}
+    return workload("RayCluster", "ray.io/v1", {"workerGroupSpecs": [group]})
 
 
 def tainted(key, effect="NoSchedule"):
@@ -64,6 +78,41 @@ CHANGING_FLEET = {
     "a card is unhealthy": ("unknown", EIGHT, [with_status(node("n", gpus=7), capacity={GPU: "8"})], {}),
     "the cards are split by MIG": ("never", pod(), [node("n", H100, labels={COUNT: 1}, has={MIG: 7})], {}),
     "the cards are shared in another mode": ("never", pod(), [ack("cgpu", **{ACK_MEMORY: 60})], {}),
+    "AMD's plugin is starting": ("unknown", pod(limits={AMD: 1}), [node("n", labels={"amd.com/gpu.vram": "64G"})], {}),
+    "an AMD node will not offer NVIDIA's": (
+        "never",
+        pod(),
+        [node("n", labels={AMD_PRODUCT: "AMD_Instinct_MI210"})],
+        {},
+    ),
+    "it is down beside an integrated GPU": ("unknown", pod(), [node("n", T4, has={GPU: 0, INTEL: 1})], {}),
+    "Volcano's is down": ("unknown", pod(limits={VGPUS: 3}), [node("n", T4, labels={COUNT: 1}, has={VGPUS: 0})], {}),
+    "shared slices are down": (
+        "unknown",
+        pod(limits={f"{MIG}.shared": 1}),
+        [node("n", H100, labels={f"{MIG}.count": 7, f"{MIG}.replicas": 2}, has={f"{MIG}.shared": 0})],
+        {},
+    ),
+    "a label that names no GPU": ("never", EIGHT, [SMALL, node("n", labels={"accelerator": "cpu"})], {}),
+    "ACK has lost one card of four": (
+        "fits",
+        pod(limits={ACK_MEMORY: 15}),
+        [ack("cgpu", **{ACK_MEMORY: 45, "aliyun.com/gpu-count": 3})],
+        {},
+    ),
+    "a vendor label that a pool lacks": ("fits", pod(nodeSelector={"accelerator": "nvidia"}), [], {"pools": [POOL]}),
+    "a taint named after the resource": (
+        "fits",
+        pod(limits={MIG: 1}),
+        [node("n", H100, has={MIG: 7}, taints=[{"key": MIG, "effect": "NoSchedule"}])],
+        {},
+    ),
+    "a taint and a pod that Kueue will gate": ("unknown", pod(labels={QUEUE_LABEL: "q"}), [tainted("team")], {}),
+    "a taint and a lone resources map": ("fits", TRAIN_JOB, [tainted("team")], {}),
+    "a Ray group that starts empty": ("unknown", ray(minReplicas=0), [SMALL], {}),
+    "a Ray group that does not": ("never", ray(minReplicas=0, replicas=1), [SMALL], {}),
+    "a size beyond the catalogue": ("never", HUGE, [SMALL], {}),
+    "that size and an autoscaler": ("unknown", HUGE, [SMALL, STATUS], {}),
     "a declared autoscaler": ("unknown", EIGHT, [SMALL], {"autoscaler": "present"}),
     "Karpenter's NodePool": ("unknown", EIGHT, [SMALL, NODE_POOL], {}),
     "Karpenter's label": ("unknown", EIGHT, [node("n", labels={"karpenter.sh/nodepool": "a"})], {}),
@@ -207,3 +256,32 @@ def test_kai_asks_in_annotations(annotations, expected):
 def test_max_gpu_memory_counts_what_the_pod_gets_of_a_card(limits, made, allowed):
     rules = [{"name": "class", "maxGpuMemory": "10GB", "maxGpusPerPod": 1}]
     assert judged(pod(limits=limits), [made], rules=rules).allowed == allowed
+
+
+@pytest.mark.parametrize(("percent", "allowed"), [(12, True), (13, False)])
+def test_max_gpu_memory_counts_a_fraction_of_the_card(percent, allowed):
+    hami = pod(limits={GPU: 1, "nvidia.com/gpumem-percentage": percent})
+    kai = pod(limits={}, annotations={"gpu-fraction": str(percent / 100)})
+    capped = [{"name": "class", "maxGpuMemory": "10GB"}]
+
+    assert [judged(made, [node("n", H100, 1)], rules=capped).allowed for made in (hami, kai)] == [allowed] * 2
+
+
+def test_units_of_memory_in_two_containers_are_not_two_gpus():
+    made = pod(limits={ACK_MEMORY: 2})
+    made["spec"]["containers"].append({**made["spec"]["containers"][0], "name": "second"})
+
+    assert said(judged(made, [ack("cgpu", **{ACK_MEMORY: 60})], rules=[{"name": "one", "maxGpusPerPod": 1}])) == []
+
+
+@pytest.mark.parametrize(
+    ("resource", "labels"),
+    [
+        (f"{MIG}.shared", {}),
+        (GPU, {"nvidia.com/gpu.sharing-strategy": "none", "cloud.google.com/gke-gpu-sharing-strategy": "time-sharing"}),
+    ],
+)
+def test_two_replicas_get_a_warning_however_the_card_is_shared(resource, labels):
+    verdict = judged(pod(limits={resource: 2}), [node("n", H100, labels=labels, has={resource: 4})])
+
+    assert said(verdict) == ["warning shared-gpu-count"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import GPU, engine, pod
-from tests.engine.judging import deployment, judged, patched, said, template_of, wants, workload
+from tests.builders import GPU, engine, pod, write
+from tests.engine.judging import deployment, judged, patched, rule, said, template_of, wants, workload
 from webhook.kube.fields import dotted
 from webhook.kube.templates import find_templates
 from webhook.toolkit.judging import judge_paths
@@ -100,6 +100,90 @@ def test_a_patch_fragment_may_leave_the_limit_to_its_base():
     fragment = workload("Deployment", "apps/v1", {"template": {"spec": {"containers": containers}}})
 
     assert said(judged(fragment)) == ["warning request-without-limit"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"nodeSelector": {"pool": None}},
+        {"nodeSelector": {"$patch": "replace", "zone": "a"}},
+        {"containers": [{"name": "main", "image": "app", "resources": {"limits": {"$patch": "replace", GPU: 1}}}]},
+    ],
+)
+def test_a_fragments_directives_and_deletions_ask_for_nothing(fields):
+    spec = {"containers": [{"name": "main", "resources": {"limits": {GPU: 1}}}], **fields}
+
+    assert said(judged(workload("Deployment", "apps/v1", {"template": {"spec": spec}}))) == []
+
+
+@pytest.mark.parametrize(
+    ("listing", "allowed"),
+    [
+        ({"patches": [{"path": "patches/gpu.yaml"}]}, True),
+        ({"patchesStrategicMerge": ["./patches/gpu.yaml"]}, True),
+        ({"resources": ["patches/gpu.yaml"], "patches": [{"patch": "{}"}, 7]}, False),
+    ],
+)
+def test_a_file_that_a_kustomization_lists_as_a_patch_is_a_fragment(tmp_path, listing, allowed):
+    (tmp_path / "patches").mkdir()
+    write(tmp_path / "kustomization.yaml", listing)
+    file = write(tmp_path / "patches/gpu.yaml", deployment(pod(limits={}, requests={GPU: 1})))
+    (result,) = judge_paths(engine(None), [str(file)], "default").results
+
+    assert result.verdict.allowed == allowed
+
+
+@pytest.mark.parametrize(
+    ("match", "allowed"),
+    [({"namespaces": ["default"]}, True), ({"excludeNamespaces": ["big"]}, True), ({}, False)],
+)
+def test_a_cluster_wide_template_meets_only_the_rules_for_every_namespace(match, allowed):
+    runtime = workload("ClusterServingRuntime", "serving.kserve.io/v1alpha1", pod(limits={GPU: 2})["spec"])
+
+    assert judged(runtime, **rule(match=match, maxGpusPerPod=1)).allowed == allowed
+
+
+@pytest.mark.parametrize(
+    ("kind", "group", "key", "allowed"),
+    [
+        ("Job", "batch", "batch.kubernetes.io/job-name", True),
+        ("Deployment", "apps", "batch.kubernetes.io/job-name", False),
+        ("PyTorchJob", "kubeflow.org", "training.kubeflow.org/job-name", True),
+        ("PyTorchJob", "kubeflow.org", "team", False),
+    ],
+)
+def test_a_pod_selector_sees_the_labels_that_a_controller_will_add(kind, group, key, allowed):
+    obj = workload(kind, f"{group}/v1", {"template": template_of(pod(limits={GPU: 2}))})
+    lacking = {"podSelector": {"matchExpressions": [{"key": key, "operator": "DoesNotExist"}]}}
+
+    assert judged(obj, **rule(match=lacking, maxGpusPerPod=1)).allowed == allowed
+
+
+def test_annotations_count_wherever_the_operator_takes_them_from():
+    containers, t4 = pod()["spec"]["containers"], wants(models="t4")
+    predictor = {"labels": {"tier": "web"}, "containers": containers}
+    step = {"metadata": {"annotations": t4}, "containerSet": {"containers": containers}}
+    for obj in (
+        workload("InferenceService", "serving.kserve.io/v1beta1", {"predictor": predictor}, annotations=t4),
+        workload("Workflow", "argoproj.io/v1alpha1", {"templates": [step]}),
+    ):
+        assert said(judged(obj, **rule(forbiddenModels=["t4"]))) == ["error forbidden-model"]
+
+
+@pytest.mark.parametrize(
+    ("amount", "finding"), [("${trialParameters.n}", "warning not-evaluated"), ("${GPUS}", "error invalid-quantity")]
+)
+def test_katib_fills_in_its_own_variables_only(amount, finding):
+    experiment = workload("Experiment", "kubeflow.org/v1beta1", {"trial": template_of(pod(limits={GPU: amount}))})
+
+    assert said(judged(experiment)) == [finding]
+
+
+def test_a_device_class_asked_for_as_a_resource_does_not_pass_a_restriction_in_silence():
+    made = pod(limits={"deviceclass.resource.kubernetes.io/gpu.nvidia.com": 1})
+
+    assert said(judged(made)) == []
+    assert said(judged(made, **rule(forbiddenModels=["t4"]))) == ["warning not-evaluated"]
 
 
 def test_a_pod_that_kueue_gates_gets_affinity_and_no_selector():

@@ -55,7 +55,8 @@ class GpuPod(AnyPod):
 
     @property
     def gains_tolerations(self) -> bool:
-        return not self.template.is_pod or bool(gates(self.template.spec))
+        """Kueue's own webhook gates a queued pod, so in a file it has no gate yet."""
+        return not self.template.is_pod or self.template.queued or bool(gates(self.template.spec))
 
     def fit(self, constraints: Constraints) -> Fit:
         # A pod with nodeName gets no affinity, so what that would have said is applied here.

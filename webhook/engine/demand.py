@@ -30,6 +30,7 @@ class Demand:
     cards: int  # cards, slices and replicas
     smallest_slice: float | None  # in GB, where it asks for MIG slices by name
     largest_piece: float | None  # in GB, where every container says how much of a card it takes
+    share: float = 1  # the largest fraction of a card's memory that a container takes
 
 
 def asked_gpus(container: Container, resources: GpuResources) -> dict[str, GpuResource]:
@@ -66,7 +67,8 @@ def read_demand(template: Template, containers: list[Container], resources: GpuR
             need.setdefault(resource.draws, ONE)
     by_container = {id(container): found for container, found in asked}
     counts = ((c, {"": _cards(c, by_container[id(c)]) if id(c) in by_container else 0}) for c in containers)
-    cards = peak(counts).get("", 0)
+    cards = max(1, peak(counts).get("", 0))
+    share = max((_share(container, found) for container, found in asked), default=kai.get("gpu-fraction", 1))
     pieces = [_piece(container, found) for container, found in asked]
 
     if ACK_MEMORY in need:
@@ -88,6 +90,7 @@ def read_demand(template: Template, containers: list[Container], resources: GpuR
         cards,
         min(filter(None, slices)) if all(slices) else None,
         max(filter(None, pieces)) if pieces and all(pieces) else None,
+        min(share, 1),
     )
 
 
@@ -101,8 +104,16 @@ def _whole_number(written: str) -> int:
 
 
 def _cards(container: Container, gpus: dict[str, GpuResource]) -> int:
-    """A share of a card's memory or compute still takes one card."""
-    return max(1, sum(container.amounts.get(name, 0) for name, resource in gpus.items() if not resource.unit) // ONE)
+    """Units of memory or compute are no cards, but HAMi adds a card to each container that asks for them."""
+    counted = sum(container.amounts.get(name, 0) for name, resource in gpus.items() if not resource.unit) // ONE
+    return max(counted, int(any(resource.draws for resource in gpus.values())))
+
+
+def _share(container: Container, gpus: dict[str, GpuResource]) -> float:
+    percentages = (
+        container.amounts.get(name, 0) for name, r in gpus.items() if r.unit == "memory" and "percent" in name
+    )
+    return max(next(percentages, 0), 0) / ONE / 100 or 1
 
 
 def _piece(container: Container, gpus: dict[str, GpuResource]) -> float | None:

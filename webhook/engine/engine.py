@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 from webhook.engine.case import AnyPod, GpuPod
 from webhook.engine.checks import ON_ANY_POD
-from webhook.engine.checks.claims import check_claims
+from webhook.engine.checks.claims import check_claims, find_claim
 from webhook.engine.checks.invalid_field import check_invalid_field
 from webhook.engine.checks.request_form import MALFORMED
 from webhook.engine.demand import Demand, read_demand
@@ -20,9 +20,13 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import Json, MalformedField, mapping, text_map
 from webhook.kube.pod import Constraints, read_constraints, read_containers, read_resources
+from webhook.kube.pod_labels import operator_may_add
+from webhook.kube.taints import Toleration
 from webhook.kube.templates import Template
 from webhook.policy.policy import Policy, Rule
 from webhook.text import quote
+
+_ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
 
 
 @dataclass(slots=True)
@@ -77,13 +81,14 @@ class Engine:
         any_pod = AnyPod(template, containers, self.policy, self.fleet)
         found = [finding for check in ON_ANY_POD for finding in check(any_pod)]
         verdict = Verdict(graded(found, self.policy, self.policy.mode))
-        if demand is None and not spec.get("resourceClaims"):
+        claim = find_claim(template, containers)
+        if demand is None and not claim:
             return verdict
 
         metadata = mapping({"metadata": template.metadata}, "metadata", template.metadata_path[:-1])
         rules = () if template.resources_only else self._match(template, metadata, namespace_labels, verdict)
-        if spec.get("resourceClaims"):
-            verdict.findings += graded(check_claims(template, rules), self.policy, self.policy.mode)
+        if claim:
+            verdict.findings += graded(check_claims(template, claim, rules), self.policy, self.policy.mode)
         if demand is not None:
             malformed = any(f.code in MALFORMED and f.action(self.policy) == "deny" for f in found)
             blocked = malformed or not all(container.well_formed for container in containers)
@@ -99,7 +104,12 @@ class Engine:
         if not self.policy.rules:
             return ()
         labels, matched = text_map(metadata, "labels", template.metadata_path), []
+        labels = template.added_labels | labels
         for rule in self.policy.rules:
+            if not template.built_in and any(
+                r.key not in labels and operator_may_add(r.key) for r in rule.pod_selector
+            ):
+                continue  # its pods are judged when they are made
             applies = rule.applies(template.namespace, namespace_labels, labels)
             if applies:
                 matched.append(rule)
@@ -114,7 +124,7 @@ class Engine:
     def _gpu_pod(
         self, pod: AnyPod, metadata: Json, demand: Demand, rules: tuple[Rule, ...], verdict: Verdict
     ) -> GpuPod:
-        template, constraints, wishes = pod.template, Constraints(), NO_WISHES
+        template, constraints, wishes = pod.template, _ANYWHERE, NO_WISHES
         if not template.resources_only:
             constraints = read_constraints(template.spec, template.path)
             if written := our_annotations(text_map(metadata, "annotations", template.metadata_path)):

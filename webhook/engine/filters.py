@@ -29,7 +29,7 @@ class CardFilter(NamedTuple):
         if self.min_memory is None and self.max_memory is None:
             return True
         if card.memory is None:
-            return doubt and within is not None  # asked for by name, and nothing says that it is too small
+            return doubt and bool(card.readings)  # nothing says that this model is too small
         least, most = reversed(card.memory) if doubt else card.memory
         return least >= (self.min_memory or 0) and most <= (self.max_memory or most)
 

@@ -5,12 +5,21 @@ from collections.abc import Callable
 from webhook.engine.case import GpuPod
 from webhook.engine.draft import Draft, contradicts
 from webhook.engine.plan import Default, Step
+from webhook.fleet.fit import judge_fit
+from webhook.fleet.supply import MEMORY_OF_ONE_CARD
+from webhook.kube.fields import dig
+from webhook.kube.quantity import ONE
 from webhook.kube.taints import Toleration
-from webhook.policy.resources import NVIDIA_GPU
+from webhook.policy.resources import HAMI_MODELS, NVIDIA_GPU
+
+_WHOLE_CARDS = {NVIDIA_GPU, "amd.com/gpu"}
 
 
 def add_tolerations(pod: GpuPod, draft: Draft) -> None:
     draft.tolerate(Toleration(r.taint, "Exists", effect="NoSchedule") for r in pod.demand.gpus.values() if r.taint)
+    # By Kubernetes' convention, a taint that is named after a resource is for the pods that ask for it.
+    named = (t.key for t in pod.fleet.index.taints if t.key in pod.demand.gpus and t.effect == "NoSchedule")
+    draft.tolerate(Toleration(key, "Exists", effect="NoSchedule") for key in sorted(named))
     draft.tolerate(pod.policy.tolerations + pod.plan.tolerations)
     # Also for rules in warn mode: stepping back must not take away a toleration that pods rely on.
     for rule in pod.rules:
@@ -53,6 +62,7 @@ def _has_chosen(pod: GpuPod) -> bool:
     catalogue = pod.policy.catalogue
     return (
         pod.pins_one_node
+        or bool(dig(pod.template.metadata, "annotations", HAMI_MODELS))
         or any(catalogue.resolve(name.partition("/")[2]) for name in pod.demand.gpus if name != NVIDIA_GPU)
         or any(
             r.operator == "In" and r.key in catalogue.labels and any(map(catalogue.read, r.values))
@@ -66,14 +76,22 @@ def _could_fit(pod: GpuPod, draft: Draft, default: Default) -> bool:
     trial = Draft(pod.template, draft.constraints)
     trial.tolerate(default.tolerations)
     trial.require(default.step.clause)
-    fit = pod.fit(trial.constraints)
-    if fit.verdict == "never":
-        return False
-    if fit.nodes or not pod.fleet.live:
+    fleet, demand = pod.fleet, pod.demand
+    piece = {MEMORY_OF_ONE_CARD: int(demand.largest_piece * 1024) * ONE} if demand.largest_piece else {}
+    fit = judge_fit(fleet, demand.need | piece, trial.constraints)
+    if fit.verdict != "unknown":
+        return fit.verdict == "fits"
+    if fleet.autoscaler and fit.nodes & fleet.remembered:
         return True
-    # Only a node that nobody has seen could take it. That is a fair bet if nothing speaks against the default.
-    selects = draft.selector or draft.terms is not None
-    return not default.nodes and not selects and not any(r.pattern or r.unit for r in pod.demand.gpus.values())
+    # A default must never be what keeps a pod Pending, so only the commonest request is staked on a doubt.
+    whole = demand.gpus.keys() <= _WHOLE_CARDS and not piece
+    if not fleet.live:
+        return whole
+    if not whole or demand.cards > 1:
+        return False
+    if fit.nodes:
+        return bool(fleet.autoscaler or fit.nodes & fleet.present)  # the latter: DRA serves its cards
+    return fleet.open_ended and not default.nodes and not draft.selector and draft.terms is None
 
 
 def add_card_placement(pod: GpuPod, draft: Draft) -> None:

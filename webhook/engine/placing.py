@@ -41,7 +41,11 @@ class Placer:
         piece = demand.largest_piece
         within_caps = tuple(piece <= (rule.source.max_gpu_memory or piece) for rule in rules) if piece else ()
         vendors = frozenset(_VENDORS.get(resource.taint, "") for resource in demand.gpus.values()) - {""}
-        return self._plan(Request(rules, wishes, demand.smallest_slice, within_caps, vendors, restrict))
+        only, resource = next(iter(demand.gpus.items()))
+        named = only.partition("/")[2] if resource.pattern and len(demand.gpus) == 1 else ""
+        named = named if named and self._policy.catalogue.resolve(named) else ""
+        request = Request(rules, wishes, demand.smallest_slice, within_caps, vendors, restrict, demand.share, named)
+        return self._plan(request)
 
     def place(self, pod: GpuPod, blocked: bool, final: bool) -> Outcome:
         """A `blocked` pod is malformed, and is not judged for fit."""

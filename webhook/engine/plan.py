@@ -7,6 +7,7 @@ from typing import NamedTuple
 from webhook.engine.filters import CardFilter
 from webhook.engine.targeting import Targeting
 from webhook.engine.wishes import Wishes
+from webhook.fleet.cards import identify
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import NodeSet
 from webhook.kube.selectors import Clause, Requirement, Term, equalities
@@ -24,6 +25,8 @@ class Request(NamedTuple):
     within_caps: tuple[bool, ...] = ()  # for each rule: the pod's piece of a card is known to be small enough
     vendors: frozenset[str] = frozenset()
     restrict: bool = True  # False where `checks` lets a pod have a forbidden model
+    share: float = 1  # of a card's memory, where the pod asks for a fraction
+    named: str = ""  # the model, where the resource's name gives it
 
 
 class Step(NamedTuple):
@@ -57,9 +60,10 @@ class Plan:
     barred: bool  # some card is, but the rules permit none of those
 
 
-def rule_filter(rule: Rule, within_cap: bool = False) -> CardFilter:
+def rule_filter(rule: Rule, within_cap: bool = False, share: float = 1) -> CardFilter:
     within = None if rule.allowed is None else union(rule.allowed)
-    return CardFilter(within, rule.forbidden, max_memory=None if within_cap else rule.source.max_gpu_memory)
+    cap = None if within_cap else rule.source.max_gpu_memory
+    return CardFilter(within, rule.forbidden, max_memory=cap and round(cap / share, 6))
 
 
 def union(names: Iterable[Models]) -> Models:
@@ -69,10 +73,13 @@ def union(names: Iterable[Models]) -> Models:
 def make_plan(request: Request, policy: Policy, fleet: Fleet) -> Plan:
     rules, wishes, catalogue = request.rules, request.wishes, policy.catalogue
     filters = [
-        (rule, rule_filter(rule, within_cap))
+        (rule, rule_filter(rule, within_cap, request.share))
         for rule, within_cap in zip(rules, request.within_caps or [False] * len(rules), strict=True)
         if rule.restricts_cards and request.restrict
     ]
+    if request.named:  # the pod can get no other card, whatever the node's labels say
+        card = identify({"accelerator": request.named}, catalogue)
+        filters = [(rule, card_filter) for rule, card_filter in filters if not card_filter.surely_accepts(card)]
     limits = [card_filter for _, card_filter in filters]
     slice_size = request.smallest_slice
     own = CardFilter(union(wishes.models) or None, wishes.excluded, None if slice_size else wishes.min_memory)
@@ -88,19 +95,23 @@ def make_plan(request: Request, policy: Policy, fleet: Fleet) -> Plan:
     permitted = [name for name in wishes.models if name not in refused]
     too_small = bool(slice_size and wishes.min_memory and slice_size < wishes.min_memory)
     unmet = own.closed and not alone.towards(wishes.models)
-    # A fleet that we are not shown may have a card that is larger than any in the catalogue.
-    impossible = too_small or (unmet and (fleet.given or bool(wishes.models)))
+    # An autoscaler, or a fleet that we are not shown, may have a card that is larger than any in the catalogue.
+    may_come = unmet and not wishes.models and (fleet.open_ended or not fleet.known)
+    impossible = too_small or (unmet and not may_come)
+    closed = any(limit.closed for limit in limits)
     sources = tuple(rule.name for rule, _ in filters)
     cards: list[Step] = []
     barred, doubtful = False, 0
-    if own.closed or any(limit.closed for limit in limits):
+    if closed or (own.closed and not may_come):
         names = tuple(permitted) or next((rule.allowed for rule, _ in filters if rule.allowed), ())
         clause = () if wishes.models and not permitted else targeting.towards(names)
-        barred = not (clause or too_small or unmet)
+        barred = not (clause or impossible)
         cards = [Step(clause, sources)] if clause else []
         doubtful = sum(group.nodes for group in targeting.wanted(names) if not own.accepts(group.card))
     elif banned := union([wishes.excluded, *(limit.without for limit in limits)]):
         cards = [Step(clause, sources) for clause in targeting.away_from(banned)]
+    if may_come and own.min_memory and not closed:
+        cards.insert(0, Step(targeting.larger_than_known(own.min_memory)))
 
     preferring = None if wishes.preferred else next((rule for rule in rules if rule.preferred), None)
     return Plan(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from webhook.engine.filters import CardFilter
-from webhook.fleet.cards import Card, identify
+from webhook.fleet.cards import LEAST_REPORTED, Card, identify
 from webhook.fleet.fleet import Fleet, Group
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 from webhook.policy.catalogue import Catalogue, ModelLabel, Models
@@ -37,7 +37,7 @@ class Targeting:
                 groups = [
                     group
                     for group in self._fleet.groups
-                    if group.card.readings
+                    if (group.card.readings or group.card.memory)
                     and CardFilter(within=name).accepts(group.card, doubt)
                     and self.accepts(group.card, doubt)
                 ]
@@ -117,26 +117,42 @@ class Targeting:
         site = [label for label in labels if label.site][:1]
         for tier in (site, fleet.platform_labels, fleet.labels_in_use, labels):
             examples = [e for label in tier for model in sorted(name) for e in self._examples(model, label, sliced)]
-            accepted = [e for e in examples if self.accepts(identify(e, self._catalogue), doubt=True)]
+            accepted = [e for e in examples if self._worth_adding(identify(e, self._catalogue))]
             if accepted:
                 return accepted
         return []
 
+    def _worth_adding(self, card: Card) -> bool:
+        """A node is not started for a card of unknown size, on the chance that it is large enough."""
+        return self.accepts(card, doubt=True) and bool(card.memory or self._own.within or not self._own.min_memory)
+
     def _single_out(self, labels: Labels, rivals: list[Labels], accepted: bool) -> Term | None:
         """The first model label, alone or with its size labels, that tells these labels from all the rivals."""
-        for label in self._catalogue.labels.values():
-            if not self._catalogue.read(labels.get(label.key, "")):
+        catalogue, filters = self._catalogue, (self._own, *self._rules)
+        # A pool or a starting node may yet get a label that it lacks, unless that would mean a slice.
+        absent = [label.slice for label in catalogue.labels.values()] if accepted else None
+        known = identify(labels, catalogue).readings[:1]
+        for label in catalogue.labels.values():
+            reading = catalogue.read(labels.get(label.key, ""))
+            if not reading:
                 continue
-            alone = identify({label.key: labels[label.key]}, self._catalogue)
-            if accepted:
-                enough = all(card_filter.surely_accepts(alone) for card_filter in (self._own, *self._rules))
-            else:
-                enough = not self.accepts(alone, doubt=True)
+            alone = identify({label.key: labels[label.key]}, catalogue)
+            enough = all(f.surely_accepts(alone) for f in filters) if accepted else not self.accepts(alone, doubt=True)
+            if accepted and not enough and not reading & known[0]:
+                continue  # a word of the site's, such as accelerator=training, which any card may carry
             for extra in ([], [label.slice], [label.slice, label.memory]):
                 telling = enough or label.memory in extra or (label.slice in extra and label.slice in labels)
-                if telling and (term := _pinned(labels, rivals, [label.key, *extra])):
+                if telling and (term := _pinned(labels, rivals, [label.key, *extra], absent)):
                     return term
-        return _pinned(labels, rivals, [*labels, *self._catalogue.labels, *self._catalogue.size_keys])
+        return _pinned(labels, rivals, [*labels, *catalogue.labels, *catalogue.size_keys], absent)
+
+    def larger_than_known(self, memory: float) -> Clause:
+        """For a size that no known card has, the label on which a new card would show it."""
+        labels = [*self._fleet.platform_labels, *reversed(self._catalogue.labels.values())]
+        key = next(label.memory for label in labels if label.memory and label.style in ("short", "discovery"))
+        more = Requirement(key, "Gt", (str(int(memory * 1024 * LEAST_REPORTED)),))
+        known = tuple(sorted(self._fleet.index.values(key)[0]))
+        return ((more, Requirement(key, "NotIn", known)) if known else (more,),)
 
     def _merged(self, terms: Iterable[Term]) -> Clause:
         values: dict[tuple[str, Term], set[str]] = {}
@@ -148,11 +164,15 @@ class Targeting:
         return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
 
 
-def _pinned(labels: Labels, rivals: list[Labels], keys: list[str]) -> Term | None:
+def _pinned(labels: Labels, rivals: list[Labels], keys: list[str], absent: list[str] | None) -> Term | None:
+    """A key that the labels lack must stay `absent`, or else only differ from the rivals'. None is every key."""
     term: list[Requirement] = []
     for key in filter(None, dict.fromkeys(keys)):
         if key in labels:
             term.append(Requirement(key, "In", (labels[key],)))
-        elif any(key in rival and matches(term, rival) for rival in rivals):
-            term.append(Requirement(key, "DoesNotExist"))
+        elif theirs := {rival[key] for rival in rivals if key in rival and matches(term, rival)}:
+            lacking = absent is None or key in absent
+            term.append(
+                Requirement(key, "DoesNotExist") if lacking else Requirement(key, "NotIn", tuple(sorted(theirs)))
+            )
     return None if any(matches(term, rival) for rival in rivals) else tuple(term)

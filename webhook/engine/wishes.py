@@ -99,7 +99,7 @@ def read_wishes(written: Written, templated: bool, catalogue: Catalogue, fleet: 
 
 
 def is_expression(value: object) -> bool:
-    return isinstance(value, str) and ("{{" in value or "$(" in value)
+    return isinstance(value, str) and ("{{" in value or "$(" in value or "${trial" in value)  # the last is Katib's
 
 
 def _advice(name: str, catalogue: Catalogue, fleet: Fleet) -> str:

@@ -8,7 +8,7 @@ from webhook.policy.catalogue import Catalogue, Models, parse_memory, slice_memo
 
 _SOLD_SIZES = (4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 94, 96, 128, 141, 144, 180, 192, 256, 288)
 # Drivers report up to 7% less than the nominal size, and labels in decimal units a little more.
-_LEAST_REPORTED, _MOST_REPORTED = 0.89, 1.04
+LEAST_REPORTED, _MOST_REPORTED = 0.89, 1.04
 
 
 class Card(NamedTuple):
@@ -46,7 +46,7 @@ def identify(labels: Mapping[str, str], catalogue: Catalogue) -> Card:
     sizes = next(filter(None, (_sizes(reading, catalogue) for reading in readings)), [])
     if sizes and not (reported and max(reported) < min(sizes) * 0.8):
         return Card(name, tuple(readings), (min(sizes), max(sizes)))
-    if reported and readings:  # a card that the catalogue lacks, or a cloud's fraction of one
+    if reported:  # a card that the catalogue lacks, or a cloud's fraction of one
         size = next((s for s in _SOLD_SIZES if _is_reported_for(reported[0], s)), math.ceil(reported[0]))
         return Card(name, tuple(readings), (size, size), sliced=bool(sizes))
     return Card(name, tuple(readings))
@@ -68,7 +68,7 @@ def _sizes(models: Models, catalogue: Catalogue) -> list[float]:
 
 
 def _is_reported_for(reported: float, nominal: float) -> bool:
-    return _LEAST_REPORTED <= reported / nominal <= _MOST_REPORTED
+    return LEAST_REPORTED <= reported / nominal <= _MOST_REPORTED
 
 
 def _of_size(models: Models, reported: list[float], catalogue: Catalogue) -> Models:

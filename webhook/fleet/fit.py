@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import NodeSet
 from webhook.kube.pod import Constraints
-
-_DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
+from webhook.policy.resources import DRA_PREFIX
 
 
 class Fit(NamedTuple):
@@ -48,7 +47,7 @@ def judge_fit(
             taint = next(taint for taint, tainted in index.blocking(constraints.tolerations) if tainted & nodes)
             return Fit("unknown", nodes, f"one would if the pod is given a toleration for {taint} later")
         tolerated = index.everything
-    if served := [r for r in need if r in fleet.snapshot.dra_resources or r.startswith(_DRA_PREFIX)]:
+    if served := [r for r in need if r in fleet.snapshot.dra_resources or r.startswith(DRA_PREFIX)]:
         rest = {resource: amount for resource, amount in need.items() if resource not in served}
         if nodes := selected & tolerated & index.holding(rest):
             return Fit("unknown", nodes, f"a DRA DeviceClass serves {served[0]}, and its devices are not counted")

@@ -1,5 +1,6 @@
 """A snapshot as one policy sees it: live nodes, declared pools, and nodes that may come back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -99,8 +100,11 @@ class Fleet:
             self._cards[key] = identify(labels, self._policy.catalogue)
         return key
 
-    def _must_state(self, name: str) -> bool:
-        return name in self._policy.catalogue.labels or self._policy.resources.get(name) is not None
+    def _must_state(self, name: str, values: Sequence[str]) -> bool:
+        catalogue = self._policy.catalogue
+        if name in catalogue.labels:
+            return not values or any(map(catalogue.read, values))  # `accelerator: nvidia` names no model
+        return self._policy.resources.get(name) is not None
 
     def _autoscaler(self) -> str:
         setting, found = self._policy.source.autoscaler, set(self.snapshot.autoscalers)

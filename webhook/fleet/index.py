@@ -40,7 +40,7 @@ class NodeIndex:
         nodes: Sequence[Node],
         amounts: Sequence[Mapping[str, int]],
         pools: NodeSet,
-        must_state: Callable[[str], bool],
+        must_state: Callable[[str, Sequence[str]], bool],
     ) -> None:
         """`pools` are declared, not seen: what one leaves out is no obstacle, unless it `must_state`."""
         self.nodes, self.amounts = nodes, amounts
@@ -78,7 +78,7 @@ class NodeIndex:
             nodes = labelled if operator == "Exists" else self.everything ^ labelled
         else:
             nodes = sum(members for value, members in by_value.items() if requirement.holds(value))
-        if self._pools and not certain and not self._must_state(key):
+        if self._pools and not certain and not self._must_state(key, values):
             names_known_nodes = key in (HOSTNAME, NODE_NAME) and operator == "In" and by_value.keys() >= set(values)
             nodes |= 0 if names_known_nodes else self._pools & ~labelled
         return nodes
@@ -124,7 +124,7 @@ class NodeIndex:
     def _unbounded(self, resource: str) -> NodeSet:
         if resource in PER_CARD or resource == "pods":
             return self.everything
-        return 0 if self._must_state(resource) else self._pools
+        return 0 if self._must_state(resource, ()) else self._pools
 
     def _ladder(self, resource: str) -> tuple[list[int], list[NodeSet]]:
         """The distinct amounts, rising, and for each the nodes that have at least so much."""

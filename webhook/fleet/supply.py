@@ -30,6 +30,8 @@ _VENDOR_RESOURCES = {
     "intel": ("gpu.intel.com/i915", "gpu.intel.com/xe"),
 }
 _VENDOR_LABELS = ("accelerator", "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
+_INTEL = "gpu.intel.com/"
+_VENDOR_KEYS = {"amd.com/gpu.": "amd", "beta.amd.com/gpu.": "amd", _INTEL: "intel"}
 _GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"
 _GKE_CLIENTS = "cloud.google.com/gke-max-shared-clients-per-gpu"
 
@@ -46,7 +48,13 @@ def card_count(node: Node, policy: Policy) -> int:
 
 
 def replicas(node: Node) -> int:
-    return _number(node, "nvidia.com/gpu.replicas") or _number(node, _GKE_CLIENTS) or 1
+    return max(_number(node, "nvidia.com/gpu.replicas"), _number(node, _GKE_CLIENTS), 1)
+
+
+def _strategy(node: Node) -> str:
+    """GPU Feature Discovery says `none` where it is GKE that shares the cards."""
+    values = (node.labels.get(key) for key in ("nvidia.com/gpu.sharing-strategy", _GKE_SHARING))
+    return next((value for value in values if value and value != "none"), "")
 
 
 def advertised(node: Node, policy: Policy) -> dict[str, int]:
@@ -55,10 +63,8 @@ def advertised(node: Node, policy: Policy) -> dict[str, int]:
 
 def is_time_shared(node: Node) -> bool:
     """Whether its nvidia.com/gpu are replicas of a card."""
-    labels = node.labels
-    strategy = labels.get("nvidia.com/gpu.sharing-strategy") or labels.get(_GKE_SHARING, "none")
-    suffixed = labels.get("nvidia.com/gpu.product", "").endswith("-SHARED")
-    return suffixed or ((strategy != "none" or replicas(node) > 1) and not node.allocatable.get(NVIDIA_SHARED))
+    suffixed = node.labels.get("nvidia.com/gpu.product", "").endswith("-SHARED")
+    return suffixed or ((bool(_strategy(node)) or replicas(node) > 1) and not node.allocatable.get(NVIDIA_SHARED))
 
 
 def sharing_mode(node: Node, card: Card, policy: Policy) -> str:
@@ -70,8 +76,7 @@ def sharing_mode(node: Node, card: Card, policy: Policy) -> str:
     if card.sliced:
         return "MIG single"
     if is_time_shared(node) or NVIDIA_SHARED in names:
-        strategy = labels.get("nvidia.com/gpu.sharing-strategy") or labels.get(_GKE_SHARING)
-        return "MPS" if strategy == "mps" else "time-slicing"
+        return "MPS" if _strategy(node) == "mps" else "time-slicing"
     if any(name.startswith("volcano.sh/") for name in names):
         return "Volcano vGPU"
     if ACK_MEMORY in names:
@@ -91,7 +96,8 @@ def offered(node: Node, card: Card, policy: Policy) -> dict[str, int]:
         if count:
             amounts[CARDS_TO_SHARE] = count * ONE
         if count and total != UNLIMITED:
-            amounts[SHARE_OF_ONE_CARD] = total // count // ONE * ONE
+            working = min(count, node.allocatable.get(ACK_COUNT, 0) // ONE or count)  # the total omits a lost card
+            amounts[SHARE_OF_ONE_CARD] = total // working // ONE * ONE
         elif size:
             amounts[SHARE_OF_ONE_CARD] = round(size) * ONE
     if amounts.get("volcano.sh/vgpu-number") and not amounts.get("volcano.sh/vgpu-memory"):
@@ -105,13 +111,19 @@ def recovered(node: Node, card: Card, policy: Policy) -> dict[str, int]:
     now = advertised(node, policy)
     slices = [key for key in node.labels if key.startswith("nvidia.com/mig-") and key.endswith(".count")]
     for key in slices:
-        hoped[key.removesuffix(".count")] = _number(node, key) * replicas(node) * ONE
+        name = key.removesuffix(".count")
+        copies = max(_number(node, f"{name}.replicas"), replicas(node))
+        hoped[f"{name}.shared" if f"{name}.shared" in node.allocatable else name] = _number(node, key) * copies * ONE
     split = slices or node.labels.get("nvidia.com/gpu.replicas") == "0"
     expected = () if split else _expected_resources(node, card, policy)
     count = card_count(node, policy)
+    if NVIDIA_GPU in expected:  # an integrated GPU has a plugin of its own
+        now = {name: amount for name, amount in now.items() if not name.startswith(_INTEL)}
+        expected = tuple(name for name in expected if not name.startswith(_INTEL))
     if now.keys() <= {*expected, ACK_COUNT}:  # with any other resource, it shares its cards in another mode
         for name in expected:
-            counts_cards = count and not ((resource := policy.resources.get(name)) and resource.unit)
+            resource = policy.resources.get(name)
+            counts_cards = count and not (resource and resource.unit) and "/vgpu-" not in name
             # Only the driver counts slices; a cloud's label counts the cards that they are cut from.
             pieces = 7 if card.sliced and not _number(node, "nvidia.com/gpu.count") else 1
             if counts_cards and not (now and (pieces > 1 or name not in now)):
@@ -131,9 +143,12 @@ def _expected_resources(node: Node, card: Card, policy: Policy) -> tuple[str, ..
     # A plugin that stops leaves its resources listed, at zero.
     listed = tuple(name for name in node.allocatable if policy.resources.get(name))
     models = [policy.catalogue.models.get(name) for reading in card.readings for name in reading]
-    vendors = {model.vendor for model in models if model} | {labels.get(key, "") for key in _VENDOR_LABELS}
+    vendors = {model.vendor for model in models if model}
+    vendors.update(labels.get(key, "").removesuffix("-gpu") for key in _VENDOR_LABELS)
     if labels.get("nvidia.com/gpu.present") == "true" or "nvidia.com/gpu.count" in labels:
         vendors.add("nvidia")
+    if vendors.isdisjoint(_VENDOR_RESOURCES):
+        vendors = {vendor for prefix, vendor in _VENDOR_KEYS.items() if any(key.startswith(prefix) for key in labels)}
     usual = tuple(name for vendor in sorted(vendors) for name in _VENDOR_RESOURCES.get(vendor, ()))
     if not usual and card.readings:
         usual = (NVIDIA_GPU, *policy.resources.site_names)

@@ -2,7 +2,7 @@
 
 from webhook.engine.checks.visible_devices import VARIABLE
 from webhook.fleet.supply import ACK_MODE
-from webhook.policy.resources import KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
+from webhook.policy.resources import DRA_PREFIX, KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
 
 _CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
 
@@ -32,7 +32,8 @@ def ordinary_pod(resources: GpuResources) -> str:
 TAKES_CARDS_OTHERWISE = f"""\
 size(object.spec.?resourceClaims.orValue([])) > 0 ||
 {_CONTAINERS}.exists(c,
-  c.?env.orValue([]).exists(variable, variable.?name.orValue('') == '{VARIABLE}'))
+  c.?env.orValue([]).exists(variable, variable.?name.orValue('') == '{VARIABLE}') ||
+  c.?resources.?limits.orValue({{}}).exists(name, name.startsWith('{DRA_PREFIX}')))
 """
 
 APPLIED_BY_SOMEONE = """\

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.kube.fields import FieldPath, Json, dig, text_at
+from webhook.kube.fragments import has_directive, lacks_image, what_it_sets
+from webhook.kube.pod_labels import labels_added_by_kubernetes
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
@@ -48,11 +50,12 @@ class Template:
     owned: bool = False  # a controller made this workload from one that was judged already
     queued: bool = False
     dormant: str = ""  # why its pods need no node of this cluster now
+    added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
     outer_metadata: list[tuple[FieldPath, Json]] = field(default_factory=list)
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
     def as_pod(self) -> Json:
         """The Pod that a patch applies to."""
@@ -69,13 +72,22 @@ def group_of(obj: Json) -> str:
     return text_at(obj, "apiVersion").rpartition("/")[0]
 
 
-def find_templates(obj: Json, default_namespace: str) -> list[Template]:
+def namespace_of(obj: Json, default: str) -> str:
+    """Empty for ClusterTrainingRuntime and its like, whose pods may be in any namespace."""
+    kind = text_at(obj, "kind")
+    return text_at(obj, "metadata", "namespace") or (
+        "" if kind.startswith("Cluster") and kind != "Cluster" else default
+    )
+
+
+def find_templates(obj: Json, default_namespace: str, fragment: bool = False) -> list[Template]:
+    """`fragment` says that the object is known to be a patch."""
     kind, group, metadata = text_at(obj, "kind"), group_of(obj), obj.get("metadata")
-    namespace = text_at(metadata, "namespace") or default_namespace
+    namespace = namespace_of(obj, default_namespace)
     name = text_at(metadata, "name") or text_at(metadata, "generateName")
     if kind == "Pod" and not group:
         spec = obj.get("spec")
-        return [_pod(namespace, name, metadata, spec)] if isinstance(spec, dict) else []
+        return [_pod(namespace, name, metadata, spec, fragment)] if isinstance(spec, dict) else []
     if group.endswith(_DESCRIBING_GROUPS) or kind.endswith(_DESCRIBING_KINDS):
         return []
     roots = [key for key in obj if key not in ("metadata", "status")] if kind else ["spec"]
@@ -88,15 +100,19 @@ def find_templates(obj: Json, default_namespace: str) -> list[Template]:
             template.resources_only = not _is_pod_spec(value)
             if template.resources_only and group not in _VERBATIM_GROUPS and _is_dialect(value):
                 continue
-            template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS or _lacks_image(value)
+            template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS
+            if fragment or lacks_image(value) or has_directive(value):
+                template.partial, template.spec = True, what_it_sets(value)
+            template.added_labels = labels_added_by_kubernetes(obj) if template.built_in else {}
             _read_surroundings(template, parents)
             found.append(template)
     return found
 
 
-def _pod(namespace: str, name: str, metadata: Any, spec: Json) -> Template:
+def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -> Template:
     pod = Template("Pod", namespace, name, ("spec",), spec, metadata, ("metadata",), is_pod=True)
-    pod.partial = _lacks_image(spec)
+    if fragment or lacks_image(spec):
+        pod.partial, pod.spec = True, what_it_sets(spec)
     pod.queued = _is_queued(metadata) or any(text_at(g, "name").startswith("kueue.") for g in gates(spec))
     if dig(controller_of(metadata), "kind") == "DaemonSet":
         pod.dormant = "a DaemonSet waits for its nodes"
@@ -147,11 +163,6 @@ def _is_dialect(resources: Json) -> bool:
     return any("/" not in name and not name.startswith(_NATIVE_RESOURCES) for name in names)
 
 
-def _lacks_image(spec: Json) -> bool:
-    containers = spec.get("containers")
-    return isinstance(containers, list) and not all(dig(item, "image") for item in containers)
-
-
 def _is_queued(metadata: Any) -> bool:
     labels = dig(metadata, "labels")
     marks = (QUEUE_LABEL, "kueue.x-k8s.io/managed", "kueue.x-k8s.io/podset")
@@ -162,22 +173,34 @@ def _is_queued(metadata: Any) -> bool:
 
 def _read_surroundings(template: Template, parents: _Parents) -> None:
     root, (holder_path, holder) = parents[0][1], parents[-1]
-    if template.path[-1] == "spec" and holder_path:
+    inlined = isinstance(template.spec.get("annotations") or template.spec.get("labels"), dict)
+    if holder_path and not template.resources_only and (template.path[-1] == "spec" or not inlined):
         template.metadata = holder.get("metadata")
-    elif isinstance(template.spec.get("annotations") or template.spec.get("labels"), dict):
-        template.metadata, template.metadata_path = template.spec, template.path  # inlined beside the containers
+    elif inlined:
+        template.metadata, template.metadata_path = template.spec, template.path  # beside the containers
     propagates = template.kind in _PROPAGATING_KINDS or not holder_path
     if propagates and not template.metadata:
         template.metadata, template.metadata_path = root.get("metadata"), ("metadata",)
+    elif propagates:
+        template.metadata = _layered(root.get("metadata"), template.metadata)
     for path, parent in parents:
         metadata = parent.get("metadata")
         template.queued = template.queued or _is_queued(metadata)
         if isinstance(metadata, dict) and metadata is not template.metadata and not propagates:
             template.outer_metadata.append(((*path, "metadata"), metadata))
-        if parent.get("replicas") == 0 or parent.get("parallelism") == 0:
+        unstated = parent.get("minReplicas") if "groupName" in parent else None  # a Ray group starts at its minimum
+        if parent.get("replicas", unstated) == 0 or parent.get("parallelism") == 0:
             template.dormant = "it is scaled to zero"
         manager = text_at(parent, "managedBy") or text_at(parent, "runPolicy", "managedBy")
         if manager and manager not in _LOCAL_CONTROLLERS:
             template.dormant = "another cluster may run it (managedBy)"
-    if template.kind == "DaemonSet":
-        template.dormant = "a DaemonSet waits for its nodes"
+        if parent.get("kind") == "DaemonSet":
+            template.dormant = "a DaemonSet waits for its nodes"
+
+
+def _layered(outer: Any, own: Any) -> Any:
+    """A field of the wrong type stays as it is, to be reported."""
+    if not isinstance(own, dict):
+        return own
+    layers = {key: (dig(outer, key) or {}, own.get(key) or {}) for key in ("labels", "annotations")}
+    return {key: a | b if isinstance(a, dict) and isinstance(b, dict) else b for key, (a, b) in layers.items()}

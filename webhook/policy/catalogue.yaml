@@ -23,7 +23,7 @@ labels:
   - {key: nvidia.com/gpu.product, style: discovery, memory: nvidia.com/gpu.memory, count: nvidia.com/gpu.count, late: true}
 
 # Values of those labels that name no model.
-vendors: [nvidia, amd, intel, gpu, "true", "false", none, amd-radeon-graphics]
+vendors: [nvidia, nvidia-gpu, amd, amd-gpu, intel, intel-gpu, gpu, cpu, tpu, aws-inferentia, aws-trainium, "true", "false", none, amd-radeon-graphics]
 
 # MIG profiles, by the size of the whole card.
 profiles:

@@ -45,6 +45,8 @@ class Rule:
         self, namespace: str, namespace_labels: Mapping[str, str] | None, labels: Mapping[str, str]
     ) -> bool | None:
         """None where the answer depends on namespace labels that are not known."""
+        if not namespace and (self.namespaces or self.excluded_namespaces or self.namespace_selector):
+            return False  # its pods are judged in the namespaces where they are made
         if not self.covers_namespace(namespace) or not matches(self.pod_selector, labels):
             return False
         for requirement in self.namespace_selector:

@@ -12,6 +12,8 @@ NVIDIA_GPU = "nvidia.com/gpu"
 NVIDIA_SHARED = "nvidia.com/gpu.shared"
 ACK_MEMORY = "aliyun.com/gpu-mem"
 ACK_COUNT = "aliyun.com/gpu-count"
+DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
+HAMI_MODELS = "nvidia.com/use-gputype"  # an annotation
 # KAI Scheduler takes its requests from annotations.
 KAI_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
 KAI_AMOUNT = r"^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$"

@@ -9,7 +9,7 @@ import orjson
 from webhook.files.document import Document
 from webhook.fleet.snapshot import namespace_labels
 from webhook.kube.fields import Json, MalformedField, dig, text_at
-from webhook.kube.templates import Template, controller_of, find_templates
+from webhook.kube.templates import Template, controller_of, find_templates, namespace_of
 from webhook.toolkit.allocation import has_finished
 from webhook.toolkit.outline import Outliner
 from webhook.toolkit.owners import Owners, Ref, is_pod, ref_of
@@ -49,8 +49,7 @@ class Census:
 
     def add(self, document: Document) -> None:
         obj = document.value
-        # ClusterServingRuntime and its like belong to no namespace, so a rule for `default` is not for them.
-        namespace = "" if text_at(obj, "kind").startswith("Cluster") else self._default_namespace
+        namespace = namespace_of(obj, self._default_namespace)
         ref = ref_of(obj, namespace)
         if ref.kind == "Namespace":
             try:

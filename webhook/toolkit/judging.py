@@ -7,6 +7,7 @@ from typing import Any
 from webhook.engine.engine import Engine, Verdict
 from webhook.engine.findings import Finding
 from webhook.files.document import Document, InputError
+from webhook.files.kustomize import Patches
 from webhook.files.reader import expand, read_objects
 from webhook.fleet.snapshot import namespace_labels
 from webhook.kube.fields import Json, MalformedField, dotted, text_at
@@ -75,7 +76,7 @@ def judge_documents(
     watch: Callable[[Iterable[Any], str], Iterable[Any]] = lambda items, _: items,
 ) -> Report:
     """A Namespace among the documents gives its labels, wherever it stands."""
-    report, namespaces = Report(), dict(engine.fleet.snapshot.namespaces)
+    report, namespaces, patches = Report(), dict(engine.fleet.snapshot.namespaces), Patches()
     found: list[tuple[Document, Template]] = []
     for item in items:
         if isinstance(item, InputError):
@@ -87,7 +88,7 @@ def judge_documents(
             except MalformedField as error:
                 report.errors.append(item.error(error.path, str(error)))
         else:
-            found += ((item, template) for template in find_templates(item.value, namespace))
+            found += ((item, template) for template in find_templates(item.value, namespace, item.file in patches))
     report.results = list(_results(engine, watch(found, "judging"), namespaces))
     return report
 

@@ -10,7 +10,7 @@ from webhook.engine.wishes import APPLIED, KEYS, our_annotations
 from webhook.kube.fields import dig
 from webhook.kube.templates import Template
 from webhook.policy.policy import Policy
-from webhook.policy.resources import ACK_COUNT, KAI_ANNOTATIONS
+from webhook.policy.resources import ACK_COUNT, DRA_PREFIX, HAMI_MODELS, KAI_ANNOTATIONS
 
 _CONTAINER_LISTS = ("initContainers", "containers")
 _SPEC_FIELDS = (
@@ -34,11 +34,13 @@ class Outliner:
     def __init__(self, policies: Sequence[Policy]) -> None:
         rules = [rule for policy in policies for rule in policy.rules]
         self._labels = {ACK_COUNT, *KEYS, *(requirement.key for rule in rules for requirement in rule.pod_selector)}
-        annotations = {APPLIED, *KAI_ANNOTATIONS, "gpu-fraction-num-devices"}
+        annotations = {APPLIED, HAMI_MODELS, *KAI_ANNOTATIONS, "gpu-fraction-num-devices"}
         annotations.update(key for rule in rules for key in rule.source.set.annotations)
         cached = lru_cache(maxsize=4096)
         self._is_read = cached(lambda key: key in annotations or bool(our_annotations({key: ""})))
-        self._is_gpu = cached(lambda name: any(policy.resources.get(name) for policy in policies))
+        self._is_gpu = cached(
+            lambda name: name.startswith(DRA_PREFIX) or any(policy.resources.get(name) for policy in policies)
+        )
 
     def outline(self, template: Template) -> Template | None:
         """None for a pod that no check has anything to say about."""

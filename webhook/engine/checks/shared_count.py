@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from webhook.engine.case import Placed
 from webhook.engine.findings import Finding
 from webhook.kube.quantity import ONE
-from webhook.policy.resources import NVIDIA_GPU, NVIDIA_SHARED
+from webhook.policy.resources import NVIDIA_GPU
 
 
 def check_shared_count(placed: Placed) -> Iterator[Finding]:
     pod, nodes = placed.pod, placed.fit.nodes
     only_shared = nodes and not nodes & ~pod.fleet.time_shared
-    for name in (NVIDIA_SHARED, NVIDIA_GPU) if only_shared else (NVIDIA_SHARED,):
+    for name in (name for name in pod.demand.gpus if name.endswith(".shared") or (only_shared and name == NVIDIA_GPU)):
         for container in pod.containers:
             if (count := container.amounts.get(name, 0) // ONE) > 1:
                 lines = (

@@ -62,6 +62,10 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Shortfal
             required = f"rule {quote(rules[0])} requires {describe_clause(clause)}"
             why = f"{required}, and no such node has the GPUs that it asks for"
             return Shortfall((why, fix), rule=rules[0])
+    if (default := plan.default) and not default.nodes and not nodes & index.selected(placed.constraints):
+        name = default.step.rules[0]
+        why = f"rule {quote(name)} gives it a default model that no node has: {describe_clause(default.step.clause)}"
+        return Shortfall((why, f"Choose a model in {MODELS}. You can use: {_cards(pod, nodes)}."), rule=name)
     asked = _asked(pod)[0] if pod.wishes.chooses else "a permitted card"
     return Shortfall((f"the labels of {scope} do not show that they have {asked}", fix))
 
@@ -112,7 +116,5 @@ def _own_selector(pod: GpuPod, offering: NodeSet, resource: str) -> Shortfall:
     )
     if requirement in own.selector:
         field = (*pod.template.path, "nodeSelector", key)
-    return Shortfall(
-        (f"no node with {resource} matches {describe_clause(ways)}", f"{scope} {have}. Change or remove the selector."),
-        field,
-    )
+    why = f"no node with {resource} matches {describe_clause(ways)}"
+    return Shortfall((why, f"Change or remove the selector. {scope} {have}."), field)

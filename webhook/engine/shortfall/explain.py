@@ -12,7 +12,8 @@ from webhook.text import listed
 def explain_shortfall(placed: Placed) -> Shortfall:
     """Narrows the fleet step by step, GPUs first, and reports the step that leaves no node."""
     pod = placed.pod
-    fleet, index, need = pod.fleet, pod.fleet.index, pod.demand.need
+    fleet, index = pod.fleet, pod.fleet.index
+    need = {name: amount for name, amount in pod.demand.need.items() if name not in fleet.snapshot.dra_resources}
     if pod.plan.impossible:
         return impossible(pod)
     gpus = [name for name in need if pod.policy.resources.get(name)]

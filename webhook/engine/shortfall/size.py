@@ -15,7 +15,8 @@ from webhook.text import counted, listed, quote
 
 def not_offered(pod: GpuPod, name: str, known: NodeSet) -> Shortfall:
     others = [other for other, nodes in pod.fleet.offering.items() if nodes & known]
-    fix = f"The nodes offer: {listed(others)}. Ask for one of those." if others else "This cluster has no GPU nodes."
+    offer = "offer" if all(pod.fleet.offering[other] & pod.fleet.present for other in others) else "should offer"
+    fix = f"Ask for what the nodes {offer}: {listed(others)}." if others else "Ask the platform team for GPU nodes."
     return Shortfall(
         (f"it needs {format_short(pod.demand.need[name])} {name}, and no node offers any", fix), pod.request_field(name)
     )
