@@ -40,10 +40,14 @@ def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
     return remembered.loads(text) if text else []
 
 
+def find_policy_config_map(api: Api, own_namespace: str) -> Json | None:
+    return api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}")
+
+
 def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Policy | None:
     where = f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}"
     try:
-        config_map = api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}")
+        config_map = find_policy_config_map(api, own_namespace)
     except ApiError as error:
         if error.status != 403:
             raise

@@ -83,7 +83,7 @@ def _could_fit(pod: GpuPod, draft: Draft, default: Default) -> bool:
         return fit.verdict == "fits"
     if fleet.autoscaler and fit.nodes & fleet.remembered:
         return True
-    # A default must never be what keeps a pod Pending, so only the commonest request is staked on a doubt.
+    # A default on a doubt may keep a pod Pending, so only the commonest request takes that risk.
     whole = demand.gpus.keys() <= _WHOLE_CARDS and not piece
     if not fleet.live:
         return whole

@@ -1,6 +1,5 @@
 """Taints and tolerations."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, mappings, text
@@ -47,10 +46,6 @@ class Toleration(NamedTuple):
             and (self.operator == "Exists" or (other.operator != "Exists" and self.value == other.value))
             and (self.seconds is None or (other.seconds is not None and self.seconds >= other.seconds))
         )
-
-
-def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-    return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in tolerations)]
 
 
 def read_taints(spec: Json, path: FieldPath) -> tuple[Taint, ...]:

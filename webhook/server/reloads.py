@@ -7,7 +7,7 @@ from pathlib import Path
 
 from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
 from webhook.cluster.api import Api
-from webhook.cluster.reading import config_maps
+from webhook.cluster.reading import config_maps, find_policy_config_map
 from webhook.cluster.registration import Registration
 from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.files.document import InputError
@@ -56,7 +56,7 @@ def follow_policy_file(state: State, path: str) -> None:
 
 
 def fetch_cluster_policy(api: Api, namespace: str) -> Policy:
-    return _policy_of(api.find(f"{config_maps(namespace)}/{POLICY_CONFIG_MAP}"), namespace)
+    return _policy_of(find_policy_config_map(api, namespace), namespace)
 
 
 def _policy_of(config_map: Json | None, namespace: str) -> Policy:
