@@ -23,8 +23,8 @@ from webhook.engine.engine import Engine
 from webhook.files.writer import dump_yaml
 from webhook.fleet.index import positions
 from webhook.fleet.snapshot import load_snapshot
-from webhook.kube.templates import find_templates
 from webhook.policy.loader import load_policy
+from webhook.workloads.templates import find_templates
 
 Json = dict[str, Any]
 GPU, NOW = "nvidia.com/gpu", "2025-01-01T00:00:00Z"

@@ -21,11 +21,11 @@ from dev.process import Process
 from dev.programs import program
 from webhook.cluster.api import ApiError
 from webhook.engine.engine import Engine, Verdict
-from webhook.engine.patch import write_patch
+from webhook.engine.placement.patch import write_patch
 from webhook.fleet.index import positions
 from webhook.fleet.snapshot import Snapshot
-from webhook.kube.templates import find_templates
 from webhook.policy.loader import load_policy
+from webhook.workloads.templates import find_templates
 
 Json = dict[str, Any]
 

@@ -18,7 +18,7 @@ from webhook.cluster import watch
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.reading import read_snapshot
 from webhook.cluster.watch import Watch
-from webhook.fleet.node import read_node
+from webhook.kube.node import read_node
 
 SHAPES = "/api/v1/namespaces/gpu-policy/configmaps/gpu-policy-shapes"
 # The server, with its patience shortened so that the tests need not wait for minutes.

@@ -5,9 +5,9 @@ import pytest
 from tests.builders import GPU, PRODUCT, node, pod, policy, snapshot
 from tests.engine.judging import H100, T4, deployment, judged, said, template_of, verdict_of, wants, workload
 from webhook.engine.engine import Engine
-from webhook.fleet.node import read_node
 from webhook.fleet.remembered import Seen
-from webhook.kube.templates import QUEUE_LABEL
+from webhook.kube.node import read_node
+from webhook.workloads.templates import QUEUE_LABEL
 
 MIG, ACK_MEMORY = "nvidia.com/mig-1g.10gb", "aliyun.com/gpu-mem"
 COUNT = "nvidia.com/gpu.count"

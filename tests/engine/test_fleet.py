@@ -6,11 +6,11 @@ from tests.builders import GPU, GPU_TAINT, PRODUCT, node, pod, policy, snapshot,
 from tests.engine.judging import A100_40, H100, T4, judged
 from tests.engine.world import GKE, KARPENTER, KARPENTER_MEMORY, PARTITION
 from webhook.files.document import InputError
-from webhook.fleet.cards import identify
-from webhook.fleet.node import read_node
 from webhook.fleet.remembered import Seen
 from webhook.fleet.shapes import group_by_shape
 from webhook.fleet.snapshot import load_snapshot
+from webhook.gpus.identify import identify
+from webhook.kube.node import read_node
 
 KIB = 2**27
 TWINS = [node(f"n{i}", T4, 1, has={"memory": f"{KIB + i}Ki"}, labels={"example.com/asset": i}) for i in range(20)]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.builders import GPU, PRODUCT, engine, pod
 from tests.engine.judging import A100_40, FLEET, H100, affinity, deployment, expression, template_of, wants, workload
-from webhook.kube.templates import find_templates
+from webhook.workloads.templates import find_templates
 
 RULE = {
     "name": "all",

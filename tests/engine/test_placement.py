@@ -7,7 +7,7 @@ import pytest
 from tests.builders import GPU, PRODUCT, engine, node, pod
 from tests.engine.judging import FLEET, H100, T4, judged, patched, rule, said, wants
 from tests.engine.world import GKE, KARPENTER, KARPENTER_MEMORY, PREFERRED, selects
-from webhook.kube.templates import find_templates
+from webhook.workloads.templates import find_templates
 
 VENDOR = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
 TEAM = {"key": "team", "operator": "Exists"}

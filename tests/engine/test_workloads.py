@@ -8,9 +8,9 @@ import pytest
 
 from tests.builders import GPU, engine, pod, write
 from tests.engine.judging import deployment, judged, patched, rule, said, template_of, wants, workload
+from webhook.cli.results import judge_paths
 from webhook.kube.fields import dotted
-from webhook.kube.templates import find_templates
-from webhook.toolkit.judging import judge_paths
+from webhook.workloads.templates import find_templates
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"
 OVERSIZE = pod(limits={GPU: 16})

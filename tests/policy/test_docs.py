@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from webhook.files.json_schema import json_schema
-from webhook.policy.catalogue import Catalogue
-from webhook.policy.data import built_in
+from webhook.gpus.catalogue import Catalogue
+from webhook.gpus.data import built_in
 from webhook.policy.loader import parse_policy
 from webhook.policy.schema import GPUPolicy
 

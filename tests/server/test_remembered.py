@@ -2,8 +2,8 @@ import pytest
 
 from tests.builders import GPU, node
 from webhook.fleet import remembered
-from webhook.fleet.node import read_node
 from webhook.fleet.remembered import dumps, loads, remember
+from webhook.kube.node import read_node
 
 DAY = 24 * 3600
 NOW = 20_000 * DAY

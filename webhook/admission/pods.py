@@ -9,7 +9,7 @@ from webhook.engine.checks.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.kube.fields import Json, text_at
-from webhook.kube.templates import find_templates
+from webhook.workloads.templates import find_templates
 
 Namespaces = Mapping[str, Mapping[str, str]]
 

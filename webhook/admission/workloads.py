@@ -5,11 +5,11 @@ from dataclasses import replace
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
+from webhook.engine.annotations import our_annotations
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.wishes import our_annotations
 from webhook.kube.fields import Json, dig
-from webhook.kube.templates import Template, find_templates
+from webhook.workloads.templates import Template, find_templates
 
 
 def validate_workload(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:

@@ -1,1 +1,1 @@
-"""Commands and output formats. Each command is imported only when it runs, so that `check` starts quickly."""
+"""What the commands share: the entry point, options, the terminal, and verdicts on users' files."""

@@ -12,21 +12,21 @@ import click
 from webhook import __version__
 from webhook.files.document import InputError
 
-# Each is the `command` of the module of its name.
-COMMANDS = (
-    "check",
-    "mutate",
-    "explain",
-    "fleet",
-    "init",
-    "lint",
-    "test",
-    "audit",
-    "schema",
-    "serve",
-    "manifests",
-    "certs",
-)
+# Each is the `command` of a module in webhook.commands.
+COMMANDS = {
+    "check": "check",
+    "mutate": "mutate",
+    "explain": "explain.command",
+    "fleet": "fleet.command",
+    "init": "init.command",
+    "lint": "lint.command",
+    "test": "test.command",
+    "audit": "audit.command",
+    "schema": "schema",
+    "serve": "serve",
+    "manifests": "manifests",
+    "certs": "certs",
+}
 
 
 def _import(name: str) -> Any:
@@ -48,7 +48,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = _import(f"webhook.cli.{cmd_name}").command
+        command: click.Command = _import(f"webhook.commands.{COMMANDS[cmd_name]}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -9,10 +9,10 @@ from webhook.cluster.api import Api, ApiError
 from webhook.cluster.reading import NAMESPACES, NODES, OPTIONAL
 from webhook.cluster.shape_store import ShapeStore
 from webhook.cluster.watch import Watch, run_for_ever
-from webhook.fleet.node import Node, read_node
 from webhook.fleet.remembered import HOUR, Seen, remember
 from webhook.fleet.snapshot import Snapshot, namespace_labels
 from webhook.kube.fields import Json
+from webhook.kube.node import Node, read_node
 
 STALE_SECONDS = 300
 _LOOK_UP_SECONDS = 2

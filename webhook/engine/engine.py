@@ -4,27 +4,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
-from webhook.engine.case import AnyPod, GpuPod
+from webhook.engine.annotations import NO_WISHES, Wishes, Written, is_expression, our_annotations, read_wishes
 from webhook.engine.checks import ON_ANY_POD
 from webhook.engine.checks.claims import check_claims, find_claim
 from webhook.engine.checks.invalid_field import check_invalid_field
 from webhook.engine.checks.request_form import MALFORMED
-from webhook.engine.demand import Demand, read_demand
-from webhook.engine.draft import Draft
 from webhook.engine.findings import Finding, graded
-from webhook.engine.patch import write_patch
-from webhook.engine.placing import Placer
-from webhook.engine.wishes import NO_WISHES, Wishes, Written, is_expression, our_annotations, read_wishes
+from webhook.engine.modes import Placer
+from webhook.engine.placement.additions import Draft
+from webhook.engine.placement.patch import write_patch
+from webhook.engine.pod import AnyPod, GpuPod, read_demand
 from webhook.fleet.fit import Fit
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
+from webhook.gpus.request import GpuRequest
 from webhook.kube.fields import Json, MalformedField, mapping, text_map
 from webhook.kube.pod import Constraints, read_constraints, read_containers, read_resources
-from webhook.kube.pod_labels import operator_may_add
 from webhook.kube.taints import Toleration
-from webhook.kube.templates import Template
 from webhook.policy.policy import Policy, Rule
 from webhook.text import quote
+from webhook.workloads.pod_labels import operator_may_add
+from webhook.workloads.templates import Template
 
 _ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
 
@@ -122,7 +122,7 @@ class Engine:
         return tuple(matched)
 
     def _gpu_pod(
-        self, pod: AnyPod, metadata: Json, demand: Demand, rules: tuple[Rule, ...], verdict: Verdict
+        self, pod: AnyPod, metadata: Json, demand: GpuRequest, rules: tuple[Rule, ...], verdict: Verdict
     ) -> GpuPod:
         template, constraints, wishes = pod.template, _ANYWHERE, NO_WISHES
         if not template.resources_only:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from webhook.engine.case import GpuPod
-from webhook.engine.draft import Draft, contradicts
-from webhook.engine.plan import Default, Step
+from webhook.engine.placement.additions import Draft, contradicts
+from webhook.engine.placement.plan import Default, Step
+from webhook.engine.pod import GpuPod
 from webhook.fleet.fit import judge_fit
-from webhook.fleet.supply import MEMORY_OF_ONE_CARD
+from webhook.gpus.resources import HAMI_MODELS, NVIDIA_GPU
+from webhook.gpus.supply import MEMORY_OF_ONE_CARD
 from webhook.kube.fields import dig
 from webhook.kube.quantity import ONE
 from webhook.kube.taints import Toleration
-from webhook.policy.resources import HAMI_MODELS, NVIDIA_GPU
 
 _WHOLE_CARDS = {NVIDIA_GPU, "amd.com/gpu"}
 

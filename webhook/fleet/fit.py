@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import NodeSet
+from webhook.gpus.resources import DRA_PREFIX
 from webhook.kube.pod import Constraints
-from webhook.policy.resources import DRA_PREFIX
 
 
 class Fit(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from webhook.fleet import supply
-from webhook.fleet.cards import Card, identify, signature
 from webhook.fleet.index import NodeIndex, NodeSet, first, sets_by_key
-from webhook.fleet.node import Node, lasting
 from webhook.fleet.snapshot import KARPENTER, Snapshot
-from webhook.policy.catalogue import ModelLabel
+from webhook.gpus import supply
+from webhook.gpus.catalogue import ModelLabel
+from webhook.gpus.identify import Card, identify, signature
+from webhook.kube.node import Node, lasting
 from webhook.policy.policy import Policy
 
 _KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")

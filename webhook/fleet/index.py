@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from webhook.fleet.node import Node
-from webhook.fleet.supply import PER_CARD, UNLIMITED
+from webhook.gpus.supply import PER_CARD, UNLIMITED
+from webhook.kube.node import Node
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term
 from webhook.kube.taints import Taint, Toleration

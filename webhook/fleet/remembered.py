@@ -7,9 +7,9 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from webhook.fleet.node import Node, node_to_json, read_node
 from webhook.fleet.shapes import group_by_shape
 from webhook.kube.fields import FieldPath, Json, MalformedField, mappings
+from webhook.kube.node import Node, node_to_json, read_node
 
 API_VERSION, KIND = "gpu-policy/v1", "RememberedShapes"
 # The time of a sighting is rounded down to the hour, so that a quiet fleet costs one write an hour.

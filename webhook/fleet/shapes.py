@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from webhook.fleet.node import Node
+from webhook.kube.node import Node
 
 _OWN_SUFFIXES = ("hostname", "instance-id", "/node", "/node-name", "/nodename", "timestamp", "/host", "/serial")
 _SHARED_WORDS = ("pool", "group", "zone", "instance-type", "gpu", "accelerator")

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import read_all
-from webhook.fleet.node import Node, node_to_json, read_node
 from webhook.fleet.remembered import Seen, read_seen, seen_to_json
 from webhook.kube.fields import Json, MalformedField, as_text, dig, mapping, mappings, sequence, text, text_at, text_map
-from webhook.kube.templates import group_of
+from webhook.kube.node import Node, node_to_json, read_node
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.text import quote, suggestion
+from webhook.workloads.templates import group_of
 
 API_VERSION, KIND = "gpu-policy/v1", "FleetSnapshot"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"

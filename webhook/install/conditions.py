@@ -1,8 +1,8 @@
 """The CEL by which the API server calls us for GPU pods alone, so that an outage of ours blocks no other."""
 
 from webhook.engine.checks.visible_devices import VARIABLE
-from webhook.fleet.supply import ACK_MODE
-from webhook.policy.resources import DRA_PREFIX, KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
+from webhook.gpus.resources import DRA_PREFIX, KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
+from webhook.gpus.supply import ACK_MODE
 
 _CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
 

@@ -10,7 +10,7 @@ from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
 from webhook.install import conditions
 from webhook.kube.fields import Json
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Policy
-from webhook.policy.workloads import WORKLOADS
+from webhook.workloads.kinds import WORKLOADS
 
 NAME = "gpu-policy"
 LABELS = {"app.kubernetes.io/name": NAME}

@@ -1,1 +1,1 @@
-"""The policy's types and loader, and the catalogue of cards, labels and resources."""
+"""The policy's schema and loader, and the finding codes."""

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from webhook.files.document import Document, InputError
 from webhook.files.reader import parse_one, read_bytes
 from webhook.files.strict import InvalidFile, validate
+from webhook.gpus.catalogue import Catalogue, Models
+from webhook.gpus.resources import GpuResources
 from webhook.kube.fields import FieldPath
 from webhook.policy import schema
-from webhook.policy.catalogue import Catalogue, Models
 from webhook.policy.policy import Policy, Rule
-from webhook.policy.resources import GpuResources
 from webhook.text import quote, suggestion
 
 DEFAULT_POLICY = f"apiVersion: {schema.API_VERSION}\nkind: GPUPolicy\nmode: enforce\n"

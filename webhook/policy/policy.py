@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from webhook.gpus.catalogue import Catalogue, Models
+from webhook.gpus.resources import GpuResources
 from webhook.kube.selectors import Clause, Term, matches
 from webhook.kube.taints import Toleration
 from webhook.policy import schema
-from webhook.policy.catalogue import Catalogue, Models
 from webhook.policy.codes import Action, Mode
-from webhook.policy.resources import GpuResources
 
 OWN_NAMESPACE = "gpu-policy"
 SYSTEM_NAMESPACES = ("kube-system", "gpu-operator", "gpu-operator-resources")

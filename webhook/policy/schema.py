@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from webhook.files.strict import OneOrMany, Section, Text
-from webhook.policy.catalogue import parse_memory
+from webhook.gpus.catalogue import parse_memory
 from webhook.policy.codes import CODES, Action, Mode
 from webhook.policy.kube_schema import (
     Group,

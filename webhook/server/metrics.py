@@ -15,9 +15,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from webhook.engine.findings import Finding
-from webhook.fleet import supply
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import positions
+from webhook.gpus import supply
 from webhook.kube.quantity import ONE
 from webhook.policy.codes import CODES
 from webhook.policy.policy import Policy

@@ -8,7 +8,7 @@ from webhook.admission.decision import Decision
 from webhook.admission.pods import review_pod
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
-from webhook.engine.wishes import APPLIED
+from webhook.engine.annotations import APPLIED
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State

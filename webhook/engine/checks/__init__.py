@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from webhook.engine.case import AnyPod, GpuPod, Placed
 from webhook.engine.checks.annotations import check_annotations, check_misplaced_annotations
 from webhook.engine.checks.conflict import check_conflict
 from webhook.engine.checks.fit import check_fit
@@ -14,6 +13,7 @@ from webhook.engine.checks.shared_count import check_shared_count
 from webhook.engine.checks.too_many_gpus import check_too_many_gpus
 from webhook.engine.checks.visible_devices import check_visible_devices
 from webhook.engine.findings import Finding
+from webhook.engine.pod import AnyPod, GpuPod, Placed
 
 ON_ANY_POD: tuple[Callable[[AnyPod], Iterable[Finding]], ...] = (
     check_request_form,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import GpuPod
+from webhook.engine.annotations import KEYS
 from webhook.engine.findings import Finding
-from webhook.engine.wishes import KEYS
+from webhook.engine.pod import GpuPod
 from webhook.kube.fields import dig, dotted
 from webhook.text import listed
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from webhook.engine.annotations import KEYS, PREFER
 from webhook.engine.findings import Finding
-from webhook.engine.wishes import KEYS, PREFER
+from webhook.gpus.resources import DRA_PREFIX
 from webhook.kube.fields import FieldPath, dig
 from webhook.kube.pod import Container
-from webhook.kube.templates import Template
 from webhook.policy.policy import Rule
-from webhook.policy.resources import DRA_PREFIX
 from webhook.text import quote
+from webhook.workloads.templates import Template
 
 
 def find_claim(template: Template, containers: Sequence[Container]) -> FieldPath | None:

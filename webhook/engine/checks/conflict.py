@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from webhook.engine.case import GpuPod, Placed
+from webhook.engine.annotations import MODELS
 from webhook.engine.checks.forbidden_model import check_forbidden_model
-from webhook.engine.draft import contradicts
 from webhook.engine.findings import Finding
 from webhook.engine.mutations import is_in_conflict
-from webhook.engine.wishes import MODELS
+from webhook.engine.placement.additions import contradicts
+from webhook.engine.pod import GpuPod, Placed
 from webhook.kube.selectors import describe_clause
 from webhook.text import quote
 

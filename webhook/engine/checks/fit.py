@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.shortfall.explain import explain_shortfall
+from webhook.engine.messages.explain import explain_shortfall
+from webhook.engine.pod import Placed
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:

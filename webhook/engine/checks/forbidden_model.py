@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.engine.case import GpuPod
-from webhook.engine.filters import CardFilter, describe_rule
+from webhook.engine.annotations import MIN_MEMORY, MODELS
 from webhook.engine.findings import Finding
-from webhook.engine.plan import union
-from webhook.engine.wishes import MIN_MEMORY, MODELS
-from webhook.fleet.cards import Card
+from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
+from webhook.engine.placement.plan import union
+from webhook.engine.pod import GpuPod
+from webhook.gpus.catalogue import Models
+from webhook.gpus.identify import Card
 from webhook.kube.fields import FieldPath
-from webhook.policy.catalogue import Models
 from webhook.text import listed
 
 

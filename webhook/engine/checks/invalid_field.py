@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
 from webhook.kube.fields import MalformedField, dig
-from webhook.kube.templates import Template
 from webhook.policy.policy import Policy
+from webhook.workloads.templates import Template
 
 
 def check_invalid_field(template: Template, error: MalformedField, policy: Policy) -> Iterator[Finding]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import Placed
+from webhook.engine.annotations import EXCLUDE, MODELS
 from webhook.engine.findings import Finding
-from webhook.engine.wishes import EXCLUDE, MODELS
+from webhook.engine.pod import Placed
 from webhook.text import listed, quote
 
 

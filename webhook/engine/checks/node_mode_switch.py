@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
-from webhook.fleet.supply import ACK_MODE
+from webhook.gpus.supply import ACK_MODE
 from webhook.kube.fields import Json, dig, text_at
 from webhook.text import quote
 

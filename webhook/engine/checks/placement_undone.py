@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import GpuPod
 from webhook.engine.findings import Finding
 from webhook.engine.mutations import is_in_conflict
+from webhook.engine.pod import GpuPod
 from webhook.text import quote
 
 _FIX = (

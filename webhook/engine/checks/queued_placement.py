@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import orjson
 
-from webhook.engine.case import Placed
 from webhook.engine.findings import Finding
+from webhook.engine.pod import Placed
 from webhook.kube.pod import REQUIRED
 from webhook.kube.selectors import term_to_json
 

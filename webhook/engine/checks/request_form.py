@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import AnyPod
-from webhook.engine.demand import asked_gpus
+from webhook.engine.annotations import is_expression
 from webhook.engine.findings import Finding
-from webhook.engine.wishes import is_expression
+from webhook.engine.pod import AnyPod
+from webhook.gpus.request import asked_gpus
+from webhook.gpus.resources import NVIDIA_GPU
 from webhook.kube.pod import Container
 from webhook.kube.quantity import ONE, QuantityError, parse_quantity
-from webhook.policy.resources import NVIDIA_GPU
 from webhook.text import listed, quote, shorten
 
 # Kubernetes validates a Pod before it calls validating webhooks, so the mutating one must refuse these itself.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import Placed
 from webhook.engine.findings import Finding
+from webhook.engine.pod import Placed
+from webhook.gpus.resources import NVIDIA_GPU
 from webhook.kube.quantity import ONE
-from webhook.policy.resources import NVIDIA_GPU
 
 
 def check_shared_count(placed: Placed) -> Iterator[Finding]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import GpuPod
 from webhook.engine.findings import Finding
+from webhook.engine.pod import GpuPod
 from webhook.text import counted, quote
 
 

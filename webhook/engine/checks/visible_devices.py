@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.case import AnyPod
 from webhook.engine.findings import Finding
+from webhook.engine.pod import AnyPod
 from webhook.kube.fields import dig, text_at
 from webhook.text import shorten
 

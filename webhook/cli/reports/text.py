@@ -1,0 +1,68 @@
+"""Findings as people read them, and what the reports for CI share."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from webhook.cli.results import Report, Result
+from webhook.cli.terminal import paint
+from webhook.engine.findings import Severity
+from webhook.text import counted, printable
+
+_LABELS = {"error": ("denied", "red"), "warning": ("warning", "yellow"), "info": ("info", "blue")}
+UNREADABLE = "unreadable-input"
+
+
+class Problem(NamedTuple):
+    """A finding or an unreadable input, at its line."""
+
+    file: str
+    line: int
+    severity: Severity
+    code: str
+    message: str
+
+
+def problems(report: Report) -> Iterator[Problem]:
+    for error in report.errors:
+        yield Problem(from_checkout(error.file), error.line or 1, "error", UNREADABLE, str(error))
+    for result in report.results:
+        for finding in result.verdict.findings:
+            file, message = from_checkout(result.document.file), "\n".join(finding.render(result.template.title))
+            yield Problem(file, result.line_of(finding), finding.severity, finding.code, message)
+
+
+def from_checkout(file: str) -> str:
+    """CI finds a file only by its plain path from the working folder: no ./ and no absolute path."""
+    path = Path(os.path.normpath(file))
+    return str(path.relative_to(Path.cwd()) if path.is_absolute() and path.is_relative_to(Path.cwd()) else path)
+
+
+def finding_lines(result: Result) -> Iterator[str]:
+    for finding in result.verdict.findings:
+        label, colour = _LABELS[finding.severity]
+        headline, *details = finding.render(result.template.title)
+        yield f"{paint(label + ':', colour)} {headline}"
+        yield from (f"  {line}" for line in details)
+        yield f"  at {printable(result.document.file)}:{result.line_of(finding)}"
+
+
+def echo_errors(report: Report) -> None:
+    for error in report.errors:
+        click.echo(f"{paint('error:', 'red')} {error}", err=True)
+
+
+def summary(report: Report) -> str:
+    verdicts = [result.verdict for result in report.results]
+    warnings = sum(finding.severity == "warning" for verdict in verdicts for finding in verdict.findings)
+    denied = sum(not verdict.allowed for verdict in verdicts)
+    text = (
+        f"{counted(len(verdicts), 'pod spec')} in {counted(report.files, 'file')}, "
+        f"{sum(verdict.pod is not None for verdict in verdicts):,} checked for GPUs: "
+        f"{denied:,} denied, {counted(warnings, 'warning')}"
+    )
+    unreadable = len({error.file for error in report.errors})
+    return f"{text}; {counted(unreadable, 'file')} could not be read" if unreadable else text

@@ -1,0 +1,199 @@
+"""What a policy would change for the workloads and pods that there are."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from webhook.commands.audit.as_submitted import Record, read_record, readings
+from webhook.commands.audit.objects import Owner, PodSpec, RunningPod
+from webhook.commands.audit.placement import Placement, differences, placement_of, ways_of
+from webhook.engine.engine import Engine, Verdict
+from webhook.engine.findings import Finding
+from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.engine.placement.plan import rule_filter
+from webhook.fleet.index import NodeSet, first
+from webhook.kube.fields import Json, MalformedField
+from webhook.text import counted, listed, printable, quote
+from webhook.workloads.owners import Ref
+from webhook.workloads.templates import Template
+
+ChangeType = Literal["refused", "forbidden-card", "moved", "warned", "admitted"]
+
+
+class Change(NamedTuple):
+    type: ChangeType
+    lines: tuple[str, ...]
+    code: str = ""
+    pods: tuple[str, ...] = ()  # those on the forbidden card
+
+    def to_json(self) -> Json:
+        return {"type": self.type, "code": self.code or None, "message": "\n".join(self.lines), "pods": [*self.pods]}
+
+
+class Outcome(NamedTuple):
+    owner: Ref
+    pods: int
+    changes: list[Change]
+    at_fault_already: bool  # the baseline refuses it too, or forbids its card too
+
+    @property
+    def breaks(self) -> bool:
+        return any(change.type in ("refused", "forbidden-card") for change in self.changes)
+
+    def to_json(self) -> Json:
+        return {**self.owner.to_json(), "pods": self.pods, "changes": [change.to_json() for change in self.changes]}
+
+
+@dataclass(slots=True)
+class _Judged:
+    """One pod spec under both policies. It keeps no verdict, because there may be tens of thousands."""
+
+    findings: list[Change] = field(default_factory=list)
+    moves: list[Change] = field(default_factory=list)
+    refused_already: bool = False
+    forbidden: tuple[tuple[str, NodeSet], ...] = ()  # by rule
+    forbidden_already: NodeSet = 0
+    before: Placement | None = None
+    after: Placement | None = None
+
+
+class Auditor:
+    def __init__(self, engine: Engine, baseline: Engine | None, namespaces: dict[str, dict[str, str]]) -> None:
+        self._new, self._baseline, self._namespaces = engine, baseline, namespaces
+        self._policies = [each.policy for each in (baseline, engine) if each]
+        # Without a baseline, a workload that has no pod to compare with is compared with no rules at all.
+        snapshot = engine.fleet.snapshot if engine.fleet.given else None
+        self._old = baseline or Engine(replace(engine.policy, rules=()), snapshot)
+        self._ruled_out = [(rule, _rejected(engine, rule_filter(rule))) for rule in engine.policy.rules]
+        self._pods: dict[PodSpec, _Judged] = {}
+        self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
+
+    def audit(self, ref: Ref, owner: Owner) -> Outcome:
+        templates = [self._compare(template) for template in owner.templates]
+        starts = templates + [self._pod(spec) for spec in dict.fromkeys(p.spec for p in owner.pods if not p.templated)]
+        changes = [change for judged in starts for change in judged.findings]
+        on_forbidden, already = self._on_forbidden_cards(owner.pods, ref.namespace)
+        if any(change.type == "refused" for change in changes):
+            moving = []
+        elif self._baseline or not owner.pods:
+            moving = starts
+        else:  # the pods show what holds today; those that are placed as their template would be do not move
+            pods = map(self._pod, dict.fromkeys(pod.spec for pod in owner.pods))
+            moving = [pod for pod in pods if not any(self._same(pod.before, t.after) for t in templates)]
+        changes += [*on_forbidden, *(change for judged in moving for change in judged.moves)]
+        already = already or any(judged.refused_already for judged in starts)
+        return Outcome(ref, len(owner.pods), list(dict.fromkeys(changes)), already)
+
+    def _judge(self, engine: Engine, template: Template) -> Verdict:
+        verdict = engine.judge(template, self._namespaces.get(template.namespace))
+        if verdict.lacks_namespace:
+            self.unlabelled_namespaces.add(template.namespace)
+        return verdict
+
+    def _pod(self, spec: PodSpec) -> _Judged:
+        if spec not in self._pods:
+            self._pods[spec] = self._compare(self._as_submitted(spec.template), running=spec.template)
+        return self._pods[spec]
+
+    def _as_submitted(self, pod: Template) -> Template:
+        record = read_record(pod)
+        try:
+            likely = list(readings(pod, record, self._policies)) if record.added else [pod]
+        except MalformedField:  # the engine reports it
+            return pod
+        best, best_likeness = likely[0], 0
+        for reading in likely if len(likely) > 1 else ():
+            likeness = self._likeness(reading, pod, record)
+            if likeness == 2:
+                return reading
+            if likeness > best_likeness:
+                best, best_likeness = reading, likeness
+        return best
+
+    def _likeness(self, submitted: Template, pod: Template, record: Record) -> int:
+        """2 if the earlier policy turns one into the other; 1 if only the words differ, as when the fleet has grown."""
+        engine = self._baseline or self._new
+        verdict = self._judge(engine, submitted)
+        added = {addition.field for addition in verdict.draft.additions} if verdict.draft else set()
+        made, there = _placement(engine, submitted, verdict), _placement(engine, pod, Verdict())
+        if not (made and there) or (added ^ record.added) & {"nodeSelector", "affinity"}:
+            return 0
+        return self._same(made, there) + (ways_of(made.constraints) == ways_of(there.constraints))
+
+    def _same(self, old: Placement | None, new: Placement | None) -> bool:
+        return bool(old and new and not any(differences(self._new.fleet, old, new)))
+
+    def _compare(self, template: Template, running: Template | None = None) -> _Judged:
+        new, judged = self._judge(self._new, template), _Judged()
+        old = Verdict() if running and not self._baseline else self._judge(self._old, template)
+        known = old if self._baseline else Verdict()
+        judged.findings = list(self._findings(known, new))
+        judged.refused_already = not known.allowed and not new.allowed
+        if new.pod:
+            filters = new.pod.plan.filters if running else ()
+            judged.forbidden = tuple((rule.name, _rejected(self._new, card_filter)) for rule, card_filter in filters)
+            judged.forbidden_already = known.pod.plan.forbidden if known.pod else 0
+        if old.allowed and new.allowed and (old.pod or new.pod):
+            before = _placement(self._old, running if running and not self._baseline else template, old)
+            after = _placement(self._new, template, new)
+            if before and after:
+                judged.moves = [Change("moved", (printable(w),)) for w in differences(self._new.fleet, before, after)]
+            if not self._baseline:
+                judged.before, judged.after = before, after
+        return judged
+
+    def _findings(self, old: Verdict, new: Verdict) -> Iterator[Change]:
+        if not new.allowed:
+            if old.allowed:
+                yield from (_change("refused", finding) for finding in new.findings if finding.severity == "error")
+            return
+        if not old.allowed:
+            codes = [finding.code for finding in old.findings if finding.severity == "error"]
+            yield Change("admitted", (f"the baseline refuses it [{codes[0]}]",), codes[0])
+        said = {(finding.code, finding.field) for finding in old.findings if finding.severity != "error"}
+        for finding in new.findings:  # only what the mode holds back, not every warning
+            if finding.action(self._new.policy) == "deny" and (finding.code, finding.field) not in said:
+                yield _change("warned", finding)
+
+    def _on_forbidden_cards(self, pods: Iterable[RunningPod], namespace: str) -> tuple[list[Change], bool]:
+        fleet, already = self._new.fleet, False
+        found: dict[tuple[str, str], list[RunningPod]] = defaultdict(list)
+        # Most pods run on a card that no rule of their namespace speaks against, and need no verdict for this.
+        suspect = [nodes & fleet.live for rule, nodes in self._ruled_out if rule.covers_namespace(namespace)]
+        for pod in pods:
+            node = fleet.index.named(pod.node)
+            if not any(node & nodes for nodes in suspect):
+                continue
+            judged = self._pod(pod.spec)
+            if rule := next((rule for rule, nodes in judged.forbidden if nodes & node), None):
+                if node & judged.forbidden_already:
+                    already = True
+                else:
+                    found[fleet.cards[first(node)].title, rule].append(pod)
+        changes = []
+        for (card, rule), there in sorted(found.items()):
+            there.sort(key=lambda pod: pod.name)
+            lines = (
+                f"{counted(len(there), 'pod')} on {card}, which rule {quote(rule)} rules out",
+                listed((f"{pod.name} on {pod.node}" for pod in there), 3),
+            )
+            changes.append(Change("forbidden-card", tuple(map(printable, lines)), pods=tuple(p.name for p in there)))
+        return changes, already
+
+
+def _rejected(engine: Engine, card_filter: CardFilter) -> NodeSet:
+    return sum(group.nodes for group in engine.fleet.groups if not card_filter.accepts(group.card))
+
+
+def _placement(engine: Engine, template: Template, verdict: Verdict) -> Placement | None:
+    if template.resources_only or not isinstance(template.metadata, dict | None):
+        return None
+    try:
+        return placement_of(engine, template, verdict)
+    except MalformedField:
+        return None
+
+
+def _change(kind: ChangeType, finding: Finding) -> Change:
+    return Change(kind, tuple(finding.render("")), finding.code)

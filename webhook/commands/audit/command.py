@@ -1,0 +1,131 @@
+"""`gpu-policy audit`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import click
+
+from webhook.cli.options import FleetSource, fleet_options, note, output_option
+from webhook.cli.pods_option import pods_option
+from webhook.cli.terminal import echo_json, paint, progress
+from webhook.commands.audit.changes import Auditor, ChangeType, Outcome
+from webhook.commands.audit.objects import Census
+from webhook.commands.audit.trimming import Outliner
+from webhook.engine.engine import Engine
+from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
+from webhook.files.reader import STDIN, expand, read_objects
+from webhook.policy.loader import load_policy
+from webhook.policy.policy import Policy
+from webhook.text import counted, listed, printable, quote
+from webhook.workloads.kinds import WORKLOADS
+
+_LABELS: dict[ChangeType, tuple[str, str]] = {
+    "refused": ("refused", "red"),
+    "forbidden-card": ("on a forbidden card", "red"),
+    "moved": ("placed differently", "yellow"),
+    "warned": ("warned", "yellow"),
+    "admitted": ("no longer refused", "green"),
+}
+
+
+@click.command("audit")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--policy", metavar="FILE", required=True, help="The policy to try.")
+@click.option("--baseline", metavar="FILE", help="The policy in force. Only what differs from it is shown.")
+@fleet_options
+@pods_option
+@output_option("text", "json")
+def command(
+    paths: tuple[str, ...], policy: str, baseline: str | None, source: FleetSource, pods: str | None, output: str
+) -> None:
+    """Show what a policy would refuse or move. Changes nothing.
+
+    Reads the workloads and pods of the cluster, or those in the files that are given. Exits with 1 if one would be
+    newly refused, or runs on a card that the policy newly forbids.
+
+    \b
+    Examples:
+      gpu-policy audit --policy new.yaml --baseline old.yaml --cluster
+      gpu-policy audit dump.json --policy new.yaml --nodes fleet.yaml
+    """
+    files = [*expand(paths), *filter(None, [pods])]
+    if not (paths or pods):
+        if source.nodes:
+            raise click.UsageError(
+                "--nodes needs files with what `kubectl get pods,deployments,jobs -A -o json` prints"
+            )
+        source.default_to_cluster()
+    if baseline == STDIN and STDIN in (*files, policy, source.nodes):
+        raise click.UsageError("only one input can be read from standard input")
+    policies = [load_policy(path) for path in (policy, baseline) if path is not None]
+    snapshot = source.load()
+    engine, *others = (Engine(each, snapshot) for each in policies)
+    census = Census(Outliner(policies), source.namespace(None), engine.fleet.snapshot.namespaces)
+    dumped = (item for file in files for item in read_objects(file, MAX_DUMP_BYTES, dump=True))
+    errors = _read(census, dumped if paths or pods else _from_cluster(source, policies))
+    auditor = Auditor(engine, others[0] if others else None, census.namespaces)
+    outcomes = [auditor.audit(*item) for item in progress(census.by_owner().items(), "judging")]
+
+    for error in errors:
+        click.echo(f"{paint('error:', 'red')} {error}", err=True)
+    for caveat in _caveats(engine, auditor):
+        note(printable(caveat))
+    if output == "json":
+        owners = [outcome.to_json() for outcome in outcomes if outcome.changes]
+        unread = [{"file": error.file, "line": error.line, "message": error.cause} for error in errors]
+        echo_json({"owners": owners, "errors": unread})
+    else:
+        click.echo("\n".join([*chain.from_iterable(map(_lines, outcomes)), _summary(outcomes, census.read)]))
+    raise SystemExit(2 if errors else int(any(outcome.breaks for outcome in outcomes)))
+
+
+def _from_cluster(source: FleetSource, policies: list[Policy]) -> Iterator[Document]:
+    from webhook.cluster.listing import list_pods, list_workloads  # slow to import
+
+    kinds = {group: set(resources) for group, resources in WORKLOADS.items()}
+    for workload in (workload for policy in policies for workload in policy.source.workloads):
+        kinds.setdefault(workload.group, set()).add(workload.resource)
+    return chain(list_pods(source.api), list_workloads(source.api, {g: sorted(r) for g, r in kinds.items()}, note))
+
+
+def _read(census: Census, items: Iterable[Document | InputError]) -> list[InputError]:
+    errors = []
+    for item in progress(items, "reading"):
+        if isinstance(item, InputError):
+            errors.append(item)
+            continue
+        try:
+            census.add(item)
+        except InputError as error:
+            errors.append(error)
+    return errors
+
+
+def _caveats(engine: Engine, auditor: Auditor) -> Iterator[str]:
+    if not engine.fleet.given:
+        yield "no fleet is known, so fit and the cards that pods run on are not checked. Give --nodes or --cluster."
+    if idle := [quote(rule.name) for rule in engine.policy.rules if rule.mode != "enforce"]:
+        yield f"only enforced rules refuse or move a pod. To see what would, try `mode: enforce` for {listed(idle)}."
+    if auditor.unlabelled_namespaces:
+        names = listed(sorted(auditor.unlabelled_namespaces))
+        yield f"rules with a namespaceSelector are not applied in {names}. Add the Namespace objects to the input."
+
+
+def _lines(outcome: Outcome) -> Iterator[str]:
+    if not outcome.changes:
+        return
+    pods = "" if outcome.owner.kind == "Pod" else f" ({counted(outcome.pods, 'pod')})"
+    yield printable(outcome.owner.title) + pods
+    for change in outcome.changes:
+        label, colour = _LABELS[change.type]
+        yield f"  {paint(label + ':', colour)} {change.lines[0]}"
+        yield from (f"    {line}" for line in change.lines[1:])
+    yield ""
+
+
+def _summary(outcomes: list[Outcome], read: int) -> str:
+    counts = {kind: sum(any(c.type == kind for c in outcome.changes) for outcome in outcomes) for kind in _LABELS}
+    changes = ", ".join(f"{count:,} {_LABELS[kind][0]}" for kind, count in counts.items() if count)
+    text = f"{counted(read, 'object')} read, {counted(len(outcomes), 'GPU workload')}: {changes or 'no change'}"
+    already = sum(outcome.at_fault_already for outcome in outcomes)
+    return f"{text}; {already:,} refused or on a forbidden card under the baseline too" if already else text

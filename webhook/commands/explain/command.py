@@ -1,0 +1,185 @@
+"""`gpu-policy explain`."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from webhook.cli.columns import Cell, Painted, table
+from webhook.cli.options import (
+    FleetSource,
+    fleet_options,
+    namespace_option,
+    note,
+    output_option,
+    policy_in_force_option,
+)
+from webhook.cli.pods_option import load_allocation, pods_option
+from webhook.cli.reports.text import echo_errors, finding_lines
+from webhook.cli.results import Result, judge_paths
+from webhook.cli.terminal import echo_json, paint, progress
+from webhook.commands.explain.binpack import Binpack, load_binpack
+from webhook.commands.explain.nodes import Explainer, Explanation, Shape
+from webhook.engine.engine import Engine, Verdict
+from webhook.engine.placement.additions import Addition
+from webhook.gpus.supply import PER_CARD
+from webhook.kube.fields import dotted, text_at
+from webhook.kube.quantity import format_short
+from webhook.text import counted, listed, printable, quote
+
+_MOST_RANKED = 10
+
+
+@click.command("explain")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@policy_in_force_option
+@fleet_options
+@pods_option
+@click.option("--volcano-config", metavar="FILE", help="Rank nodes by binpack: Volcano's configuration or ConfigMap.")
+@namespace_option
+@output_option("text", "json")
+def command(
+    paths: tuple[str, ...],
+    policy: str | None,
+    source: FleetSource,
+    pods: str | None,
+    volcano_config: str | None,
+    namespace: str | None,
+    output: str,
+) -> None:
+    """Show the rules that match a pod, and where it fits.
+
+    For each kind of node it says what stops the pod, or whether there is room now.
+
+    \b
+    Examples:
+      gpu-policy explain job.yaml --policy policy.yaml --cluster
+      gpu-policy explain job.yaml --cluster --volcano-config volcano-scheduler.conf
+    """
+    if volcano_config == "-" and "-" in (*paths, policy, pods, source.nodes):
+        raise click.UsageError("only one input can be read from standard input")
+    binpack = _load_binpack(volcano_config) if volcano_config else None
+    engine, allocation = Engine(source.policy(policy), source.load()), None
+    if engine.fleet.given:
+        without = "room is not checked" + (" and nodes are scored as if empty" if binpack else "")
+        allocation = load_allocation(source, pods, without)
+    else:
+        note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
+    report = judge_paths(engine, paths, source.namespace(namespace), progress)
+    echo_errors(report)
+    explainer = Explainer(engine, allocation, binpack)
+    explanations = map(explainer.explain, progress(report.results, "explaining"))
+    if output == "json":
+        errors = [{"file": error.file, "line": error.line, "message": error.cause} for error in report.errors]
+        echo_json({"results": [explanation.to_json() for explanation in explanations], "errors": errors})
+    elif report.results:
+        click.echo("\n\n".join("\n".join(_lines(each, explainer, engine, binpack)) for each in explanations))
+    elif not report.errors:
+        note("the input has no pod spec")
+    raise SystemExit(report.exit_status())
+
+
+def _load_binpack(path: str) -> Binpack | None:
+    binpack = load_binpack(path)
+    for key in binpack.ignored:
+        why = (
+            "binpack.resources does not list it"
+            if key.startswith("binpack.resources.")
+            else "binpack has none of that name"
+        )
+        note(f"Volcano ignores the argument {quote(key)}: {why}")
+    if not binpack.weight:
+        note(f"binpack is off in {printable(path)}, so nodes are not ranked")
+    return binpack if binpack.weight else None
+
+
+def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpack: Binpack | None) -> Iterator[str]:
+    result = explanation.result
+    template = result.template
+    outcome = paint("admitted", "green") if result.verdict.allowed else paint("denied", "red")
+    yield f"{printable(template.title)}{'' if template.is_pod else ', ' + dotted(template.path)}: {outcome}"
+    amounts = sorted(explanation.amounts.items(), key=lambda item: ("/" not in item[0], item[0]))
+    if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in PER_CARD):
+        yield printable(f"  It needs {asked}.")
+    yield from (f"  {printable(line)}" for line in _rules(result, engine))
+    sections = [list(finding_lines(result))]
+    if shapes := explainer.shapes(explanation):
+        sections.append(list(table(("NODES", "GPUS", "FITS", "ROOM NOW", "WHAT STOPS IT"), _rows(shapes))))
+    if binpack:
+        sections.append(list(_ranking(explanation, binpack, engine)))
+    for section in filter(None, sections):
+        yield ""
+        yield from (f"  {line}" for line in section)
+
+
+def _rules(result: Result, engine: Engine) -> Iterator[str]:
+    template, verdict = result.template, result.verdict
+    if verdict.pod is None:
+        if engine.is_exempt(template):
+            yield f"Namespace {template.namespace} is exempt, so nothing is checked or added."
+        elif template.owned:
+            yield "A controller made it, so it is not judged again. Explain its owner, or one of its pods."
+        elif not verdict.findings:
+            yield "It asks for no GPU, so no rule applies and nothing is added."
+        return
+    yield from _additions("The policy and its own annotations", "add", verdict, "")
+    for rule in verdict.pod.rules:
+        subject = f"Rule {quote(rule.name)} matches" + ("" if rule.mode == "enforce" else f" in {rule.mode} mode")
+        yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
+    if not verdict.pod.rules:
+        yield "No rule matches."
+
+
+def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:
+    additions = verdict.draft.additions if verdict.draft else []
+    if added := [_describe(addition, verdict) for addition in additions if rule in (addition.rules or ("",))]:
+        yield f"{subject} {verb if verdict.allowed else 'would add'}:"
+        yield from (f"  {line}" for line in added)
+
+
+def _describe(addition: Addition, verdict: Verdict) -> str:
+    """One selector carries out both what the author asks for and what the rules permit."""
+    pod = verdict.pod
+    asks = pod and (pod.wishes.models or pod.wishes.excluded or pod.wishes.min_memory)
+    jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.plan.cards)
+    return addition.describe() + (" (with the pod's annotations)" if jointly else "")
+
+
+def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:
+    for shape in shapes:
+        names = listed((node.name for node in shape.members), 2)
+        if shape.obstacles:
+            yield [names, shape.offers, Painted("no", "red"), "", shape.obstacles[0]]
+            yield from (["", "", "", "", obstacle] for obstacle in shape.obstacles[1:])
+        else:
+            yield [names, shape.offers, Painted("yes", "green"), _room(shape), ""]
+
+
+def _room(shape: Shape) -> Cell:
+    best, members = shape.members[0], shape.members
+    if best.room is None:
+        return ""
+    if not best.room:
+        return Painted(f"no: {best.busy}", "yellow")
+    with_room = sum(node.room is True for node in members)
+    return "yes" if with_room == len(members) else f"on {with_room:,} of {len(members):,}"
+
+
+def _ranking(explanation: Explanation, binpack: Binpack, engine: Engine) -> Iterator[str]:
+    ranked, best = [n for n in explanation.nodes if n.score is not None and n.room is not False], explanation.best
+    if not ranked:
+        if explanation.nodes:
+            yield "No node has room, so binpack has none to rank."
+        return
+    yield from table(("NODE", ">BINPACK SCORE"), ([node.name, f"{node.score:,.2f}"] for node in ranked[:_MOST_RANKED]))
+    if len(ranked) > _MOST_RANKED:
+        yield f"and {counted(len(ranked) - _MOST_RANKED, 'more node')}"
+    names = printable(listed((node.name for node in best), 4))
+    yield f"Binpack alone is a tie between {names}." if len(best) > 1 else f"Binpack prefers {names}."
+    yield "Other plugins, such as nodeorder, also score, so Volcano may choose another node."
+    for name in filter(engine.policy.resources.get, explanation.amounts):
+        if name not in binpack.weights:
+            yield printable(f"{name} does not count, because binpack.resources does not list it.")
+    template, draft = explanation.result.template, explanation.result.verdict.draft
+    scheduler = (draft and draft.fields.get("schedulerName")) or text_at(template.spec, "schedulerName")
+    if template.built_in and scheduler in ("", "default-scheduler"):
+        yield "This pod goes to the default scheduler. To send it to Volcano, set its schedulerName."

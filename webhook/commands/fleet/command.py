@@ -1,0 +1,140 @@
+"""`gpu-policy fleet`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+import click
+
+from webhook.cli.columns import Cell, Painted, bar, table
+from webhook.cli.options import FleetSource, fleet_options, output_option, policy_in_force_option
+from webhook.cli.pods_option import load_allocation, pods_option
+from webhook.cli.terminal import echo_json, paint
+from webhook.commands.fleet.allocatable import Stock
+from webhook.commands.fleet.rows import Holding, Inventory, ModelRow, NodeRow, take_inventory
+from webhook.files.writer import dump_yaml
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import positions
+from webhook.fleet.snapshot import Snapshot
+from webhook.gpus.resources import NVIDIA_GPU
+from webhook.kube.quantity import GIB, ONE
+from webhook.text import counted, listed, printable
+
+_STOCK_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
+
+
+@click.command("fleet")
+@policy_in_force_option
+@fleet_options
+@pods_option
+@output_option("text", "json", "yaml")
+def command(policy: str | None, source: FleetSource, pods: str | None, output: str) -> None:
+    """Show the GPUs by model and by node, and who holds them.
+
+    Reads the cluster, unless --nodes is given. `--output yaml` writes a snapshot of all that the webhook knows, for
+    --nodes to read where there is no cluster.
+
+    \b
+    Examples:
+      kubectl gpu-policy fleet
+      gpu-policy fleet --nodes nodes.yaml --pods pods.json
+      gpu-policy fleet --cluster --output yaml > fleet.yaml
+    """
+    source.default_to_cluster()
+    loaded, snapshot = source.policy(policy), source.load() or Snapshot()
+    if output == "yaml":
+        click.echo(dump_yaml([snapshot.to_json()]), nl=False)
+        return
+    fleet = Fleet(snapshot, loaded)
+    inventory = take_inventory(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
+    if output == "json":
+        echo_json(inventory.to_json())
+    else:
+        click.echo("\n\n".join(filter(None, map("\n".join, _sections(inventory, fleet)))))
+
+
+def _sections(inventory: Inventory, fleet: Fleet) -> Iterator[Iterator[str]]:
+    if inventory.nodes:
+        yield _models(inventory.models)
+        yield _nodes(inventory.nodes)
+    if inventory.holdings:
+        yield _namespaces(inventory.holdings)
+        yield _workloads(inventory.holdings)
+    yield _remarks(inventory, fleet)
+
+
+def _models(models: list[ModelRow]) -> Iterator[str]:
+    rows: list[list[Cell]] = []
+    for kind, nodes, cards, stocks in models:
+        memory = f"{kind.memory:g}GB" if kind.memory else "?"
+        lead = [kind.model or "unlabelled", memory, kind.sharing, f"{nodes:,}", f"{cards:,}" if cards else "?"]
+        for stock in (*stocks,) or (None,):
+            rows.append([*lead, *_stock(stock), _largest(stock)])
+            lead = [""] * len(lead)
+    return table(("MODEL", ">MEMORY", "SHARING", ">NODES", ">CARDS", *_STOCK_HEADINGS, "LARGEST POD"), rows)
+
+
+def _nodes(nodes: list[NodeRow]) -> Iterator[str]:
+    rows: list[list[Cell]] = []
+    for row in nodes:
+        lead = [row.node.name, row.kind.model or "unlabelled"]
+        state = Painted("cordoned or not ready" * row.node.away, "yellow")
+        rest: list[Cell] = [_left(row, "cpu", ONE, ""), _left(row, "memory", GIB, "Gi"), state]
+        for stock in (*row.stocks,) or (None,):
+            rows.append([*lead, *_stock(stock), *rest])
+            lead, rest = [""] * len(lead), [""] * len(rest)
+    beside = (">CPU", ">RAM") if nodes[0].used is None else (">FREE CPU", ">FREE RAM")
+    return table(("NODE", "MODEL", *_STOCK_HEADINGS, *beside, ""), rows)
+
+
+def _left(row: NodeRow, resource: str, unit: int, suffix: str) -> str:
+    left = max(row.node.allocatable.get(resource, 0) - (row.used[resource] if row.used else 0), 0)
+    return f"{left // unit}{suffix}"
+
+
+def _stock(stock: Stock | None) -> list[Cell]:
+    if stock is None:
+        return ["nothing", "", "", ""]
+    offers = _amount(stock.total, stock.resource, stock.unit)
+    if stock.allocated is None or stock.free is None:
+        return [offers, "", "", ""]
+    return [offers, f"{stock.allocated:,}", f"{stock.free:,}", bar(stock.allocated, stock.free, stock.total)]
+
+
+def _amount(amount: int, resource: str, unit: str) -> str:
+    """The usual resource goes by its unit. Any other goes by the name that a pod must ask for."""
+    if resource == NVIDIA_GPU and unit:
+        return counted(amount, unit.removesuffix("s"))
+    return f"{amount:,} {resource}" + (f" ({unit})" if unit in ("GiB", "MiB") else "")
+
+
+def _largest(stock: Stock | None) -> str:
+    if stock is None:
+        return ""
+    return f"{stock.largest:,}" + ("" if stock.largest_now is None else f" ({stock.largest_now:,} now)")
+
+
+def _namespaces(holdings: list[Holding]) -> Iterator[str]:
+    rows = []
+    for namespace, group in groupby(holdings, key=lambda holding: holding.owner.namespace):
+        totals: Counter[tuple[str, str]] = Counter()
+        for holding in group:
+            totals[holding.resource, holding.unit] += holding.amount
+        rows.append([namespace, ", ".join(_amount(totals[key], *key) for key in sorted(totals))])
+    return table(("NAMESPACE", "HOLDS"), rows)
+
+
+def _workloads(holdings: list[Holding]) -> Iterator[str]:
+    rows = [[h.owner.title, f"{h.pods:,}", h.model or "?", _amount(h.amount, h.resource, h.unit)] for h in holdings]
+    return table(("WORKLOAD", ">PODS", "MODEL", "HOLDS"), rows)
+
+
+def _remarks(inventory: Inventory, fleet: Fleet) -> Iterator[str]:
+    for row in inventory.nodes:
+        if row.problem:
+            yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
+    for what, nodes in (("Declared pools", fleet.pools), ("Seen in the last seven days", fleet.remembered)):
+        if nodes:
+            yield printable(f"{what}: {listed(fleet.describe(1 << position) for position in positions(nodes))}")
+    adds = f"; {fleet.autoscaler} may add more" if fleet.autoscaler else ""
+    yield printable(f"{counted(fleet.live.bit_count(), 'node')}, {len(inventory.nodes):,} with GPUs{adds}")

@@ -1,0 +1,138 @@
+"""The fleet's GPUs by model, by node and by the workload that holds them."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from webhook.commands.fleet.allocatable import Stock, physical_cards, stocks_of, summed
+from webhook.fleet.allocation import Allocation
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import positions
+from webhook.gpus import supply
+from webhook.gpus.identify import Card
+from webhook.kube.fields import Json
+from webhook.kube.node import Node
+from webhook.kube.quantity import ONE
+from webhook.policy.policy import Policy
+from webhook.workloads.owners import Ref
+
+
+class Kind(NamedTuple):
+    """Nodes of one kind share a row."""
+
+    model: str  # empty: no label names it
+    memory: float | None  # GB of one card, or of one slice where the node has only one size of them
+    sharing: str
+
+    def to_json(self) -> Json:
+        return {"model": self.model or None, "memoryGB": self.memory, "sharing": self.sharing}
+
+
+class NodeRow(NamedTuple):
+    node: Node
+    kind: Kind
+    cards: int | None
+    stocks: list[Stock]
+    used: Counter[str] | None
+    problem: str
+
+    def to_json(self) -> Json:
+        return {
+            "name": self.node.name,
+            **self.kind.to_json(),
+            "cards": self.cards,
+            "schedulable": not self.node.away,
+            "problem": self.problem or None,
+            "resources": [stock.to_json() for stock in self.stocks],
+        }
+
+
+class ModelRow(NamedTuple):
+    kind: Kind
+    nodes: int
+    cards: int | None
+    stocks: list[Stock]
+
+    def to_json(self) -> Json:
+        resources = [stock.to_json() for stock in self.stocks]
+        return {**self.kind.to_json(), "nodes": self.nodes, "cards": self.cards, "resources": resources}
+
+
+class Holding(NamedTuple):
+    owner: Ref
+    model: str
+    resource: str
+    unit: str  # empty where the node does not list the resource
+    pods: int
+    amount: int
+
+    def to_json(self) -> Json:
+        what = {"model": self.model or None, "resource": self.resource, "unit": self.unit or None}
+        return {**self.owner.to_json(), **what, "pods": self.pods, "amount": self.amount}
+
+
+class Inventory(NamedTuple):
+    models: list[ModelRow]
+    nodes: list[NodeRow]
+    holdings: list[Holding] | None  # None where allocation is not known
+
+    def to_json(self) -> Json:
+        return {
+            "models": [row.to_json() for row in self.models],
+            "nodes": [row.to_json() for row in self.nodes],
+            "workloads": None if self.holdings is None else [holding.to_json() for holding in self.holdings],
+        }
+
+
+def take_inventory(fleet: Fleet, policy: Policy, allocation: Allocation | None) -> Inventory:
+    nodes = [
+        _node_row(fleet.index.nodes[position], fleet.cards[position], policy, allocation)
+        for position in positions(fleet.live & fleet.gpu_nodes)
+    ]
+    return Inventory(_model_rows(nodes), nodes, _holdings(allocation, nodes, policy) if allocation else None)
+
+
+def _node_row(node: Node, card: Card, policy: Policy, allocation: Allocation | None) -> NodeRow:
+    used = allocation.used(node.name) if allocation else None
+    memory = card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
+    kind = Kind(card.name, memory, supply.sharing_mode(node, card, policy))
+    stocks = stocks_of(node, card, policy, used)
+    return NodeRow(node, kind, physical_cards(node, card, policy), stocks, used, _problem(node, card, policy))
+
+
+def _problem(node: Node, card: Card, policy: Policy) -> str:
+    if not supply.advertised(node, policy):
+        return "its device plugin advertises nothing"
+    return "; ".join(
+        f"it advertises {node.allocatable.get(name, 0) // ONE} of {amount // ONE} {name}"
+        for name, amount in supply.recovered(node, card, policy).items()
+        if policy.resources.get(name) and amount != supply.UNLIMITED
+    )
+
+
+def _model_rows(nodes: list[NodeRow]) -> list[ModelRow]:
+    by_kind: dict[Kind, list[NodeRow]] = defaultdict(list)
+    for row in nodes:
+        by_kind[row.kind].append(row)
+    found = []
+    for kind in sorted(by_kind, key=lambda kind: (not kind.model, kind.model, -(kind.memory or 0), kind.sharing)):
+        rows = by_kind[kind]
+        alike: dict[tuple[str, str], list[Stock]] = defaultdict(list)
+        for stock in (stock for row in rows for stock in row.stocks):
+            alike[stock.resource, stock.unit].append(stock)
+        # A node that shows no cards at all does not hide the count of the others.
+        counts = [row.cards for row in rows if row.cards or any(stock.total for stock in row.stocks)]
+        cards = None if None in counts else sum(filter(None, counts)) or None
+        found.append(ModelRow(kind, len(rows), cards, [summed(alike[key]) for key in sorted(alike)]))
+    return found
+
+
+def _holdings(allocation: Allocation, nodes: list[NodeRow], policy: Policy) -> list[Holding]:
+    rows = {row.node.name: row for row in nodes}
+    held: dict[tuple[Ref, str, str, str], list[int]] = defaultdict(list)
+    for pod, (node, amounts) in allocation.pods.items():
+        row = rows.get(node)
+        for name in filter(policy.resources.get, amounts):
+            model, stocks = (row.kind.model, row.stocks) if row else ("", [])
+            unit = next((stock.unit for stock in stocks if stock.resource == name), "")
+            held[allocation.owners.chain(pod)[-1], model, name, unit].append(amounts[name] // ONE)
+    return [Holding(*key, len(amounts), sum(amounts)) for key, amounts in sorted(held.items())]

@@ -1,0 +1,32 @@
+"""`gpu-policy init`."""
+
+import click
+
+from webhook.cli.options import FleetSource, fleet_options, note
+from webhook.commands.init.suggestions import survey_fleet
+from webhook.commands.init.text import write_policy
+from webhook.text import counted
+
+
+@click.command("init")
+@fleet_options
+def command(source: FleetSource) -> None:
+    """Print a first policy for your fleet.
+
+    It starts in warn mode, which refuses nothing. Taints that seem to reserve nodes for a team, or to mark spot nodes,
+    are offered in comments.
+
+    \b
+    Example:
+      gpu-policy init --cluster > policy.yaml
+    """
+    survey = survey_fleet(source.load())
+    click.echo(write_policy(survey), nl=False)
+    fleet = survey.fleet
+    if not fleet.given:
+        note("no fleet is known, so this policy is a general one. Give --nodes or --cluster.")
+    elif not fleet.gpu_nodes:
+        note("the fleet has no GPU nodes, so this policy is a general one.")
+    elif closed := (fleet.gpu_nodes & fleet.live & ~survey.reachable).bit_count():
+        total = counted((fleet.gpu_nodes & fleet.live).bit_count(), "GPU node")
+        note(f"taints that look reserved or spot keep pods off {closed:,} of {total}. See the policy's comments.")

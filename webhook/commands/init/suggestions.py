@@ -1,0 +1,163 @@
+"""What a fleet calls for in a policy: model labels, cards that the catalogue lacks, tolerations and pools."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from webhook.cli.taints import blocking_taints
+from webhook.commands.init.taints import Purpose, purpose
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import NodeSet, positions
+from webhook.fleet.snapshot import Snapshot
+from webhook.gpus.supply import UNLIMITED, advertised
+from webhook.kube.fields import Json
+from webhook.kube.quantity import ONE, format_exact
+from webhook.kube.taints import Taint, Toleration
+from webhook.policy import schema
+from webhook.policy.loader import parse_policy
+from webhook.policy.policy import Policy
+
+HEADER = {"apiVersion": schema.API_VERSION, "kind": "GPUPolicy"}
+POOL_LABELS = (
+    "cloud.google.com/gke-nodepool",
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "kubernetes.azure.com/agentpool",
+    "alibabacloud.com/nodepool-id",
+)
+
+# A value alone is no proof: a2 is a machine family too, and a10 may be a rack.
+_ABOUT_CARDS = re.compile(r"gpu|accel|card", re.IGNORECASE)
+_NAMES_A_MODEL = re.compile(r"(^|/)((gpu|accelerator|card)[-_.]?(type|model|name|product)|card)$", re.IGNORECASE)
+_VARIANT = re.compile(r"(-mig-.*)?(-shared)?$", re.IGNORECASE)
+_LIKE_A_GPU = re.compile(r"/.*(gpu|accel|npu|tpu|xpu|mlu|dcu|ascend|neuron)", re.IGNORECASE)
+
+
+class Obstacle(NamedTuple):
+    taint: Taint
+    nodes: NodeSet
+    purpose: Purpose
+    toleration: Json | None  # None where Kubernetes would not take the taint's own key or value
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    policy: Policy
+    fleet: Fleet
+    model_labels: list[str]
+    models: dict[str, Json]
+    resources: list[str]  # that look like GPUs, and are not built in
+    obstacles: list[Obstacle]
+    pools: list[Json]
+
+    @property
+    def reachable(self) -> NodeSet:
+        """The GPU nodes that a pod with no tolerations of its own can use."""
+        nodes = self.fleet.gpu_nodes
+        for obstacle in self.obstacles:
+            if obstacle.purpose != "gpu" or not obstacle.toleration:
+                nodes &= ~obstacle.nodes
+        return nodes
+
+
+def survey_fleet(snapshot: Snapshot | None) -> Survey:
+    policy = _policy()
+    fleet = Fleet(snapshot, policy)
+    if model_labels := _model_labels(policy, fleet):
+        policy = _policy(modelLabels=model_labels)
+        fleet = Fleet(snapshot, policy)
+    unknown = (name for name in sorted(fleet.index.resources) if not policy.resources.get(name))
+    resources = [name for name in unknown if _LIKE_A_GPU.search(name) and _loads(gpuResources=[name])]
+    obstacles = [
+        Obstacle(taint, nodes, purpose(taint, nodes == fleet.gpu_nodes, policy.catalogue), _toleration(taint))
+        for taint, nodes in sorted(blocking_taints(policy, fleet).items())
+    ]
+    return Survey(policy, fleet, model_labels, _new_models(policy, fleet), resources, obstacles, _pools(policy, fleet))
+
+
+def _policy(**fields: Any) -> Policy:
+    return parse_policy(json.dumps(HEADER | fields).encode(), "policy")
+
+
+def _loads(**fields: Any) -> bool:
+    """A file of nodes can hold what no API server would take, and a policy takes none of that."""
+    try:
+        schema.GPUPolicy.model_validate(HEADER | fields)
+    except ValidationError:
+        return False
+    return True
+
+
+def _toleration(taint: Taint) -> Json | None:
+    toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect).to_json()
+    return toleration if taint.key and _loads(tolerations=[toleration]) else None
+
+
+def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
+    """The site's own labels, for the nodes on which no built-in one names the model."""
+    lacking = fleet.gpu_nodes & sum(group.nodes for group in fleet.groups if not group.card.readings)
+    found = []
+    for key in sorted(filter(_ABOUT_CARDS.search, fleet.index.label_keys - policy.catalogue.labels.keys())):
+        values = {value: nodes for value, nodes in fleet.index.values(key)[0].items() if policy.catalogue.read(value)}
+        labelled = sum(values.values())
+        names_cards = _NAMES_A_MODEL.search(key) or any(map(policy.catalogue.resolve, values))
+        if names_cards and labelled & lacking and not labelled & ~fleet.gpu_nodes and _loads(modelLabels=[key]):
+            found.append(key)
+            lacking &= ~labelled
+    return found
+
+
+def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
+    catalogue, found = policy.catalogue, {}
+    groups = [g for g in fleet.groups if g.card.name and not g.card.readings[0] <= catalogue.models.keys()]
+    for name in sorted({group.card.name for group in groups}):
+        alike = [group for group in groups if group.card.name == name]
+        values = {
+            v for g in alike for k, v in g.labels.items() if k in catalogue.labels and catalogue.read(v) == {name}
+        }
+        entry: Json = {"labelValues": sorted({_VARIANT.sub("", value, count=1) for value in values})}
+        sizes = {group.card.memory[0] for group in alike if group.card.memory and not group.card.sliced}
+        if len(sizes) == 1:
+            entry["memory"] = f"{sizes.pop():g}GB"
+        if _loads(models={name: entry}):
+            found[name] = entry
+    return found
+
+
+def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
+    """One for each kind of GPU node, as large as the largest of its kind."""
+    kinds: dict[str, tuple[str, Json, list[int]]] = {}
+    for group in fleet.groups:
+        # A node that advertises fewer cards than it has is in the fleet a second time, as it would be if repaired.
+        for position in positions(group.nodes & fleet.gpu_nodes & ~fleet.ailing):
+            node = fleet.index.nodes[position]
+            gpus = advertised(node, policy)
+            named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}
+            if gpus and max(gpus.values()) < UNLIMITED and (named or fleet.autoscaler):
+                pool: Json = {
+                    "labels": named | group.labels,
+                    "taints": [taint.to_json() for taint in node.taints],
+                    "allocatable": {name: amount // ONE for name, amount in sorted(gpus.items())},
+                }
+                name, card = next(iter(named.values()), ""), group.card.name
+                if card.partition("-")[0] not in name:  # one Karpenter pool holds many kinds of node
+                    name = f"{name}-{card}".strip("-")
+                name = name[:56] or "gpu"
+                kinds.setdefault(json.dumps(pool), (name, pool, []))[2].append(position)
+    pools: dict[str, Json] = {}
+    for stem, pool, members in kinds.values():
+        cpu, memory = (max(fleet.index.amount(i, resource) for i in members) for resource in ("cpu", "memory"))
+        mib = -(-memory // (ONE * 2**20))
+        sizes = {
+            "cpu": format_exact(cpu) if cpu % ONE else cpu // ONE,
+            "memory": mib and (f"{mib}Mi" if mib % 1024 else f"{mib // 1024}Gi"),
+        }
+        pool["allocatable"] |= {resource: size for resource, size in sizes.items() if size}
+        names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, len(kinds) + 1))
+        name = next(name for name in names if name not in pools)
+        if _loads(pools=[{"name": name, **pool}]):
+            pools[name] = {"name": name, **pool}
+    return [pools[name] for name in sorted(pools)]

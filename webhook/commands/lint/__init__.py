@@ -1,0 +1,34 @@
+"""Finds the mistakes in a policy that loads. A check is a function from the subject to problems, listed here."""
+
+from webhook.commands.lint import models, no_card, nodes, rules
+from webhook.commands.lint.overlap import Overlaps
+from webhook.commands.lint.problem import SEVERITIES, Problem, Subject
+from webhook.files.document import Document
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.snapshot import Snapshot
+from webhook.policy.loader import compile_policy
+
+CHECKS = (
+    no_card.check_no_card,
+    no_card.check_tainted_cards,
+    rules.check_cancelled_rules,
+    rules.check_unused_rules,
+    rules.check_ruled_out_choices,
+    rules.check_open_lists,
+    models.check_absent_models,
+    models.check_late_labels,
+    models.check_karpenter_preferences,
+    nodes.check_gpu_nodes,
+    nodes.check_labels,
+    nodes.check_taints,
+)
+
+
+def lint(document: Document, snapshot: Snapshot | None) -> list[Problem]:
+    """The gravest first, and then by line."""
+    policy = compile_policy(document)
+    fleet = Fleet(snapshot, policy)
+    overlaps = Overlaps(policy.rules, policy.exempt_namespaces(fleet.snapshot.own_namespace))
+    subject = Subject(document, policy, fleet, overlaps)
+    found = dict.fromkeys(problem for check in CHECKS for problem in check(subject))
+    return sorted(found, key=lambda problem: (SEVERITIES.index(problem.severity), document.line_of(problem.field)))

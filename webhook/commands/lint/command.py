@@ -1,0 +1,46 @@
+"""`gpu-policy lint`."""
+
+from collections import Counter
+
+import click
+
+from webhook.cli.options import FleetSource, fleet_options, note, output_option
+from webhook.cli.terminal import echo_json, paint
+from webhook.commands.lint import lint
+from webhook.files.reader import parse_one, read_bytes
+from webhook.text import counted, printable
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+
+
+@click.command("lint")
+@click.option("--policy", metavar="FILE", required=True, help="The policy, or - for standard input.")
+@fleet_options
+@click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
+@output_option("text", "json")
+def command(policy: str, source: FleetSource, strict: bool, output: str) -> None:
+    """Find the mistakes in a policy before it ships.
+
+    Exits with 1 if rules, alone or together, leave some pods with no card. With a fleet, it also warns of models,
+    labels and taints on which the policy and the nodes disagree.
+
+    \b
+    Examples:
+      gpu-policy lint --policy policy.yaml
+      gpu-policy lint --policy policy.yaml --cluster --strict
+    """
+    document, snapshot = parse_one(read_bytes(policy), policy), source.load()
+    problems = lint(document, snapshot)
+    counts = Counter(problem.severity for problem in problems)
+    if snapshot is None:
+        note("no fleet is known, so the policy is not compared with nodes. Give --nodes or --cluster.")
+    if output == "json":
+        echo_json({"findings": [problem.to_json(document) for problem in problems]})
+    else:
+        for problem in problems:
+            headline, *details = map(printable, problem.lines)
+            click.echo(f"{paint(problem.severity + ':', _COLOURS[problem.severity])} {headline} [{problem.code}]")
+            for line in (*details, f"at {printable(policy)}:{document.line_of(problem.field)}"):
+                click.echo(f"  {line}")
+        click.echo(f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}")
+    raise SystemExit(int(bool(counts["error"] or (strict and counts["warning"]))))

@@ -1,0 +1,116 @@
+"""Each field of a rule that narrows the choice of cards, with what it leaves open."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from webhook.commands.lint.problem import Subject
+from webhook.engine.placement.additions import contradicts
+from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.engine.placement.plan import union
+from webhook.fleet.index import NodeSet, positions
+from webhook.gpus.catalogue import Models, slice_memory
+from webhook.gpus.supply import sharing_mode
+from webhook.kube.fields import FieldPath
+from webhook.kube.selectors import Clause, Term, describe_clause, equalities
+from webhook.policy.policy import Rule
+from webhook.text import listed
+
+_UNLISTED = "(a card that the policy does not know)"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Limit:
+    rule: Rule
+    field: FieldPath
+    says: str
+    nodes: NodeSet
+    models: Models  # on any fleet
+    whole_models: Models  # of those, the ones that need no scheduler extension to share out their memory
+    clause: Clause = ()
+
+
+def in_effect(limits: Iterable[Limit]) -> list[Limit]:
+    """Limits add up, but of the `set` values for one key the first wins."""
+    found: dict[object, Limit] = {}
+    for limit in limits:
+        found.setdefault(limit.field[2:] if limit.clause else limit, limit)
+    return list(found.values())
+
+
+def open_nodes(limits: Iterable[Limit], nodes: NodeSet) -> NodeSet:
+    for limit in limits:
+        nodes &= limit.nodes
+    return nodes
+
+
+def are_contradictory(limits: Sequence[Limit]) -> bool:
+    """Whether no node could ever meet them all."""
+    ways = (sum(terms, ()) for terms in product(*(limit.clause for limit in limits if limit.clause)))
+    return not frozenset.intersection(*(limit.models for limit in limits)) or all(contradicts(w, w) for w in ways)
+
+
+def read_limits(subject: Subject) -> dict[Rule, list[Limit]]:
+    reader = _Reader(subject)
+    return {rule: list(reader.limits(rule)) for rule in subject.policy.rules}
+
+
+class _Reader:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._fleet, self._catalogue = subject, subject.fleet, subject.policy.catalogue
+        self._every = union(self._fleet.card_names) | {*self._catalogue.models, _UNLISTED}
+        self._shared = self._sharing_memory()
+
+    def limits(self, rule: Rule) -> Iterator[Limit]:
+        source, field = rule.source, self._subject.field
+        if rule.allowed is not None:
+            says = f"allows only {listed(source.allowed_models or ())}" if rule.allowed else "allows no model"
+            models = union(rule.allowed)
+            yield Limit(rule, field(rule, "allowedModels"), says, self._nodes(CardFilter(models)), models, models)
+        if rule.forbidden:
+            nodes, models = self._nodes(CardFilter(without=rule.forbidden)), self._every - rule.forbidden
+            says = f"forbids {listed(source.forbidden_models)}"
+            yield Limit(rule, field(rule, "forbiddenModels"), says, nodes, models, models)
+        if cap := source.max_gpu_memory:
+            nodes = self._nodes(CardFilter(max_memory=cap)) | self._shared
+            for name, offering in self._fleet.offering.items():
+                nodes |= offering if 0 < (slice_memory(name) or 0) <= cap else 0
+            small = frozenset(name for name in self._every if self._smallest_piece(name) <= cap)
+            says = f"allows at most {cap:g}GB for each card or slice"
+            yield Limit(rule, field(rule, "maxGpuMemory"), says, nodes, self._every, small)
+        for requirement in equalities(source.set.node_selector):
+            yield self._pin(rule, field(rule, "set", "nodeSelector", requirement.key), ((requirement,),))
+        if rule.node_terms:
+            yield self._pin(rule, field(rule, "set", "nodeSelectorTerms"), rule.node_terms)
+
+    def _nodes(self, card_filter: CardFilter) -> NodeSet:
+        return sum(group.nodes for group in self._fleet.groups if card_filter.accepts(group.card))
+
+    def _pin(self, rule: Rule, field: FieldPath, clause: Clause) -> Limit:
+        nodes, models = self._fleet.index.meeting_any(clause), union(map(self._selected_models, clause))
+        return Limit(rule, field, f"requires {describe_clause(clause)}", nodes, models, models, clause)
+
+    def _selected_models(self, term: Term) -> Models:
+        models = self._every
+        for key, operator, values in term:
+            readings = [self._catalogue.read(value) for value in values]
+            if operator == "In" and key in self._catalogue.labels and all(r and r <= self._every for r in readings):
+                models &= union(readings)
+        return models
+
+    def _smallest_piece(self, name: str) -> float:
+        model = self._catalogue.models.get(name)
+        return min([model.memory or 0, *(slice_memory(profile) or 0 for profile in model.profiles)]) if model else 0
+
+    def _sharing_memory(self) -> NodeSet:
+        """The nodes on which a pod can ask for as little of a card's memory as it likes."""
+        fleet, policy = self._fleet, self._subject.policy
+        if any((rule.source.set.scheduler_name or "").startswith("kai-") for rule in policy.rules):
+            return fleet.gpu_nodes  # KAI shares any card, and nothing on the node shows it
+        nodes = 0
+        for name, offering in fleet.offering.items():
+            nodes |= offering if (resource := policy.resources.get(name)) and resource.gb else 0
+        for position in positions(fleet.gpu_nodes):
+            if sharing_mode(fleet.index.nodes[position], fleet.cards[position], policy) in ("HAMi", "Volcano vGPU"):
+                nodes |= 1 << position
+        return nodes

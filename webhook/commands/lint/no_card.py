@@ -1,0 +1,115 @@
+"""Rules that, alone or together, leave some pods with no card."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from webhook.cli.taints import blocking_taints
+from webhook.commands.lint.limits import Limit, are_contradictory, in_effect, open_nodes, read_limits
+from webhook.commands.lint.problem import Problem, Subject
+from webhook.engine.findings import Severity
+from webhook.kube.selectors import matches
+from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
+from webhook.text import listed, quote
+
+_Test = Callable[[Sequence[Limit]], bool]
+
+
+def check_no_card(subject: Subject) -> Iterator[Problem]:
+    limits, overlaps = read_limits(subject), subject.overlaps
+    groups, complete = overlaps.groups(frozenset(rule for rule in limits if limits[rule]))
+    # In the widest groups an earlier rule's `set` may hide a later one's, so each rule is also tried in its narrowest.
+    narrowest = [overlaps.always_with(rule) for rule in limits if limits[rule] and overlaps.can_match(rule)]
+    found: dict[frozenset[Limit], Problem] = {}
+    for group in (*narrowest, *groups):
+        active = in_effect(limit for rule in group for limit in limits[rule])
+        for leaves_none, severity, advice in _tests(subject):
+            while culprits := _culprits(active, leaves_none):
+                # Pods that are given no GPUs on purpose need no card.
+                if frozenset(culprits) not in found and not any(_bars_gpus(subject, c.rule) for c in culprits):
+                    found[frozenset(culprits)] = _problem(subject, culprits, severity, advice)
+                active.remove(culprits[-1])
+    yield from found.values()
+    if not complete:
+        lines = (
+            "the rules overlap in too many ways to try them all",
+            "Each rule was checked alone, and some overlaps.",
+        )
+        yield Problem("not-evaluated", ("rules",), lines)
+
+
+def _tests(subject: Subject) -> Iterator[tuple[_Test, Severity, str]]:
+    fleet = subject.fleet
+    yield are_contradictory, "error", ""
+    if subject.knows_cards:
+        has = f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
+        advice = f"{has} Its pods wait for {fleet.autoscaler} to add another kind of node." if fleet.open_ended else has
+        yield lambda limits: not open_nodes(limits, fleet.gpu_nodes), "warning" if fleet.open_ended else "error", advice
+    else:
+        advice = "No such card or MIG slice is that small. Only a pod that asks for a share of a card's memory can run."
+        yield lambda limits: not frozenset.intersection(*(limit.whole_models for limit in limits)), "warning", advice
+
+
+def _culprits(limits: list[Limit], leaves_none: _Test) -> list[Limit]:
+    """Some limits that leave no card, none of which can be spared."""
+    if not limits or not leaves_none(limits):
+        return []
+    culprits = next(limits[:end] for end in range(1, len(limits) + 1) if leaves_none(limits[:end]))
+    for limit in culprits[:-1]:
+        if leaves_none(rest := [other for other in culprits if other is not limit]):
+            culprits = rest
+    return culprits
+
+
+def _bars_gpus(subject: Subject, rule: Rule) -> bool:
+    return any(other.source.max_gpus_per_pod == 0 for other in subject.overlaps.always_with(rule))
+
+
+def _problem(subject: Subject, culprits: list[Limit], severity: Severity, advice: str) -> Problem:
+    rules = list(dict.fromkeys(limit.rule for limit in culprits))
+    names = " and ".join(quote(rule.name) for rule in rules)
+    if len(rules) == 1:
+        headline, fix = f"rule {names} leaves its pods with no card", "To give them no GPUs, write maxGpusPerPod: 0."
+        fix = "" if advice else f"Widen the rule. {fix}"
+    else:
+        headline = f"rules {names} together leave no card for {subject.overlaps.example(frozenset(rules))}"
+        fix = "All rules that match a pod apply. Widen one, or keep them apart with excludeNamespaces or a selector."
+        if _no_namespace_is_so_labelled(subject, rules):
+            severity, advice = "warning", f"{advice} No namespace matches them all today.".strip()
+    details = (f"line {subject.document.line_of(c.field)}: {quote(c.rule.name)} {c.says}" for c in culprits)
+    return Problem("no-card", culprits[-1].field, (headline, *details, *filter(None, (advice, fix))), severity)
+
+
+def _no_namespace_is_so_labelled(subject: Subject, rules: list[Rule]) -> bool:
+    """Where each rule has namespaces in the cluster and they share none, the overlap is only a possibility."""
+    namespaces = subject.fleet.snapshot.namespaces.items()
+    matched = [
+        {
+            name
+            for name, labels in namespaces
+            if rule.covers_namespace(name) and matches(rule.namespace_selector, {**labels, NAMESPACE_NAME_LABEL: name})
+        }
+        for rule in rules
+    ]
+    return any(rule.namespace_selector for rule in rules) and all(matched) and not set.intersection(*matched)
+
+
+def check_tainted_cards(subject: Subject) -> Iterator[Problem]:
+    """Only a warning, because a pod may bring its own toleration."""
+    fleet = subject.fleet
+    if not subject.knows_cards:
+        return
+    limits = read_limits(subject)
+    for rule in limits:
+        if not limits[rule] or not subject.overlaps.can_match(rule) or _bars_gpus(subject, rule):
+            continue
+        group = subject.overlaps.always_with(rule)
+        left = nodes = open_nodes(in_effect(limit for other in group for limit in limits[other]), fleet.gpu_nodes)
+        taints = blocking_taints(subject.policy, fleet, [t for other in group for t in other.tolerations])
+        for tainted in taints.values():
+            left &= ~tainted
+        if nodes and not left:
+            lines = (
+                f"every node that rule {quote(rule.name)} leaves open has a taint that its pods are not given",
+                f"The taints: {listed((str(taint) for taint, tainted in taints.items() if tainted & nodes), 4)}.",
+                "Add a toleration under the rule's set.tolerations, or widen the rule.",
+            )
+            yield Problem("tainted-cards", limits[rule][0].field, lines)

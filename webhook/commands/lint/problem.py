@@ -1,0 +1,64 @@
+"""What lint's checks are given, and what they report."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webhook.commands.lint.overlap import Overlaps
+from webhook.engine.findings import Severity
+from webhook.files.document import Document
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.index import NodeSet
+from webhook.gpus.catalogue import Models
+from webhook.kube.fields import FieldPath, Json, dotted
+from webhook.policy.policy import Policy, Rule
+from webhook.text import printable
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+class Problem(NamedTuple):
+    code: str
+    field: FieldPath
+    lines: tuple[str, ...]  # a headline, then the details and the fix
+    severity: Severity = "warning"
+
+    def to_json(self, document: Document) -> Json:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "file": document.file,
+            "line": document.line_of(self.field),
+            "field": dotted(self.field),
+            "message": "\n".join(map(printable, self.lines)),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    document: Document
+    policy: Policy
+    fleet: Fleet
+    overlaps: Overlaps
+
+    @property
+    def gpu_nodes(self) -> NodeSet:
+        """The nodes and declared pools that have cards."""
+        return self.fleet.gpu_nodes & self.fleet.present
+
+    @property
+    def knows_cards(self) -> bool:
+        """Pools alone do not say what a fleet lacks."""
+        return self.fleet.known and bool(self.fleet.gpu_nodes)
+
+    def field(self, rule: Rule, *steps: str) -> FieldPath:
+        return ("rules", self.policy.rules.index(rule), *steps)
+
+    def named_models(self, rule: Rule, *lists: str) -> Iterator[tuple[FieldPath, str, Models]]:
+        """The entries of lists such as allowedModels, as they are written."""
+        written = rule.source.model_dump(by_alias=True)
+        for key in lists:
+            for index, entry in enumerate(written[key] or ()):
+                for name in filter(None, map(str.strip, re.split(r"[,;|]", entry))):
+                    yield (*self.field(rule, key), index), name, self.policy.catalogue.read(name)

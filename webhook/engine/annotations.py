@@ -1,0 +1,117 @@
+"""What a pod's author asks for in annotations."""
+
+import re
+from typing import NamedTuple
+
+from webhook.engine.findings import Finding
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.catalogue import Catalogue, Models, parse_memory
+from webhook.text import listed, nearest, quote, suggestion
+
+PREFIX = "gpu-policy/"
+MODELS = PREFIX + "models"
+EXCLUDE = PREFIX + "exclude-models"
+PREFER = PREFIX + "prefer-models"
+MIN_MEMORY = PREFIX + "min-gpu-memory"
+APPLIED = PREFIX + "applied"
+KEYS = (MODELS, EXCLUDE, PREFER, MIN_MEMORY)
+MAX_LENGTH = 2048
+
+# Our prefix, and the ways in which people miswrite it.
+_OURS = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE)
+_LABEL_VALUE = re.compile(r"(?i:nvidia|tesla|quadro|amd)[-_][-A-Za-z0-9_.]{0,54}[A-Za-z0-9]")
+
+
+class Wishes(NamedTuple):
+    models: tuple[Models, ...] = ()
+    excluded: Models = frozenset()
+    preferred: tuple[Models, ...] = ()
+    min_memory: float | None = None
+    unlisted: tuple[str, ...] = ()  # label values, as written, that neither the catalogue nor the fleet has
+    findings: tuple[Finding, ...] = ()  # their fields are annotation keys
+
+    @property
+    def chooses(self) -> bool:
+        return bool(self.models or self.excluded or self.min_memory)
+
+
+NO_WISHES = Wishes()
+Written = tuple[tuple[str, str], ...]
+
+
+def our_annotations(annotations: dict[str, str]) -> Written:
+    """Cut to a length that is still refused, so that a cache keyed on them stays small."""
+    ours = [
+        (key[:320], value[: MAX_LENGTH + 1])
+        for key, value in annotations.items()
+        if key != APPLIED and _OURS.match(key)
+    ]
+    return tuple(sorted(ours, key=lambda item: (item[0] not in KEYS, item[0]))[:8])
+
+
+def read_wishes(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet) -> Wishes:
+    findings: list[Finding] = []
+    lists: dict[str, list[Models]] = {MODELS: [], EXCLUDE: [], PREFER: []}
+    unlisted: list[str] = []
+    min_memory = None
+
+    def report(code: str, key: str, *lines: str) -> None:
+        findings.append(Finding(code, (key,), lines))
+
+    for key, value in written:
+        if key not in KEYS:
+            report("invalid-annotation", key, "is not an annotation of gpu-policy", suggestion(key, KEYS))
+        elif templated and is_expression(value):
+            report("not-evaluated", key, f"{quote(value)} is filled in later; its pods are judged when they are made")
+        elif len(value) > MAX_LENGTH:
+            report("invalid-annotation", key, f"is longer than {MAX_LENGTH} characters")
+        elif key == MIN_MEMORY:
+            min_memory = parse_memory(value)
+            if min_memory is None and value.strip():
+                report(
+                    "invalid-annotation", key, f"{quote(value)} is not a size", "Write one card's memory, such as 40GB."
+                )
+            elif min_memory and min_memory > 4096:
+                report(
+                    "invalid-annotation",
+                    key,
+                    f"{quote(value)} is more than any card has",
+                    "A bare number is GB; for MiB write 40960Mi.",
+                )
+                min_memory = None
+        else:
+            for name in dict.fromkeys(filter(None, map(str.strip, re.split(r"[,;|\n]", value)))):
+                models = catalogue.read(name)
+                if catalogue.resolve(name) or models in fleet.card_names:
+                    lists[key].append(models)
+                elif _LABEL_VALUE.fullmatch(name) and (fleet.open_ended or not fleet.known):
+                    report(
+                        "not-evaluated", key, f"{quote(name)} is not in the catalogue, and is taken as a label value"
+                    )
+                    lists[key].append(models)
+                    unlisted.append(name)
+                elif len(findings) < 8:
+                    report(
+                        "unknown-model", key, f"{quote(name)} is not a known GPU model", _advice(name, catalogue, fleet)
+                    )
+    named, preferred = (tuple(dict.fromkeys(lists[key])) for key in (MODELS, PREFER))
+    return Wishes(named, frozenset().union(*lists[EXCLUDE]), preferred, min_memory, tuple(unlisted), tuple(findings))
+
+
+def is_expression(value: object) -> bool:
+    return isinstance(value, str) and ("{{" in value or "$(" in value or "${trial" in value)  # the last is Katib's
+
+
+def _advice(name: str, catalogue: Catalogue, fleet: Fleet) -> str:
+    here = sorted({group.card.name for group in fleet.groups if group.card.name})
+    words = name.split()
+    if len(words) > 1 and all(map(catalogue.resolve, words)):
+        return f"Separate models with commas: {', '.join(words)}."
+    spellings = {v: m.name for m in catalogue.models.values() for values in m.spellings.values() for v in values}
+    close = nearest(name, [*catalogue.names, *here, *spellings], most=4, cutoff=0.6)
+    # Among names that are about as near, one that the fleet has is the likelier.
+    names = sorted(dict.fromkeys(spellings.get(match, match) for match in close), key=lambda match: match not in here)
+    # A family's name stands for its sizes.
+    likely = [n for n in names if not any(catalogue.read(n) < catalogue.read(other) for other in names)][:3]
+    guess = f"Did you mean {' or '.join(likely)}?" if likely else "Declare a new card in the policy's `models`."
+    return f"{guess} This cluster has: {listed(here, 12)}." if here else guess

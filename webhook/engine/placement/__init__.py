@@ -1,0 +1,1 @@
+"""Allowed cards -> node affinity -> additions -> patch."""

@@ -1,0 +1,178 @@
+"""Turns "these cards" and "not those cards" into expressions on the labels that the fleet has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.fleet.fleet import Fleet, Group
+from webhook.gpus.catalogue import Catalogue, ModelLabel, Models
+from webhook.gpus.identify import LEAST_REPORTED, Card, identify
+from webhook.kube.selectors import Clause, Requirement, Term, matches
+
+Labels = dict[str, str]
+_OPPOSITES = {"In": "NotIn", "DoesNotExist": "Exists"}
+
+
+class Targeting:
+    """`own` is the author's filter, which gets the benefit of the doubt. The rules' filters get none."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        fleet: Fleet,
+        own: CardFilter,
+        rules: Sequence[CardFilter] = (),
+        unlisted: Sequence[str] = (),
+    ) -> None:
+        self._catalogue, self._fleet, self._own, self._rules, self._unlisted = catalogue, fleet, own, rules, unlisted
+
+    def accepts(self, card: Card, doubt: bool = False) -> bool:
+        return self._own.accepts(card, doubt) and all(rule.accepts(card) for rule in self._rules)
+
+    def wanted(self, names: Sequence[Models]) -> list[Group]:
+        """For each name, the groups that surely are it, or else those that may be."""
+        found: list[Group] = []
+        choices: Sequence[Models | None] = names or [None]
+        for name in choices:
+            for doubt in (False, True):
+                groups = [
+                    group
+                    for group in self._fleet.groups
+                    if (group.card.readings or group.card.memory)
+                    and CardFilter(within=name).accepts(group.card, doubt)
+                    and self.accepts(group.card, doubt)
+                ]
+                found += [group for group in groups if group not in found]
+                if groups:
+                    break
+        return found
+
+    def towards(self, names: Sequence[Models]) -> Clause:
+        """Terms that select the accepted cards of these names, or of any name. Empty if there can be no such card."""
+        wanted = self.wanted(names)
+        rivals = [group.labels for group in self._fleet.groups if group not in wanted]
+        examples = [group.labels for group in wanted]
+        if not names and (not wanted or self._fleet.open_ended):
+            names = [frozenset({name}) for name in self._catalogue.models]
+        for name in names:
+            if not any(reading & name for group in wanted for reading in group.card.readings):
+                examples += self._imagined(name)
+        return self._merged(filter(None, (self._single_out(labels, rivals, True) for labels in examples)))
+
+    def away_from(self, banned: Models) -> list[Clause]:
+        """Clauses that keep a pod off the banned models, and off no other node."""
+        catalogue, fleet = self._catalogue, self._fleet
+        spared = [group.labels for group in fleet.groups if self.accepts(group.card, doubt=True)]
+        rejected = [group.labels for group in fleet.groups if not self.accepts(group.card, doubt=True)]
+        expressions = []
+        for label in self._labels_to_guard():
+            known = [v for name in sorted(banned) for v in self._values(name, label, sliced=True)]
+            values = {
+                v for v in (*known, *fleet.index.values(label.key)[0]) if frozenset() < catalogue.read(v) <= banned
+            }
+            if values := values - {labels.get(label.key) for labels in spared}:
+                expressions.append(Requirement(label.key, "NotIn", tuple(sorted(values))))
+            if fleet.autoscaler and label.memory and not label.late:
+                rejected += (
+                    labels
+                    for name in sorted(banned)
+                    for labels in self._examples(name, label)
+                    if label.memory in labels
+                )
+        clauses: list[Clause] = [(tuple(expressions),)] if expressions else []
+        # What is left shares its value with a card that is not banned, as both sizes of A100 do under Karpenter.
+        for labels in rejected:
+            reachable = all(any(matches(term, labels) for term in clause) for clause in clauses)
+            if reachable and (term := self._single_out(labels, spared, False)):
+                clauses.append(tuple((Requirement(r.key, _OPPOSITES[r.operator], r.values),) for r in term))
+        return clauses
+
+    def _labels_to_guard(self) -> list[ModelLabel]:
+        fleet, labels = self._fleet, self._catalogue.labels.values()
+        expected = fleet.labels_in_use + (fleet.platform_labels if fleet.autoscaler else [])
+        if not fleet.labels_in_use or not fleet.known:
+            return list(labels)
+        return [label for label in labels if label.site or label in expected]
+
+    def _values(self, name: str, label: ModelLabel, sliced: bool) -> list[str]:
+        written = [value for value in self._unlisted if name in self._catalogue.read(value)]
+        return written or self._catalogue.variants(name, label, sliced)
+
+    def _examples(self, name: str, label: ModelLabel, sliced: bool = False) -> Iterator[Labels]:
+        """The labels of nodes that would hold this model."""
+        model = self._catalogue.models.get(name)
+        for value in self._values(name, label, sliced):
+            labels = {label.key: value}
+            # EC2 gives the nominal size; other reported sizes cannot be foreseen.
+            nominal = label.memory and label.style == "short"
+            if model and model.memory and nominal and len(self._catalogue.read(value)) > 1:
+                labels[label.memory] = str(int(model.memory * 1024))
+            yield labels
+            if sliced and model and label.slice:
+                yield from ({**labels, label.slice: profile} for profile in model.profiles)
+
+    def _imagined(self, name: Models) -> list[Labels]:
+        """Nodes for a model that the fleet lacks, on the first kind of label that has a spelling for it."""
+        labels, fleet = list(self._catalogue.labels.values()), self._fleet
+        sliced = any(rule.max_memory for rule in self._rules)
+        site = [label for label in labels if label.site][:1]
+        for tier in (site, fleet.platform_labels, fleet.labels_in_use, labels):
+            examples = [e for label in tier for model in sorted(name) for e in self._examples(model, label, sliced)]
+            accepted = [e for e in examples if self._worth_adding(identify(e, self._catalogue))]
+            if accepted:
+                return accepted
+        return []
+
+    def _worth_adding(self, card: Card) -> bool:
+        """A node is not started for a card of unknown size, on the chance that it is large enough."""
+        return self.accepts(card, doubt=True) and bool(card.memory or self._own.within or not self._own.min_memory)
+
+    def _single_out(self, labels: Labels, rivals: list[Labels], accepted: bool) -> Term | None:
+        """The first model label, alone or with its size labels, that tells these labels from all the rivals."""
+        catalogue, filters = self._catalogue, (self._own, *self._rules)
+        # A pool or a starting node may yet get a label that it lacks, unless that would mean a slice.
+        absent = [label.slice for label in catalogue.labels.values()] if accepted else None
+        known = identify(labels, catalogue).readings[:1]
+        for label in catalogue.labels.values():
+            reading = catalogue.read(labels.get(label.key, ""))
+            if not reading:
+                continue
+            alone = identify({label.key: labels[label.key]}, catalogue)
+            enough = all(f.surely_accepts(alone) for f in filters) if accepted else not self.accepts(alone, doubt=True)
+            if accepted and not enough and not reading & known[0]:
+                continue  # a word of the site's, such as accelerator=training, which any card may carry
+            for extra in ([], [label.slice], [label.slice, label.memory]):
+                telling = enough or label.memory in extra or (label.slice in extra and label.slice in labels)
+                if telling and (term := _pinned(labels, rivals, [label.key, *extra], absent)):
+                    return term
+        return _pinned(labels, rivals, [*labels, *catalogue.labels, *catalogue.size_keys], absent)
+
+    def larger_than_known(self, memory: float) -> Clause:
+        """For a size that no known card has, the label on which a new card would show it."""
+        labels = [*self._fleet.platform_labels, *reversed(self._catalogue.labels.values())]
+        key = next(label.memory for label in labels if label.memory and label.style in ("short", "discovery"))
+        more = Requirement(key, "Gt", (str(int(memory * 1024 * LEAST_REPORTED)),))
+        known = tuple(sorted(self._fleet.index.values(key)[0]))
+        return ((more, Requirement(key, "NotIn", known)) if known else (more,),)
+
+    def _merged(self, terms: Iterable[Term]) -> Clause:
+        values: dict[tuple[str, Term], set[str]] = {}
+        for head, *rest in terms:
+            values.setdefault((head.key, tuple(rest)), set()).update(head.values)
+        # Karpenter tries terms in order, so those on labels that it knows before boot go first.
+        order = [*self._catalogue.labels, *self._catalogue.size_keys]
+        ranked = sorted(values.items(), key=lambda item: (order.index(item[0][0]), item[0][1]))
+        return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
+
+
+def _pinned(labels: Labels, rivals: list[Labels], keys: list[str], absent: list[str] | None) -> Term | None:
+    """A key that the labels lack must stay `absent`, or else only differ from the rivals'. None is every key."""
+    term: list[Requirement] = []
+    for key in filter(None, dict.fromkeys(keys)):
+        if key in labels:
+            term.append(Requirement(key, "In", (labels[key],)))
+        elif theirs := {rival[key] for rival in rivals if key in rival and matches(term, rival)}:
+            lacking = absent is None or key in absent
+            term.append(
+                Requirement(key, "DoesNotExist") if lacking else Requirement(key, "NotIn", tuple(sorted(theirs)))
+            )
+    return None if any(matches(term, rival) for rival in rivals) else tuple(term)

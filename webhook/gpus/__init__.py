@@ -1,0 +1,1 @@
+"""Cards, GPU resources and the schemes that share a card. It knows nothing of rules."""

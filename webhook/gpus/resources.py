@@ -1,0 +1,92 @@
+"""Which resource names are GPUs. The webhooks' match conditions are made of the same patterns."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from webhook.gpus.data import built_in
+from webhook.text import nearest
+
+NVIDIA_GPU = "nvidia.com/gpu"
+NVIDIA_SHARED = "nvidia.com/gpu.shared"
+ACK_MEMORY = "aliyun.com/gpu-mem"
+ACK_COUNT = "aliyun.com/gpu-count"
+DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
+HAMI_MODELS = "nvidia.com/use-gputype"  # an annotation
+# KAI Scheduler takes its requests from annotations.
+KAI_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
+KAI_AMOUNT = r"^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$"
+
+
+@dataclass(frozen=True, slots=True)
+class GpuResource:
+    name: str = ""
+    pattern: str = ""
+    taint: str = ""
+    unit: str = ""
+    gb: float = 0
+    virtual: bool = False
+    draws: str = ""
+    mistyped: bool = False
+
+
+_MOST_NAMES_WITH_SLIPS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
+_MISTYPED = GpuResource(mistyped=True)
+_MISTYPED_NVIDIA = GpuResource(taint=NVIDIA_GPU, mistyped=True)
+
+
+def _escape(name: str) -> str:
+    return name.replace(".", r"\.")  # the only special character that a resource name can hold
+
+
+def _slips(name: str, of_letters: bool) -> list[str]:
+    """A plural, a letter left out, or two swapped. A changed or added character may well be another resource."""
+    domain, _, last = name.rpartition("/")
+    letters = [index for index, char in enumerate(last) if char.isalpha()] if of_letters and len(last) > 3 else []
+    dropped = [last[:i] + last[i + 1 :] for i in letters]
+    swapped = [last[:i] + last[i + 1] + last[i] + last[i + 2 :] for i in letters if i + 1 in letters]
+    endings = [last, last + "s", *dropped, *swapped]
+    return [*(f"{domain}/{ending}" for ending in endings), f"{domain.partition('.')[0]}/{last}"]
+
+
+class GpuResources:
+    def __init__(self, site_names: Sequence[str] = ()) -> None:
+        data = built_in()
+        known = [GpuResource(**entry) for entry in data["resources"]]
+        self.site_names = tuple(site_names)
+        self.uncounted = frozenset(data["uncounted"])
+        self._named = {name: GpuResource(name) for name in site_names} | {r.name: r for r in known if r.name}
+        self._patterns = [(re.compile(r.pattern), r) for r in known if r.pattern]
+        few = len(site_names) <= _MOST_NAMES_WITH_SLIPS
+        self.site_spellings = dict.fromkeys(slip for name in site_names for slip in _slips(name.lower(), few))
+        near_misses = "|".join(data["nearMisses"])
+        self._near_miss = re.compile(near_misses, re.IGNORECASE | re.ASCII)
+        uncovered = [_escape(r.name) for r in known if r.name and not self._near_miss.fullmatch(r.name)]
+        self.pattern = f"^({'|'.join([*uncovered, *(r.pattern for r in known if r.pattern)])}|(?i:{near_misses}))$"
+        self.network_pattern = f"(?i)[/._-]({'|'.join(data['networkWords'])})[0-9]*([._-]|$)"
+        self._cached = lru_cache(maxsize=1024)(self._classify)
+
+    def get(self, name: str) -> GpuResource | None:
+        return self._cached(name) if len(name) < 320 else None
+
+    def _classify(self, name: str) -> GpuResource | None:
+        if name in self._named:
+            return self._named[name]
+        network = re.search(self.network_pattern, name, re.ASCII)
+        for pattern, resource in self._patterns:
+            if pattern.fullmatch(name) and not network:
+                return resource
+        if (self._near_miss.fullmatch(name) and not network) or name.lower() in self.site_spellings:
+            return _MISTYPED_NVIDIA if name.lower().startswith("n") else _MISTYPED
+        return None
+
+    def likely(self, name: str, offered: Iterable[str]) -> str:
+        """The name that a mistyped one was meant to be."""
+        if profile := re.search(r"mig\D*(\d+)g\D*(\d+)", name.lower()):
+            return f"nvidia.com/mig-{profile[1]}g.{profile[2]}gb"
+        if name.lower() in ("gpu", "gpus"):
+            return next(iter(offered), NVIDIA_GPU)
+        if name.lower().startswith("intel"):
+            return "gpu.intel.com/i915"
+        return nearest(name, [*self._named, *offered], cutoff=0)[0]
