@@ -1,11 +1,13 @@
 """Finds the pod specs in an object of any kind, by their shape."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.kube.fields import FieldPath, Json, dig, text_at
 from webhook.workloads.fragments import has_directive, lacks_image, what_it_sets
+from webhook.workloads.limits import MAX_TEMPLATES, NESTED, Budget, TooLarge
 from webhook.workloads.pod_labels import labels_added_by_kubernetes
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -20,6 +22,7 @@ _DESCRIBING_GROUPS = ("apiextensions.k8s.io", "kyverno.io", "gatekeeper.sh", "ka
 _DESCRIBING_KINDS = ("Claim", "Quota", "LimitRange", "PodMetrics")
 # Their lone resources maps go into a container as they are.
 _VERBATIM_GROUPS = (*_COMPLETING_GROUPS, "argoproj.io")
+_OWN_RESOURCES = ("containers", "initContainers", "resources")
 _NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage", "hugepages-")
 # Any other value of managedBy hands the workload to another cluster.
 _LOCAL_CONTROLLERS = (
@@ -65,7 +68,9 @@ class Template:
 
 def controller_of(metadata: Any) -> Json | None:
     owners = dig(metadata, "ownerReferences")
-    return next((o for o in owners if dig(o, "controller") is True), None) if isinstance(owners, list) else None
+    if not isinstance(owners, list):
+        return None
+    return next((o for o in filter(None, owners) if isinstance(o, dict) and o.get("controller") is True), None)
 
 
 def group_of(obj: Json) -> str:
@@ -80,40 +85,58 @@ def namespace_of(obj: Json, default: str) -> str:
     )
 
 
+def name_of(obj: Json) -> str:
+    return text_at(obj, "metadata", "name") or text_at(obj, "metadata", "generateName")
+
+
 def find_templates(obj: Json, default_namespace: str, fragment: bool = False) -> list[Template]:
-    """`fragment` says that the object is known to be a patch."""
+    """`fragment` says that the object is known to be a patch. A workload that is too large to read has none."""
+    try:
+        return read_templates(obj, default_namespace, fragment)
+    except TooLarge:
+        return []
+
+
+def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Template]:
+    """Raises TooLarge, but never for a Pod: nothing would judge that later."""
     kind, group, metadata = text_at(obj, "kind"), group_of(obj), obj.get("metadata")
-    namespace = namespace_of(obj, default_namespace)
-    name = text_at(metadata, "name") or text_at(metadata, "generateName")
+    namespace, name = namespace_of(obj, default_namespace), name_of(obj)
     if kind == "Pod" and not group:
         spec = obj.get("spec")
         return [_pod(namespace, name, metadata, spec, fragment)] if isinstance(spec, dict) else []
     if group.endswith(_DESCRIBING_GROUPS) or kind.endswith(_DESCRIBING_KINDS):
         return []
+    Budget().spend(len(obj))
     roots = [key for key in obj if key not in ("metadata", "status")] if kind else ["spec"]
-    found = []
-    for root in roots:
-        for path, value, parents in _search(obj.get(root), (root,), [((), obj)]):
-            template = Template(kind, namespace, name, path, value, None, (*path[:-1], "metadata"))
-            template.built_in = group in _BUILT_IN_GROUPS and bool(kind)
-            template.owned = controller_of(metadata) is not None
-            template.resources_only = not _is_pod_spec(value)
-            if template.resources_only and group not in _VERBATIM_GROUPS and _is_dialect(value):
-                continue
-            template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS
-            if fragment or lacks_image(value) or has_directive(value):
-                template.partial, template.spec = True, what_it_sets(value)
-            template.added_labels = labels_added_by_kubernetes(obj) if template.built_in else {}
-            _read_surroundings(template, parents)
-            found.append(template)
+    Budget().spend_on([obj.get(root) for root in roots])
+    budget = Budget()  # for the templates: what several of them share is read once for each
+    built_in, owned = group in _BUILT_IN_GROUPS and bool(kind), controller_of(metadata) is not None
+    added_labels = labels_added_by_kubernetes(obj) if built_in else {}
+    found: list[Template] = []
+    for path, value, parents in _search(obj, roots, group in _VERBATIM_GROUPS):
+        if len(found) == MAX_TEMPLATES:
+            raise TooLarge(f"it has more than {MAX_TEMPLATES:,} pod templates")
+        budget.spend_on(value)
+        budget.spend(sum(_cost_of_surrounding(parent) for _, parent in parents))
+        template = Template(kind, namespace, name, path, value, None, (*path[:-1], "metadata"))
+        template.built_in, template.owned, template.added_labels = built_in, owned, added_labels
+        template.resources_only = not _is_pod_spec(value)
+        template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS
+        if fragment or lacks_image(value) or has_directive(value):
+            template.partial, template.spec = True, what_it_sets(value)
+        _read_surroundings(template, parents)
+        found.append(template)
     return found
 
 
 def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -> Template:
     pod = Template("Pod", namespace, name, ("spec",), spec, metadata, ("metadata",), is_pod=True)
     if fragment or lacks_image(spec):
-        pod.partial, pod.spec = True, what_it_sets(spec)
-    pod.queued = _is_queued(metadata) or any(text_at(g, "name").startswith("kueue.") for g in gates(spec))
+        pod.partial = True
+        with suppress(TooLarge):  # no patch is that large, so it has no directives to leave out
+            Budget().spend_on(spec)
+            pod.spec = what_it_sets(spec)
+    pod.queued = _is_queued(metadata) or any(text_at(g, "name").startswith("kueue.") for g in gates(spec) if g)
     if dig(controller_of(metadata), "kind") == "DaemonSet":
         pod.dormant = "a DaemonSet waits for its nodes"
     return pod
@@ -127,21 +150,42 @@ def gates(spec: Json) -> list[Any]:
 _Parents = list[tuple[FieldPath, Json]]
 
 
-def _search(value: Any, path: FieldPath, parents: _Parents) -> Iterator[tuple[FieldPath, Json, _Parents]]:
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _search(item, (*path, index), parents)
-    elif isinstance(value, dict):
-        if _is_resources(path[-1], value):
-            yield path, value, parents
-            return
-        is_spec = _is_pod_spec(value)
-        if is_spec:
-            yield path, value, parents
-        for key, item in value.items():
-            # KServe inlines a pod spec beside a model and a worker spec, so the search goes on inside one.
-            if isinstance(item, dict | list) and not (is_spec and key in ("containers", "initContainers", "resources")):
-                yield from _search(item, (*path, key), [*parents, (path, value)])
+def _search(obj: Json, roots: list[str], verbatim: bool) -> Iterator[tuple[FieldPath, Json, _Parents]]:
+    """In the order of the document. One path and one list of parents are kept, and copied only for a find."""
+    path: list[str | int] = []
+    parents: list[tuple[int, Json]] = [(0, obj)]
+    open_levels: list[Iterator[tuple[Any, Any]]] = [((root, obj.get(root)) for root in roots)]
+    while open_levels:
+        for key, value in open_levels[-1]:
+            if not (value and isinstance(value, NESTED)):
+                continue
+            children: Iterator[tuple[Any, Any]] = enumerate(value)
+            if isinstance(value, dict):
+                is_resources = ("limits" in value or "requests" in value) and _is_resources(key, value)
+                children = iter(value.items())
+                is_spec = "containers" in value and _is_pod_spec(value)
+                if is_spec or (is_resources and (verbatim or not _is_dialect(value))):
+                    yield (*path, key), value, [(tuple(path[:depth]), parent) for depth, parent in parents]
+                if is_resources:
+                    continue
+                if is_spec:
+                    # KServe inlines a pod spec beside a model and a worker spec, so the search goes on inside one.
+                    children = (item for item in children if item[0] not in _OWN_RESOURCES)
+                parents.append((len(open_levels), value))
+            path.append(key)
+            open_levels.append(children)
+            break
+        else:
+            open_levels.pop()
+            if parents[-1][0] == len(open_levels):
+                parents.pop()
+            del path[-1:]
+
+
+def _cost_of_surrounding(parent: Json) -> int:
+    """Every template under it is judged with its labels and annotations."""
+    maps = (dig(parent, "metadata", "labels"), dig(parent, "metadata", "annotations"))
+    return 8 + sum(len(found) for found in maps if isinstance(found, dict))
 
 
 def _is_pod_spec(value: Json) -> bool:
@@ -166,7 +210,7 @@ def _is_dialect(resources: Json) -> bool:
 def _is_queued(metadata: Any) -> bool:
     labels = dig(metadata, "labels")
     marks = (QUEUE_LABEL, "kueue.x-k8s.io/managed", "kueue.x-k8s.io/podset")
-    return (isinstance(labels, dict) and not labels.keys().isdisjoint(marks)) or bool(
+    return (isinstance(labels, dict) and any(mark in labels for mark in marks)) or bool(
         dig(metadata, "annotations", "kueue.x-k8s.io/workload")
     )
 

@@ -1,0 +1,44 @@
+"""Kubeflow's training jobs, runtimes and notebooks."""
+
+from collections.abc import Sequence
+
+from webhook.kube.fields import Json, dig
+from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number, one, replicas, together
+
+
+def _torch_world(obj: Json, counts: Sequence[Count]) -> int:
+    everyone = all_members(obj, counts)
+    elastic = dig(obj, "spec", "elasticPolicy")
+    if elastic is None:
+        return everyone
+    workers = number(obj, "spec.pytorchReplicaSpecs.Worker.replicas", 1)
+    return min(everyone, number(elastic, "minReplicas", number(elastic, "maxReplicas", workers)))
+
+
+def _job(name: str, specs: str) -> Kind:
+    return Kind("kubeflow.org", name, (Pods(f"spec.{specs}.*"),), queued_whole=True)
+
+
+KINDS = (
+    Kind(
+        "kubeflow.org",
+        "PyTorchJob",
+        (Pods("spec.pytorchReplicaSpecs.*", replicas(count=together)),),
+        _torch_world,
+        queued_whole=True,
+    ),
+    _job("TFJob", "tfReplicaSpecs"),
+    _job("MPIJob", "mpiReplicaSpecs"),
+    _job("XGBoostJob", "xgbReplicaSpecs"),
+    _job("PaddleJob", "paddleReplicaSpecs"),
+    _job("JAXJob", "jaxReplicaSpecs"),
+    Kind("kubeflow.org", "Notebook", (Pods("spec", one),)),
+    Kind(
+        "trainer.kubeflow.org",
+        "TrainJob",
+        (Pods("spec.trainer", replicas("numNodes"), "resourcesPerNode"),),
+        queued_whole=True,
+    ),
+    Kind("trainer.kubeflow.org", "TrainingRuntime"),
+    Kind("trainer.kubeflow.org", "ClusterTrainingRuntime"),
+)

@@ -1,0 +1,25 @@
+"""KubeRay's kinds. A cluster works with the workers that it has, but a job is submitted only once all of them run."""
+
+from webhook.kube.fields import Json, dig
+from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number, one
+
+
+def _cluster(at: str, gang: bool = False) -> tuple[Pods, ...]:
+    def workers(group: Json, obj: Json) -> Count:
+        hosts = 0 if group.get("suspend") is True else number(group, "numOfHosts", 1)
+        fewest = number(group, "minReplicas", 0)
+        written = number(group, "replicas", 0)
+        wanted = max(fewest, written)
+        most = number(group, "maxReplicas", wanted)
+        pods = min(wanted, most) * hosts
+        needed = min(fewest, most) * hosts if dig(obj, *at.split("."), "enableInTreeAutoscaling") else pods
+        return Count(pods, needed if gang else min(pods, 1), min(pods, written * hosts))
+
+    return Pods(f"{at}.headGroupSpec", one), Pods(f"{at}.workerGroupSpecs.*", workers)
+
+
+KINDS = (
+    Kind("ray.io", "RayCluster", _cluster("spec"), queued_whole=True),
+    Kind("ray.io", "RayJob", _cluster("spec.rayClusterSpec", gang=True), all_members, queued_whole=True),
+    Kind("ray.io", "RayService", _cluster("spec.rayClusterConfig")),
+)
