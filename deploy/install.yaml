@@ -39,18 +39,18 @@ rules:
   - list
   - watch
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - configmaps
   resourceNames:
   - cluster-autoscaler-status
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - karpenter.sh
-  resources:
-  - nodepools
   verbs:
   - list
   - watch

@@ -1,7 +1,7 @@
 """The options that many commands share, and what they load."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,7 @@ class FleetSource:
     kubeconfig: str | None
     context: str | None
     webhook_namespace: str | None
+    ignored: Sequence[str] = ()  # the sources that `load` passes over, once `policy` has been asked
 
     @functools.cached_property
     def api(self) -> "Api":
@@ -63,20 +64,22 @@ class FleetSource:
         if self.cluster:
             from webhook.cluster.reading import read_snapshot
 
-            return read_snapshot(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note)
-        snapshot = load_snapshot(self.nodes) if self.nodes else None
+            return read_snapshot(self.api, self.webhook_namespace or OWN_NAMESPACE, note, self.ignored)
+        snapshot = load_snapshot(self.nodes, self.ignored) if self.nodes else None
         if snapshot and self.webhook_namespace:
             snapshot.own_namespace = self.webhook_namespace
         return snapshot
 
     def policy(self, path: str | None) -> Policy:
         """The file's, else the one that the cluster's webhook judges by, else the default."""
+        installed = None
         if self.cluster and not path:
             from webhook.cluster.reading import read_installed_policy
 
-            if installed := read_installed_policy(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note):
-                return installed
-        return load_policy(path)
+            installed = read_installed_policy(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note)
+        policy = installed or load_policy(path)
+        self.ignored = policy.source.ignore_sources
+        return policy
 
     def default_to_cluster(self) -> None:
         """For a command that is of no use without a fleet."""

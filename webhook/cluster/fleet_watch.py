@@ -3,59 +3,53 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.reading import NAMESPACES, NODES, OPTIONAL
+from webhook.cluster.discovery import Discovery
+from webhook.cluster.reading import NAMESPACES, NODES
 from webhook.cluster.shape_store import ShapeStore
+from webhook.cluster.source_watch import Reading, SourceWatch
 from webhook.cluster.watch import Watch, run_for_ever
+from webhook.fleet.fleet import has_gpus
 from webhook.fleet.remembered import HOUR, Seen, remember
-from webhook.fleet.snapshot import Snapshot, namespace_labels
-from webhook.kube.fields import Json
+from webhook.fleet.snapshot import REMEMBERED_SHAPES, Snapshot, namespace_labels
 from webhook.kube.node import Node, read_node
+from webhook.policy.policy import Policy
+from webhook.sources import SOURCES
 
 STALE_SECONDS = 300
+# How long the first snapshot waits for the optional sources, so that a healthy replica starts with all of them.
+GRACE_SECONDS = 3
 _LOOK_UP_SECONDS = 2
-
-
-def _facts_reader(api_version: str, kind: str) -> Callable[[Json], Snapshot]:
-    def read(obj: Json) -> Snapshot:
-        facts = Snapshot()
-        facts.add({**obj, "apiVersion": api_version, "kind": kind})
-        return facts
-
-    return read
 
 
 class FleetWatch:
     def __init__(
-        self, api: Api, own_namespace: str, has_gpus: Callable[[Node], bool], publish: Callable[[Snapshot], None]
+        self, api: Api, own_namespace: str, policy: Callable[[], Policy], publish: Callable[[Snapshot], None]
     ) -> None:
-        self._api, self._own_namespace, self._has_gpus, self._publish = api, own_namespace, has_gpus, publish
+        self._api, self._own_namespace, self._policy, self._publish = api, own_namespace, policy, publish
         self._wake = threading.Event()
         self._nodes = Watch(api, NODES, read_node, self._wake.set)
         self._namespaces = Watch(api, NAMESPACES, namespace_labels, self._wake.set)
-        self._others = [
-            Watch(
-                api,
-                source.path,
-                _facts_reader(source.api_version, source.kind),
-                self._wake.set,
-                source.query,
-                optional=True,
-            )
-            for source in OPTIONAL
+        discovery = Discovery(api)
+        self._sources = [
+            SourceWatch(api, discovery, source, partial(self._is_ignored, source.name), self._wake.set)
+            for source in SOURCES
         ]
         self.store = ShapeStore(api, own_namespace, self._wake.set)
+        self.readings: dict[str, Reading] = {}
+        self._grace_ends: float | None = None
         self._remembered: list[Seen] = []
-        self._inputs: object = None
+        self._departed: list[Seen] = []
+        self._remembered_from: object = None
         self._last: Snapshot | None = None
 
     def start(self) -> None:
         for part in (self._nodes, self._namespaces, self.store):
             part.start()
-        for watch in self._others:
-            watch.start()
+        for source in self._sources:
+            source.start()
         run_for_ever("fleet", self._step)
 
     @property
@@ -78,22 +72,47 @@ class FleetWatch:
             found = None
         return namespace_labels(found) if found else self.namespaces.get(name)
 
+    def _is_ignored(self, source: str) -> bool:
+        return source in self._policy().source.ignore_sources
+
+    def _has_gpus(self, node: Node) -> bool:
+        return has_gpus(node, self._policy())
+
     def _step(self) -> None:
         self._wake.wait(1)
         self._wake.clear()
-        watches: list[Watch[Any]] = [self._nodes, self.store.watch, *self._others]
-        if not self._namespaces.listed or not all(watch.listed for watch in watches):
+        if not (self._nodes.listed and self._namespaces.listed):
             return
-        now, stale, stored_version = time.time(), self.age > STALE_SECONDS, self.store.watch.version
-        inputs = ([watch.version for watch in watches], stale, now // HOUR)
-        if inputs != self._inputs:
-            self._refresh(now, stale, stored_version)
-            self._inputs = inputs
-            # On a large fleet that keeps changing, leave most of the time to reviews.
-            time.sleep(min(2 * (time.time() - now), 1))
+        started = time.monotonic()
+        self._grace_ends = self._grace_ends or started + GRACE_SECONDS
+        readings = {watch.source.name: watch.read() for watch in self._sources}
+        self.readings = readings | {REMEMBERED_SHAPES: self.store.reading()}
+        starting = any(reading.state == "starting" for reading in self.readings.values())
+        if starting and started < self._grace_ends:
+            return
+        snapshot = self._snapshot()
+        if snapshot != self._last:
+            self._publish(snapshot)
+            self._last = snapshot
+        # On a large fleet that keeps changing, leave most of the time to reviews.
+        time.sleep(min(2 * (time.monotonic() - started), 1))
 
-    def _refresh(self, now: float, stale: bool, stored_version: int) -> None:
-        nodes = self._nodes.items.copy()
+    def _snapshot(self) -> Snapshot:
+        now, stored_version = time.time(), self.store.watch.version
+        inputs, nodes = (self._nodes.version, stored_version, now // HOUR), self._nodes.copy()
+        if inputs != self._remembered_from:
+            self._remember(nodes, now)
+            self._remembered_from = inputs
+            self.store.save_soon(self._remembered, stored_version)
+        snapshot = Snapshot(nodes, self._departed, own_namespace=self._own_namespace, stale=self.age > STALE_SECONDS)
+        for name, reading in self.readings.items():
+            if reading.is_unread:
+                snapshot.failing.add(name)
+            for collection, objects in reading.objects.items():
+                snapshot.set_objects(collection, objects)
+        return snapshot
+
+    def _remember(self, nodes: dict[str, Node], now: float) -> None:
         before = self._last.nodes.values() if self._last else ()
         just_left = [
             Seen(n, int(now // HOUR * HOUR)) for n in before if nodes.get(n.name) is not n and self._has_gpus(n)
@@ -101,13 +120,4 @@ class FleetWatch:
         self._remembered = remember(
             [*self._remembered, *just_left, *self.store.read()], nodes.values(), now, self._has_gpus
         )
-        snapshot = Snapshot(nodes, self._remembered, own_namespace=self._own_namespace, stale=stale)
-        snapshot.remembered = snapshot.departed()
-        for facts in (facts for watch in self._others for facts in watch.items.copy().values()):
-            snapshot.autoscalers |= facts.autoscalers
-            snapshot.startup_taints |= facts.startup_taints
-            snapshot.dra_resources |= facts.dra_resources
-        if snapshot != self._last:
-            self._publish(snapshot)
-            self._last = snapshot
-        self.store.save_soon(self._remembered, stored_version)
+        self._departed = Snapshot(nodes, self._remembered).departed()

@@ -1,34 +1,24 @@
 """Reads a cluster once, for commands. It takes from the same collections as the server's watch."""
 
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.discovery import Discovery, path_of, query_of
 from webhook.fleet import remembered
-from webhook.fleet.snapshot import AUTOSCALER_STATUS, Snapshot
-from webhook.kube.fields import Json, text_at
+from webhook.fleet.snapshot import Snapshot
+from webhook.kube.fields import Json, MalformedField, text_at
 from webhook.policy.policy import Policy
+from webhook.sources import SOURCES
+from webhook.sources.source import Collection, key_of
+from webhook.text import printable
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
 SHAPES_NAME, SHAPES_KEY = "gpu-policy-shapes", "shapes.json"
-
-
-class Source(NamedTuple):
-    path: str
-    api_version: str
-    kind: str
-    query: dict[str, str]
-
-
-# Collections that a cluster may lack, or keep from us.
-OPTIONAL = (
-    Source("/apis/karpenter.sh/v1/nodepools", "karpenter.sh/v1", "NodePool", {}),
-    Source("/apis/resource.k8s.io/v1/deviceclasses", "resource.k8s.io/v1", "DeviceClass", {}),
-    Source("/api/v1/configmaps", "v1", "ConfigMap", {"fieldSelector": f"metadata.name={AUTOSCALER_STATUS}"}),
-)
 
 
 def config_maps(namespace: str) -> str:
@@ -59,17 +49,18 @@ def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], No
     return policy_in(config_map)
 
 
-def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Snapshot:
-    snapshot = Snapshot(own_namespace=own_namespace)
-    for path, query in [(NODES, {}), (NAMESPACES, {}), *((source.path, source.query) for source in OPTIONAL)]:
+def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ignored: Iterable[str] = ()) -> Snapshot:
+    snapshot = Snapshot(own_namespace=own_namespace, ignored=frozenset(ignored))
+    for path in (NODES, NAMESPACES):
         try:
-            for item in api.items(path, **query):
+            for item in api.items(path):
                 snapshot.add(item)
         except ApiError as error:
             if path == NODES or error.status not in (403, 404):
                 raise
             if error.status == 403:
-                warn(f"you may not list {path.rpartition('/')[2]}, so the webhook may know more than this run")
+                warn("you may not list namespaces, so the webhook may know more than this run")
+    _read_sources(api, snapshot, warn)
     try:
         stored = stored_shapes(api.find(f"{config_maps(own_namespace)}/{SHAPES_NAME}"))
     except (ApiError, ValueError) as error:
@@ -77,3 +68,42 @@ def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None]) -> 
     else:
         snapshot.remembered = remembered.still_counting(stored, snapshot.nodes, time.time())
     return snapshot
+
+
+def _read_sources(api: Api, snapshot: Snapshot, warn: Callable[[str], None]) -> None:
+    """All at once, so that those that hang are waited for together."""
+    discovery, sources = Discovery(api), [source for source in SOURCES if source.name not in snapshot.ignored]
+    collections = [collection for source in sources for collection in source.collections]
+    with ThreadPoolExecutor(len(collections) or 1) as threads:
+        lists = {collection: threads.submit(_list, api, discovery, collection) for collection in collections}
+    for source in sources:
+        part = Snapshot()
+        try:
+            for collection in source.collections:
+                if (objects := lists.pop(collection).result()) is not None:
+                    part.known.add(collection)
+                    for obj in objects:
+                        part.add(obj)
+        except MalformedField as error:
+            problem = printable(f"{collection.kind} {key_of(obj)} cannot be read ({error})")
+        except ApiError as error:
+            forbidden = f"you may not list {collection.resource}"
+            problem = forbidden if error.status == 403 else f"{collection.resource} cannot be listed ({error.cause})"
+        else:
+            for collection in part.known:
+                snapshot.set_objects(collection, part.objects(collection))
+            snapshot.kept |= part.kept
+            continue
+        snapshot.failing.add(source.name)
+        warn(f"{problem}, so the webhook may know more than this run, which goes without the source {source.name}")
+
+
+def _list(api: Api, discovery: Discovery, collection: Collection[Any]) -> list[Json] | None:
+    """None for a kind that the cluster lacks."""
+    try:
+        if version := discovery.api_version(collection):
+            return [collection.keep(obj) for obj in api.items(path_of(collection, version), **query_of(collection))]
+    except ApiError as error:
+        if error.status != 404:
+            raise
+    return None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.reading import SHAPES_KEY, SHAPES_NAME, config_maps, stored_shapes
+from webhook.cluster.source_watch import HANG_SECONDS, Reading
 from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.fleet import remembered
 from webhook.kube.fields import text_at
@@ -24,6 +25,12 @@ class ShapeStore:
     def start(self) -> None:
         self.watch.start()
         run_for_ever("shapes", self._write)
+
+    def reading(self) -> Reading:
+        """Only the first list matters. After it, this replica sees for itself which nodes leave."""
+        if self.watch.listed:
+            return Reading("read")
+        return Reading("failing" if self.watch.age > HANG_SECONDS else "starting")
 
     def read(self) -> list[remembered.Seen]:
         try:
@@ -44,6 +51,8 @@ class ShapeStore:
         self._due.wait()
         self._due.clear()
         seen, (version, text) = self.watch.object, self._wanted or (-1, "")
+        if not self.watch.listed:
+            return
         if self._newer_format or version != self.watch.version or text == text_at(seen, "data", SHAPES_KEY):
             return
         try:

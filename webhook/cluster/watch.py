@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from webhook.cluster.api import Api, ApiError
 from webhook.kube.fields import Json, text_at
 from webhook.log import Condition, log_fault
+from webhook.sources.source import key_of
 
 T = TypeVar("T")
 
@@ -36,12 +37,15 @@ class Watch(Generic[T]):
         self,
         api: Api,
         path: str,
-        reduce: Callable[[Json], T],
+        reduce: Callable[[Json], T | None],
         changed: Callable[[], object] = lambda: None,
         query: dict[str, str] | None = None,
         optional: bool = False,
     ) -> None:
-        """`changed` is called when a reduced object differs. An `optional` collection may be absent or forbidden."""
+        """An object that reduces to None is left out, and `changed` is called when a reduced object differs.
+
+        An `optional` collection may be absent or forbidden, and is then empty.
+        """
         self._api, self._path, self._reduce, self._changed = api, path, reduce, changed
         self._query, self._optional = query or {}, optional
         self._trouble = Condition("watch-failed", path=path, **self._query)
@@ -50,6 +54,7 @@ class Watch(Generic[T]):
         self.items: dict[str, T] = {}
         self.listed = False
         self.version = 0  # counts the changes
+        self._copy: tuple[int, dict[str, T]] = -1, {}
 
     def start(self) -> None:
         run_for_ever(self._path, self._attempt)
@@ -58,6 +63,14 @@ class Watch(Generic[T]):
     def age(self) -> float:
         """Seconds for which the copy may have been out of date."""
         return 0 if self._connected else time.monotonic() - self._last_contact
+
+    def copy(self) -> dict[str, T]:
+        """The items, safe from the watch's thread. It is the same object for as long as they are the same."""
+        version, last = self.version, self._copy[1]
+        if version != self._copy[0]:
+            items = self.items.copy()
+            self._copy = version, last if items == last else items
+        return self._copy[1]
 
     def _attempt(self) -> None:
         try:
@@ -74,14 +87,23 @@ class Watch(Generic[T]):
                 self._trouble.failed(error.cause)
         finally:
             self._connected = False
+        time.sleep(self._back_off())
+
+    def _back_off(self) -> float:
         self._failures += 1
-        time.sleep(min(0.1 * 2 ** min(self._failures, 5), 2) * random.uniform(0.5, 1))
+        return min(0.1 * 2.0 ** min(self._failures, 5), 2) * random.uniform(0.5, 1)
+
+    def _is_wanted(self) -> bool:
+        return True
 
     def _list(self) -> str:
         items, version = {}, ""
         for page in self._api.pages(self._path, **self._query):
             version = text_at(page, "metadata", "resourceVersion")
-            items.update({self._key(obj): self._reduce(obj) for obj in page.get("items") or ()})
+            for obj in page.get("items") or ():
+                key, value = key_of(obj), self._reduce(obj)
+                if value is not None:  # an unchanged value is not held twice
+                    items[key] = self.items[key] if self.items.get(key) == value else value
         self._replace(items)
         self._last_contact = time.monotonic()
         return version
@@ -92,7 +114,7 @@ class Watch(Generic[T]):
             self._announce()
 
     def _follow(self, version: str) -> None:
-        while True:
+        while self._is_wanted():
             self._connected, started = True, time.monotonic()
             for event in self._api.watch(self._path, version, WATCH_SECONDS, **self._query):
                 self._last_contact = time.monotonic()
@@ -103,24 +125,19 @@ class Watch(Generic[T]):
             time.sleep(max(0, started + 0.5 - time.monotonic()))  # in case something ends every watch at once
 
     def _apply(self, change: str, obj: Json) -> None:
-        key = self._key(obj)
-        if change == "DELETED":
-            if key in self.items:
+        if change == "BOOKMARK":
+            return
+        key, value = key_of(obj), None if change == "DELETED" else self._reduce(obj)
+        if value != self.items.get(key):
+            if value is None:
                 del self.items[key]
-                self._announce()
-        elif change != "BOOKMARK":
-            value = self._reduce(obj)
-            if key not in self.items or self.items[key] != value:
+            else:
                 self.items[key] = value
-                self._announce()
+            self._announce()
 
     def _announce(self) -> None:
         self.version += 1
         self._changed()
-
-    @staticmethod
-    def _key(obj: Json) -> str:
-        return "/".join(filter(None, (text_at(obj, "metadata", "namespace"), text_at(obj, "metadata", "name"))))
 
 
 class ObjectWatch(Watch[Json]):

@@ -1,20 +1,42 @@
 """Everything that the webhook knows of a cluster, and the files that `--nodes` reads it from."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import read_all
 from webhook.fleet.remembered import Seen, read_seen, seen_to_json
-from webhook.kube.fields import Json, MalformedField, as_text, dig, mapping, mappings, sequence, text, text_at, text_map
+from webhook.kube.fields import (
+    FieldPath,
+    Json,
+    MalformedField,
+    as_text,
+    mapping,
+    mappings,
+    sequence,
+    text,
+    text_at,
+    text_map,
+)
 from webhook.kube.node import Node, node_to_json, read_node
 from webhook.policy.policy import OWN_NAMESPACE
+from webhook.sources import SOURCES
+from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS
+from webhook.sources.dra import DEVICE_CLASSES
+from webhook.sources.karpenter import KARPENTER as KARPENTER
+from webhook.sources.karpenter import NODE_POOLS
+from webhook.sources.source import Collection, key_of
 from webhook.text import quote, suggestion
 from webhook.workloads.templates import group_of
 
 API_VERSION, KIND = "gpu-policy/v1", "FleetSnapshot"
-AUTOSCALER_STATUS = "cluster-autoscaler-status"
-KARPENTER, CLUSTER_AUTOSCALER = "Karpenter", "cluster-autoscaler"
+REMEMBERED_SHAPES = "remembered-shapes"  # no source, but its ConfigMap can fail as one does
+
+T = TypeVar("T")
+_SOURCE_OF = {collection: source for source in SOURCES for collection in source.collections}
+_SUPPLIERS = {REMEMBERED_SHAPES, *(source.name for source in SOURCES if source.supplies_nodes)}
+_NOTHING: Mapping[str, Any] = {}
 
 
 @dataclass(slots=True)
@@ -27,6 +49,26 @@ class Snapshot:
     dra_resources: set[str] = field(default_factory=set)
     own_namespace: str = OWN_NAMESPACE
     stale: bool = False  # the API server has been out of reach for too long
+    failing: set[str] = field(default_factory=set)  # sources that may have objects which we cannot see
+    ignored: frozenset[str] = frozenset()
+    known: set[Collection[Any]] = field(default_factory=set)
+    values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
+    # What the values were read from, for `to_json`. The server, which writes no snapshot, keeps none.
+    kept: dict[Collection[Any], dict[str, Json]] = field(default_factory=dict)
+
+    def objects(self, collection: Collection[T]) -> Mapping[str, T]:
+        """By "namespace/name" or "name". In the server it is the same mapping until one of them changes."""
+        found: Mapping[str, T] = self.values.get(collection, _NOTHING)
+        return found
+
+    def knows(self, collection: Collection[Any]) -> bool:
+        """Whether `objects` has all that there are. Not for a kind that is absent, ignored or failing."""
+        return collection in self.known and _SOURCE_OF[collection].name not in self.failing
+
+    @property
+    def unread_suppliers(self) -> list[str]:
+        """The failing sources that might have given a pod somewhere to run."""
+        return sorted(self.failing & _SUPPLIERS)
 
     def add(self, obj: Json) -> bool:
         """Takes in what an object says about the fleet, and returns whether it says anything."""
@@ -35,31 +77,80 @@ class Snapshot:
             self.nodes[name or f"node-{len(self.nodes) + 1}"] = read_node(obj)
         elif kind == "Namespace":
             self.namespaces[name] = namespace_labels(obj)
-        elif kind == "NodePool" and group_of(obj) == "karpenter.sh":
-            self.autoscalers.add(KARPENTER)
-            self.startup_taints.update(startup_taints(obj))
-        elif kind == "ConfigMap" and name == AUTOSCALER_STATUS:
-            self.autoscalers.add(CLUSTER_AUTOSCALER)
-        elif kind == "DeviceClass":
-            self.dra_resources.update(served_resources(obj))
         elif kind == KIND:
             self._add_snapshot(obj)
+        elif collection := self.apply(obj):
+            self.known.add(collection)
         else:
             return False
         return True
+
+    def apply(self, obj: Json, namespace: str = "default") -> Collection[Any] | None:
+        """Takes in an object of a source as kubectl would apply it: that tells nothing of the others of its kind."""
+        collection = collection_of(obj)
+        if not collection or _SOURCE_OF[collection].name in self.ignored:
+            return None
+        kept = collection.keep(obj, namespace)
+        key, value = key_of(kept), collection.read(kept)
+        if value is None:
+            for held in (self.values, self.kept):
+                held.get(collection, {}).pop(key, None)
+        else:
+            self.values.setdefault(collection, {})[key] = value
+            self.kept.setdefault(collection, {})[key] = kept
+            self._summarize(collection, [value])
+        return collection
+
+    def set_objects(self, collection: Collection[T], objects: Mapping[str, T]) -> None:
+        """Takes in a whole list, and keeps that very mapping."""
+        self.known.add(collection)
+        if objects:
+            self.values[collection] = objects
+        self._summarize(collection, objects.values())
+
+    def _summarize(self, collection: Collection[Any], values: Iterable[Any]) -> None:
+        """Fills the fields that a FleetSnapshot may have without the objects behind them."""
+        if collection is NODE_POOLS:
+            for pool in values:
+                self.autoscalers.add(KARPENTER)
+                self.startup_taints.update(pool.startup_taints)
+        elif collection is STATUS:
+            self.autoscalers.update(CLUSTER_AUTOSCALER for _ in values)
+        elif collection is DEVICE_CLASSES:
+            self.dra_resources.update(filter(None, (each.extended_resource for each in values)))
+
+    def copy(self) -> "Snapshot":
+        """One that can be added to. The objects themselves are shared."""
+        plain = ("nodes", "remembered", "namespaces", "autoscalers", "startup_taints", "dra_resources", "failing")
+        return replace(
+            self,
+            **{name: getattr(self, name).copy() for name in (*plain, "known")},
+            values={collection: dict(objects) for collection, objects in self.values.items()},
+            kept={collection: dict(objects) for collection, objects in self.kept.items()},
+        )
+
+    def without(self, sources: Iterable[str]) -> "Snapshot":
+        """As a policy with these `ignoreSources` sees it. It shares all else, and is not for adding to."""
+        ignored = self.ignored.union(sources)
+        if ignored == self.ignored:
+            return self
+        left = {collection for collection, source in _SOURCE_OF.items() if source.name not in ignored}
+        return replace(
+            self,
+            ignored=ignored,
+            failing=self.failing - ignored,
+            known=self.known & left,
+            values={collection: objects for collection, objects in self.values.items() if collection in left},
+            kept={collection: objects for collection, objects in self.kept.items() if collection in left},
+        )
 
     def _add_snapshot(self, obj: Json) -> None:
         if obj.get("apiVersion") != API_VERSION:
             problem = f"is {quote(obj.get('apiVersion'))}, but this release reads {API_VERSION}"
             raise MalformedField(("apiVersion",), problem)
-        known = Snapshot().to_json()
-        for key in obj.keys() - known.keys():
-            raise MalformedField((key,), f"is not a field of a {KIND}. {suggestion(key, known)}")
-        for index, item in enumerate(mappings(obj, "nodes", ())):
-            try:
-                self.add({**item, "kind": "Node"})
-            except MalformedField as error:
-                raise MalformedField(("nodes", index, *error.path), error.problem) from None
+        _only(obj, [*Snapshot().to_json(), "sources"], (), f"a field of a {KIND}")
+        self._add_all(obj, "nodes", (), {"kind": "Node"})
+        self._add_sources(mapping(obj, "sources", ()))
         self.remembered += read_seen(obj, "remembered")
         namespaces = mapping(obj, "namespaces", ())
         self.namespaces.update({name: text_map(namespaces, name, ("namespaces",)) for name in namespaces})
@@ -72,7 +163,30 @@ class Snapshot:
             names.update(as_text(item, (key,)) for item in sequence(obj, key, ()))
         self.own_namespace = text(obj, "webhookNamespace", ()) or self.own_namespace
 
+    def _add_sources(self, sources: Json) -> None:
+        _only(sources, ["failing", "objects"], ("sources",), f"a field of a {KIND}")
+        failing = [as_text(item, ("sources", "failing")) for item in sequence(sources, "failing", ("sources",))]
+        _only(failing, [*_SUPPLIERS, *(source.name for source in SOURCES)], ("sources", "failing"), "a source")
+        self.failing.update(set(failing) - self.ignored)
+        lists, path = mapping(sources, "objects", ("sources",)), ("sources", "objects")
+        _only(lists, [collection.title for collection in _SOURCE_OF], path, "a kind that this release reads")
+        for collection, source in _SOURCE_OF.items():
+            if collection.title in lists and source.name not in self.ignored:
+                self.known.add(collection)
+                self._add_all(lists, collection.title, path, {"kind": collection.kind})
+
+    def _add_all(self, parent: Json, key: str, path: FieldPath, implied: Json) -> None:
+        for index, item in enumerate(mappings(parent, key, path)):
+            try:
+                if not self.add(item | implied):
+                    raise MalformedField((), f"is not one of {key}")
+            except MalformedField as error:
+                raise MalformedField((*path, key, index, *error.path), error.problem) from None
+
     def to_json(self) -> Json:
+        kept = {collection.title: self.kept.get(collection, {}) for collection in _SOURCE_OF if self.knows(collection)}
+        lists = {title: [objects[key] for key in sorted(objects)] for title, objects in kept.items()}
+        sources = {key: value for key, value in (("failing", sorted(self.failing)), ("objects", lists)) if value}
         return {
             "apiVersion": API_VERSION,
             "kind": KIND,
@@ -83,6 +197,7 @@ class Snapshot:
             "namespaces": dict(sorted(self.namespaces.items())),
             "nodes": [node_to_json(self.nodes[name]) for name in sorted(self.nodes)],
             "remembered": [seen_to_json(seen) for seen in self.departed()],
+            **({"sources": sources} if sources else {}),
         }
 
     def departed(self) -> list[Seen]:
@@ -94,26 +209,29 @@ def namespace_labels(obj: Json) -> dict[str, str]:
     return text_map(mapping(obj, "metadata", ()), "labels", ("metadata",))
 
 
-def startup_taints(node_pool: Json) -> frozenset[str]:
-    taints = dig(node_pool, "spec", "template", "spec", "startupTaints")
-    return frozenset(text_at(taint, "key") for taint in taints) if isinstance(taints, list) else frozenset()
+def collection_of(obj: Json) -> Collection[Any] | None:
+    return next((collection for collection in _SOURCE_OF if collection.holds(obj)), None)
 
 
-def served_resources(device_class: Json) -> frozenset[str]:
-    return frozenset(filter(None, [text_at(device_class, "spec", "extendedResourceName")]))
+def _only(keys: Iterable[str], allowed: list[str], path: FieldPath, what: str) -> None:
+    for key in keys:
+        if key not in allowed:
+            raise MalformedField((*path, key), f"is not {what}. {suggestion(key, allowed)}")
 
 
-def load_snapshot(path: str) -> Snapshot:
-    return snapshot_of(read_all(path, MAX_DUMP_BYTES, dump=True))
+def load_snapshot(path: str, ignored: Iterable[str] = ()) -> Snapshot:
+    return snapshot_of(read_all(path, MAX_DUMP_BYTES, dump=True), ignored)
 
 
-def snapshot_of(documents: Iterable[Document]) -> Snapshot:
-    snapshot, useful, other = Snapshot(), False, None
+def snapshot_of(documents: Iterable[Document], ignored: Iterable[str] = ()) -> Snapshot:
+    snapshot, useful, other = Snapshot(ignored=frozenset(ignored)), False, None
     for document in documents:
         try:
-            useful = snapshot.add(document.value) or useful
+            added, collection = snapshot.add(document.value), collection_of(document.value)
         except MalformedField as error:
             raise document.error(error.path, str(error)) from None
+        # A folder of manifests that was given by mistake may well hold a quota or a DaemonSet.
+        useful = useful or (_SOURCE_OF[collection].supplies_nodes if collection else added)
         other = other or document
     if other and not useful:
         cause = "there are no Nodes here. Give what `kubectl get nodes -o yaml` or `gpu-policy fleet -o yaml` prints"

@@ -4,10 +4,10 @@ from webhook import __version__
 from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY
 from webhook.cluster.reading import SHAPES_NAME
 from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
-from webhook.fleet.snapshot import AUTOSCALER_STATUS
 from webhook.install.webhooks import LABELS, NAME, service_client, webhook_configurations
 from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
+from webhook.sources import SOURCES
 
 DEFAULT_IMAGE = f"{NAME}:{__version__}"
 SECRET_NAME = "gpu-policy-tls"
@@ -32,7 +32,7 @@ def install(policy: Policy, policy_text: str, namespace: str, image: str, cert_m
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": LABELS | security}},
         _object("v1", "ServiceAccount", namespace),
-        *_access(namespace, cert_manager),
+        *_access(policy, namespace, cert_manager),
         _object(
             "scheduling.k8s.io/v1",
             "PriorityClass",
@@ -63,14 +63,13 @@ def _may(verbs: list[str], group: str, resource: str, name: str = "") -> Json:
     }
 
 
-def _access(namespace: str, cert_manager: bool) -> list[Json]:
+def _access(policy: Policy, namespace: str, cert_manager: bool) -> list[Json]:
     registration = _READ if cert_manager else [*_READ, "update"]
+    sources = [source for source in SOURCES if source.name not in policy.source.ignore_sources]
     everywhere = [
         _may(["list", "watch"], "", "nodes"),
         _may(_READ, "", "namespaces"),
-        _may(["list", "watch"], "", "configmaps", AUTOSCALER_STATUS),
-        _may(["list", "watch"], "karpenter.sh", "nodepools"),
-        _may(["list", "watch"], "resource.k8s.io", "deviceclasses"),
+        *(_may(["list", "watch"], c.group, c.resource, c.name) for source in sources for c in source.collections),
         _may(registration, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", MUTATING_NAME),
         _may(registration, "admissionregistration.k8s.io", "validatingwebhookconfigurations", VALIDATING_NAME),
     ]

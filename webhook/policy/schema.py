@@ -21,9 +21,11 @@ from webhook.policy.kube_schema import (
     Value,
     shaped,
 )
+from webhook.sources import SOURCES
 from webhook.text import quote, suggestion
 
 API_VERSION = "gpu-policy/v1"
+_SOURCE_NAMES = [source.name for source in SOURCES]
 
 
 def _memory(value: Any) -> float:
@@ -39,9 +41,16 @@ def _code(value: str) -> str:
     return value
 
 
+def _source(value: str) -> str:
+    if value not in _SOURCE_NAMES:
+        raise ValueError(f"unknown source {quote(value)}. {suggestion(value, _SOURCE_NAMES)}")
+    return value
+
+
 Memory = Annotated[float, BeforeValidator(_memory, json_schema_input_type=str | float)]
 Name = Annotated[Text, shaped(r"[^\x00-\x1f\x7f]{1,63}", "a name of 1 to 63 characters on one line")]
 ModelNames = Annotated[list[Text], OneOrMany]
+SourceName = Annotated[str, AfterValidator(_source), Field(json_schema_extra={"enum": [*_SOURCE_NAMES]})]
 Pattern = Annotated[Text, shaped(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's name or a pattern such as train-*")]
 
 
@@ -122,6 +131,9 @@ class GPUPolicy(Section):
     )
     pools_complete: bool = Field(False, description="The autoscaler can add nothing but the pools and the nodes seen.")
     pools: list[Pool] = Field([], description="Kinds of node that may not exist right now.")
+    ignore_sources: Annotated[list[SourceName], OneOrMany] = Field(
+        [], description="Sources of cluster objects that are not to be watched, granted or read."
+    )
     workloads: list[Workload] = Field([], description="More kinds for the webhook to be called on.")
     checks: dict[Annotated[str, AfterValidator(_code)], Action] = Field(
         {},

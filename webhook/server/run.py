@@ -22,7 +22,6 @@ from webhook.cluster.certificate_keeper import CertificateKeeper
 from webhook.cluster.fleet_watch import FleetWatch
 from webhook.cluster.registration import Registration
 from webhook.files.document import InputError
-from webhook.fleet.fleet import has_gpus
 from webhook.install.resources import SECRET_NAME, service_hosts
 from webhook.log import log
 from webhook.policy.loader import load_policy
@@ -132,7 +131,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 def _follow_cluster(state: State, settings: Settings, api: Api) -> None:
     namespace = state.own_namespace
-    state.watch = FleetWatch(api, namespace, lambda node: has_gpus(node, state.engine.policy), state.set_snapshot)
+    state.watch = FleetWatch(api, namespace, lambda: state.engine.policy, state.set_snapshot)
     state.watch.start()
     if settings.policy_from_cluster:
         reloads.follow_policy_config_map(state, api)

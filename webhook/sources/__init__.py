@@ -1,0 +1,12 @@
+"""The kinds of cluster object that we read beside Nodes and Namespaces: one file for each source, in one list.
+
+The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow from that list.
+"""
+
+from webhook.sources import cluster_autoscaler, dra, karpenter
+
+SOURCES = (
+    karpenter.SOURCE,
+    cluster_autoscaler.SOURCE,
+    dra.SOURCE,
+)
