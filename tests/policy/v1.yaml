@@ -53,3 +53,4 @@ rules:
         - matchExpressions: [{key: rack, operator: Gt, values: [4]}]
         - matchFields: [{key: metadata.name, operator: In, values: [bench-1]}]
       tolerations: [{key: lab, operator: Exists, effect: NoExecute, tolerationSeconds: 60}]
+ignoreSources: [dra]

@@ -42,7 +42,7 @@ class Requirement(NamedTuple):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt" if len(self.values) == 1:
-                have, bound = _integer(value), _integer(self.values[0])
+                have, bound = integer(value), integer(self.values[0])
                 if have is not None and bound is not None:
                     return have > bound if self.operator == "Gt" else have < bound
         return False
@@ -68,7 +68,7 @@ Term = tuple[Requirement, ...]
 Clause = tuple[Term, ...]
 
 
-def _integer(value: str | None) -> int | None:
+def integer(value: str | None) -> int | None:
     return int(value) if value and _INTEGER.fullmatch(value) and abs(int(value)) < 2**63 else None
 
 
