@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Tests in one file share a control plane, so a file stays on one worker.
+# Tests in one file share their servers, so a file stays on one worker.
 test: lint
 	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 

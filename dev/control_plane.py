@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,11 +11,14 @@ from typing import Any, Self
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from dev.cleanup import built_in_collections, clean
 from dev.process import Process, free_port, wait_for
 from dev.programs import program
 from webhook.cluster.api import Api, ApiError
 
 Json = dict[str, Any]
+# Not the node controller, which would find that no kubelet reports.
+_CONTROLLERS = "deployment,replicaset,job,garbagecollector,namespace,resourcequota,resourceclaim-controller"
 
 
 class ControlPlane:
@@ -61,14 +65,26 @@ class ControlPlane:
             "--unsafe-no-fsync",
         )
         self.start_api_server()
+        self._collections = built_in_collections(self.api)
+        self._start_components()
+
+    def _start_components(self) -> None:
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         fast = ("--kube-api-qps=500", "--kube-api-burst=500")
-        if self._wanted["kube-scheduler"]:
-            self._run("kube-scheduler", *shared, *fast)
-        if self._wanted["kube-controller-manager"]:
-            # Not the node controller, which would find that no kubelet reports.
-            controllers = "--controllers=deployment,replicaset,job,garbagecollector,namespace"
-            self._run("kube-controller-manager", *shared, *fast, controllers)
+        for name, flags in (("kube-scheduler", ()), ("kube-controller-manager", (f"--controllers={_CONTROLLERS}",))):
+            if self._wanted[name] and name not in self._processes:
+                self._run(name, *shared, *fast, *flags)
+
+    def stop_scheduler(self) -> None:
+        """Until the next reset, for pods that must stay pending or that are meant for another scheduler."""
+        if scheduler := self._processes.pop("kube-scheduler", None):
+            scheduler.stop()
+
+    def reset(self) -> None:
+        """Deletes every object that the API server did not make itself."""
+        clean(self.api, self._collections)
+        shutil.rmtree(self.folder / "cache/discovery", ignore_errors=True)  # kubectl remembers deleted kinds
+        self._start_components()
 
     def start_api_server(self) -> None:
         process = self._run(

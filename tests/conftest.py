@@ -1,8 +1,10 @@
 import os
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from dev.control_plane import ControlPlane
 from dev.programs import Unavailable, program
 
 settings.register_profile(
@@ -18,7 +20,7 @@ os.environ.pop("KUBERNETES_SERVICE_HOST", None)
 
 @pytest.fixture(scope="session")
 def real_programs():
-    """For tests that start a ControlPlane. In CI a missing program is a failure."""
+    """For tests that run Kubernetes' programs. In CI a missing program is a failure."""
     try:
         for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"):
             program(name)
@@ -26,3 +28,38 @@ def real_programs():
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def borrow_plane(real_programs):
+    """Lends this worker's control plane, emptied. A second one starts only if the first is still lent out."""
+    idle = []
+
+    @contextmanager
+    def borrow():
+        if idle:
+            lent = idle.pop()
+            lent.reset()
+        else:
+            lent = stack.enter_context(ControlPlane(scheduler=True, controllers=True))
+        try:
+            yield lent
+        finally:
+            idle.append(lent)
+
+    with ExitStack() as stack:
+        yield borrow
+
+
+@pytest.fixture
+def plane(borrow_plane):
+    """An empty cluster with the scheduler and the controllers, for one test."""
+    with borrow_plane() as lent:
+        yield lent
+
+
+@pytest.fixture(scope="module")
+def module_plane(borrow_plane):
+    """The same, for a file whose tests share what is costly to set up. Each test undoes its own changes."""
+    with borrow_plane() as lent:
+        yield lent

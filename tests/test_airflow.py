@@ -10,7 +10,6 @@ import textwrap
 import pytest
 import yaml
 
-from dev.control_plane import ControlPlane
 from dev.programs import ROOT
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU_TAINT, cli, node, write
@@ -67,20 +66,19 @@ def check(pods, folder):
 
 
 @pytest.mark.airflow
-def test_the_examples_pods_are_placed(dag_pods, real_programs):
+def test_the_examples_pods_are_placed(dag_pods, plane):
     prepare, train = json.loads(dag_pods(EXAMPLE / "train_dag.py").stdout)["items"]
     assert not any(train["spec"].get(field) for field in ("tolerations", "affinity", "nodeSelector"))
     policy = ("--policy", EXAMPLE / "policy.yaml")
-    with ControlPlane(scheduler=True) as plane:
-        plane.add_nodes(*NODES)
-        plane.kubectl("create", "namespace", "airflow")
-        with WebhookServer("--kubeconfig", plane.kubeconfig, *policy) as server:
-            server.register(plane, *policy)
-            plane.create_pod(prepare)
-            admitted = plane.create_pod(train)
-        assert "model-training" in admitted["metadata"]["annotations"]["gpu-policy/applied"]
-        assert plane.bound_node("train", "airflow") == "a100"
-        assert plane.bound_node("prepare", "airflow") == "cpu"
+    plane.add_nodes(*NODES)
+    plane.kubectl("create", "namespace", "airflow")
+    with WebhookServer("--kubeconfig", plane.kubeconfig, *policy) as server:
+        server.register(plane, *policy)
+        plane.create_pod(prepare)
+        admitted = plane.create_pod(train)
+    assert "model-training" in admitted["metadata"]["annotations"]["gpu-policy/applied"]
+    assert plane.bound_node("train", "airflow") == "a100"
+    assert plane.bound_node("prepare", "airflow") == "cpu"
 
 
 @pytest.mark.airflow

@@ -5,7 +5,6 @@ import json
 import jsonpatch
 import pytest
 
-from dev.control_plane import ControlPlane
 from dev.process import wait_for
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU, cli, node, pod, policy, policy_text, write
@@ -33,11 +32,10 @@ def asks(models, name="pod", gpus=1, **more):
 
 
 @pytest.fixture(scope="module")
-def plane(real_programs):
-    with ControlPlane(scheduler=True, controllers=True) as started:
-        started.kubectl("create", "-f", FLEET)
-        started.apply(namespace("gpu-policy"), namespace("monitoring"))
-        yield started
+def plane(module_plane):
+    module_plane.kubectl("create", "-f", FLEET)
+    module_plane.apply(namespace("gpu-policy"), namespace("monitoring"))
+    return module_plane
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +55,8 @@ def server(plane, policy_file):
 @pytest.fixture(autouse=True)
 def empty_nodes(plane):
     yield
-    plane.api.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
+    pods = "/api/v1/namespaces/default/pods"
+    wait_for(lambda: not plane.api.call("DELETE", f"{pods}?gracePeriodSeconds=0")["items"], "the pods to go")
 
 
 def pods_of(plane, app):
@@ -167,7 +166,7 @@ def test_a_deployments_pods_are_placed_and_its_template_is_not_touched(plane):
     for owner in (replica_set, plane.api.call("GET", "/apis/apps/v1/namespaces/default/deployments/serve")):
         assert not {"tolerations", "nodeSelector", "affinity"} & owner["spec"]["template"]["spec"].keys()
         assert owner["spec"]["template"]["metadata"]["annotations"] == {"gpu-policy/models": "h100"}
-    plane.kubectl("delete", "deployment", "serve")
+    plane.kubectl("delete", "deployment,replicaset", "--all")
 
 
 def test_a_workload_at_zero_replicas_can_be_scaled_but_not_given_a_new_error(plane):
@@ -176,7 +175,7 @@ def test_a_workload_at_zero_replicas_can_be_scaled_but_not_given_a_new_error(pla
     done = plane.apply(workload("Deployment", "idle", asks("t4", gpus=16), replicas=1), check=False)
     assert done.returncode == 1
     assert "[forbidden-model]" in done.stderr
-    plane.kubectl("delete", "deployment", "idle")
+    plane.kubectl("delete", "deployment,replicaset", "--all")
 
 
 def test_jobs_are_placed_and_outlive_a_policy_that_forbids_them(plane, policy_file):

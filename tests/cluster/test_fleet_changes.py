@@ -31,12 +31,22 @@ HURRIED = (
 )
 
 
+def with_one_node(plane):
+    plane.api.call("POST", "/api/v1/namespaces", namespace("gpu-policy"))
+    plane.add_nodes(node("t4", "Tesla-T4", 1))
+    return plane
+
+
+@pytest.fixture
+def plane(plane):
+    return with_one_node(plane)
+
+
 @pytest.fixture(scope="module")
-def plane(real_programs):
+def own_plane(real_programs):
+    """For the tests that restart the API server, from which the shared controllers would be slow to recover."""
     with ControlPlane() as started:
-        started.apply(namespace("gpu-policy"))
-        started.add_nodes(node("t4", "Tesla-T4", 1))
-        yield started
+        yield with_one_node(started)
 
 
 def asks(model):
@@ -82,7 +92,8 @@ def test_a_node_counts_when_it_comes_and_is_remembered_when_it_goes(plane):
         assert "seen in the last seven days" in cli("check", "-", *source, stdin=json.dumps(asks("h100"))).stdout
 
 
-def test_the_fleet_is_right_after_the_api_server_restarts(plane):
+def test_the_fleet_is_right_after_the_api_server_restarts(own_plane):
+    plane = own_plane
     plane.add_nodes(node("l4", "NVIDIA-L4", 2))
     with Proxy(plane.port) as proxy:
         kubeconfig = plane.write_kubeconfig("proxied", plane.token, proxy.port)
@@ -225,7 +236,10 @@ def test_a_heartbeat_is_no_change(plane, monkeypatch):
     assert changes == [0, 0, 1]
 
 
-def test_410_gone_leads_to_a_new_list(plane):
+def test_410_gone_leads_to_a_new_list(own_plane):
+    plane = own_plane
+    plane.stop_api_server()  # so that it forgets the early versions
+    plane.start_api_server()
     with pytest.raises(ApiError) as gone:
         list(plane.api.watch("/api/v1/nodes", "1", 1))
     assert gone.value.status == 410

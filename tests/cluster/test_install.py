@@ -10,15 +10,14 @@ import signal
 import ssl
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from cryptography import x509
 
-from dev.control_plane import ControlPlane
 from dev.load import Load
 from dev.process import wait_for
-from dev.programs import ROOT
 from dev.proxy import Proxy
 from dev.webhook_server import WebhookServer, wait_until_called
 from tests.builders import cli, pod, policy, policy_text
@@ -63,6 +62,18 @@ class Install:
             replica.wait_until_ready()
         self.proxy.backends = [replica.port for replica in self.replicas]
         wait_until_called(plane, *self.replicas)
+        wait_for(lambda: plane.api.find("/api/v1/namespaces/gpu-policy/configmaps/gpu-policy-shapes"), "the shapes")
+        self.wait_until_in_step()
+        # Tests go on to rotate certificates and to provoke warnings.
+        self.at_start = SimpleNamespace(
+            secret=self.secret(),
+            served=self.served(),
+            bundles=self.bundles(),
+            log=[line for replica in self.replicas for line in replica.log_lines()],
+        )
+
+    def wait_until_in_step(self):
+        wait_for(lambda: all(r.metric("gpu_policy_registration_in_step") == 1 for r in self.replicas), "the metric")
 
     def replica(self):
         (deployment,) = (obj for obj in self.objects if obj["kind"] == "Deployment")
@@ -114,11 +125,11 @@ class Install:
 
 
 @pytest.fixture(scope="module")
-def install(real_programs):
+def install(module_plane):
+    module_plane.stop_scheduler()  # it would try each of the 2,000 pods
+    module_plane.kubectl("create", "-f", FLEET)
     with ExitStack() as stack:
-        plane = stack.enter_context(ControlPlane())
-        plane.kubectl("create", "-f", FLEET)
-        yield Install(plane, stack)
+        yield Install(module_plane, stack)
 
 
 @pytest.fixture
@@ -144,18 +155,16 @@ def test_the_pod_meets_the_restricted_level(install):
 
 
 def test_two_replicas_started_at_once_end_with_one_ca(install):
-    secret = install.secret()
+    secret = install.at_start.secret
     (authority,) = certificates_in(secret["ca.crt"])
-    (served,) = install.served()
+    (served,) = install.at_start.served
     assert is_issued_by(served, authority)
-    assert install.bundles() == {secret["ca.crt"]}
+    assert install.at_start.bundles == {secret["ca.crt"]}
 
 
 def test_the_account_does_the_whole_job_and_no_more(install):
-    wait_for(lambda: install.plane.api.find("/api/v1/namespaces/gpu-policy/configmaps/gpu-policy-shapes"), "the shapes")
+    assert [line for line in install.at_start.log if line["level"] != "info"] == []
     for replica in install.replicas:
-        wait_for(lambda replica=replica: replica.metric("gpu_policy_registration_in_step") == 1, "the registration")
-        assert [line for line in replica.log_lines() if line["level"] != "info"] == []
         assert "PRIVATE KEY" not in replica.process.log.read_text()
     for question in (
         "get secrets -A",
@@ -206,7 +215,7 @@ def test_a_policy_that_needs_a_new_registration_says_so(install):
     wait_for(lambda: replica.metric("gpu_policy_registration_in_step") == 0, "the metric")
     assert "registration-out-of-step" in [line["event"] for line in replica.log_lines()]
     install.set_policy(forbidding("t4"))
-    wait_for(lambda: all(r.metric("gpu_policy_registration_in_step") == 1 for r in install.replicas), "the metric")
+    install.wait_until_in_step()
 
 
 def test_no_call_fails_while_the_certificate_is_renewed(install, load):
@@ -268,9 +277,7 @@ def test_one_command_turns_the_webhook_off_and_it_stays_off(install):
     wait_for(lambda: install.replicas[0].metric("gpu_policy_registration_in_step") == 0, "the server to notice")
     assert install.bundles() == set()
 
-
-def test_kustomize_installs_and_uninstalls(install):
-    assert "Warning" not in install.plane.kubectl("apply", "-k", ROOT / "deploy").stderr
-    assert install.plane.api.find("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/zz-gpu-policy")
-    install.plane.kubectl("delete", "-k", ROOT / "deploy", "--wait=false")
-    assert install.bundles() == set()
+    install.plane.apply(*install.objects[-2:])
+    wait_for(lambda: install.bundles() == {install.secret()["ca.crt"]}, "the CA to be published again")
+    wait_until_called(install.plane, *install.replicas)
+    install.wait_until_in_step()

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from dev.control_plane import ControlPlane
 from dev.process import wait_for
 from tests.builders import GPU, cli, node, pod, policy_text, write
 from tests.commands.running import workload
@@ -31,25 +30,25 @@ def definition(kind, group, version):
 
 
 @pytest.fixture(scope="module")
-def cluster(real_programs):
+def cluster(module_plane):
     custom = [
         ("Notebook", "kubeflow.org", "v1"),
         ("MPIJob", "kubeflow.org", "v2beta1"),
         ("Trainer", "example.com", "v1"),
     ]
-    with ControlPlane(scheduler=True, controllers=True) as plane:
-        plane.add_nodes(node("t4-1", T4, 2), node("a100-1", A100, 8), node("cpu-1"))
-        plane.apply(workload("web", replicas=2, **WANTS_T4), *(definition(*each) for each in custom))
-        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        plane.apply(*(workload("mine", kind, f"{group}/{version}", **WANTS_T4) for kind, group, version in custom))
-        for name in ("busy", "done"):
-            plane.create_pod(pod(name, limits={GPU: 3}, nodeName="a100-1"))
-        finished = {"status": {"phase": "Succeeded"}}
-        path = "/api/v1/namespaces/default/pods/done/status"
-        plane.api.call("PATCH", path, finished, content_type="application/merge-patch+json")
-        on_t4 = "spec.nodeName=t4-1"
-        wait_for(lambda: len(list(plane.api.items("/api/v1/pods", fieldSelector=on_t4))) == 2, "the replicas")
-        yield plane
+    plane = module_plane
+    plane.add_nodes(node("t4-1", T4, 2), node("a100-1", A100, 8), node("cpu-1"))
+    plane.apply(workload("web", replicas=2, **WANTS_T4), *(definition(*each) for each in custom))
+    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    plane.apply(*(workload("mine", kind, f"{group}/{version}", **WANTS_T4) for kind, group, version in custom))
+    for name in ("busy", "done"):
+        plane.create_pod(pod(name, limits={GPU: 3}, nodeName="a100-1"))
+    finished = {"status": {"phase": "Succeeded"}}
+    path = "/api/v1/namespaces/default/pods/done/status"
+    plane.api.call("PATCH", path, finished, content_type="application/merge-patch+json")
+    on_t4 = "spec.nodeName=t4-1"
+    wait_for(lambda: len(list(plane.api.items("/api/v1/pods", fieldSelector=on_t4))) == 2, "the replicas")
+    return plane
 
 
 @pytest.fixture

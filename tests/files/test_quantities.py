@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dev.control_plane import ControlPlane
 from tests.builders import GPU, pod
 from webhook.cluster.api import ApiError
 from webhook.kube.quantity import ONE, QuantityError, format_exact, format_short, parse_quantity
@@ -40,18 +39,16 @@ def exact(canonical):
 
 
 @pytest.fixture(scope="module")
-def stored(real_programs):
-    with ControlPlane() as plane:
+def stored(module_plane):
+    def stored(resource, value):
+        try:
+            created = module_plane.create_pod(pod(limits={resource: value}), dry_run=True)
+        except ApiError as error:
+            assert "quantit" in str(error) or "Invalid value" in str(error)
+            return None
+        return exact(created["spec"]["containers"][0]["resources"]["limits"][resource])
 
-        def stored(resource, value):
-            try:
-                created = plane.create_pod(pod(limits={resource: value}), dry_run=True)
-            except ApiError as error:
-                assert "quantit" in str(error) or "Invalid value" in str(error)
-                return None
-            return exact(created["spec"]["containers"][0]["resources"]["limits"][resource])
-
-        yield stored
+    return stored
 
 
 def test_the_api_server_takes_and_rounds_the_same_quantities(stored):
