@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from dev.control_plane import ControlPlane
 from dev.differential import compare
 
 
@@ -11,7 +12,8 @@ def main() -> int:
     parser.add_argument("--pods", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    result = compare(arguments.pods, arguments.seed)
+    with ControlPlane() as plane:
+        result = compare(plane, arguments.pods, arguments.seed)
     for disagreement in result.disagreements:
         print(disagreement, end="\n\n")
     print(

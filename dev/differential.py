@@ -179,25 +179,25 @@ class _Case:
     verdicts: dict[str, Verdict]
 
 
-def compare(pods: int, seed: int) -> Comparison:
+def compare(plane: ControlPlane, pods: int, seed: int) -> Comparison:
+    plane.stop_scheduler()  # the one that is asked has a configuration of its own
     generator, policy, result = Generator(seed), load_policy(None), Comparison()
     cases: list[_Case] = []
-    with ControlPlane() as plane:
-        for name, overhead in OVERHEADS.items():
-            runtime = {"metadata": {"name": name}, "handler": name, "overhead": {"podFixed": overhead}}
-            plane.api.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", runtime)
-        while len(cases) < pods:
-            result.fleets += 1
-            nodes, snapshot = generator.fleet(f"fleet{result.fleets}"), Snapshot()
-            plane.add_nodes(*nodes)
-            for node in nodes:
-                snapshot.add(node)
-            engine = Engine(policy, snapshot)
-            while len(cases) < min(pods, result.fleets * PODS_FOR_EACH_FLEET):
-                pod = generator.pod(f"pod-{len(cases)}", [*snapshot.nodes])
-                if verdicts := _submit(plane, engine, pod):
-                    cases.append(_Case(pod, nodes, engine, verdicts))
-        accepted = _ask_scheduler(plane)
+    for name, overhead in OVERHEADS.items():
+        runtime = {"metadata": {"name": name}, "handler": name, "overhead": {"podFixed": overhead}}
+        plane.api.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", runtime)
+    while len(cases) < pods:
+        result.fleets += 1
+        nodes, snapshot = generator.fleet(f"fleet{result.fleets}"), Snapshot()
+        plane.add_nodes(*nodes)
+        for node in nodes:
+            snapshot.add(node)
+        engine = Engine(policy, snapshot)
+        while len(cases) < min(pods, result.fleets * PODS_FOR_EACH_FLEET):
+            pod = generator.pod(f"pod-{len(cases)}", [*snapshot.nodes])
+            if verdicts := _submit(plane, engine, pod):
+                cases.append(_Case(pod, nodes, engine, verdicts))
+    accepted = _ask_scheduler(plane)
     for case in cases:
         _score(case, accepted.get(case.pod["metadata"]["name"], set()), result)
     return result

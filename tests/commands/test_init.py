@@ -6,7 +6,6 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dev.control_plane import ControlPlane
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, snapshot, write
 from webhook.commands.lint import lint
 from webhook.engine.engine import Engine
@@ -202,21 +201,19 @@ def test_any_fleet_gives_a_policy_that_loads_with_or_without_its_offers(shapes):
     assert not errors(uncommented(init(*nodes).stdout), nodes)
 
 
-@pytest.mark.usefixtures("real_programs")
-def test_init_lint_and_test_read_a_real_cluster(tmp_path):
+def test_init_lint_and_test_read_a_real_cluster(plane, tmp_path):
     gke = {"cloud.google.com/gke-nodepool": "l4-pool", GKE: "nvidia-l4"}
     sku, team = taint("sku=gpu:NoSchedule"), taint("team=vision:NoSchedule")
     status = {"metadata": {"name": "cluster-autoscaler-status"}}
     case = {"name": "plain", "manifests": pod(), "expect": {"nodes": ["open", "l4-pool"]}}
     suite = {"apiVersion": "gpu-policy/v1", "kind": "GPUPolicyTest", "policy": "policy.yaml", "cases": [case]}
-    with ControlPlane() as plane:
-        plane.add_nodes(node("open", None, 2, labels=gke, taints=[sku]), node("theirs", "Tesla-T4", 1, taints=[team]))
-        plane.api.call("POST", "/api/v1/namespaces/default/configmaps", status)
-        cluster = ("--cluster", "--kubeconfig", plane.kubeconfig, "--context", "local")
-        text = cli("init", *cluster).stdout
-        linted = cli("lint", "--policy", "-", *cluster, stdin=text)
-        (tmp_path / "policy.yaml").write_text(text)
-        tested = cli("test", write(tmp_path / "test.yaml", suite), *cluster)
+    plane.add_nodes(node("open", None, 2, labels=gke, taints=[sku]), node("theirs", "Tesla-T4", 1, taints=[team]))
+    plane.api.call("POST", "/api/v1/namespaces/default/configmaps", status)
+    cluster = ("--cluster", "--kubeconfig", plane.kubeconfig, "--context", "local")
+    text = cli("init", *cluster).stdout
+    linted = cli("lint", "--policy", "-", *cluster, stdin=text)
+    (tmp_path / "policy.yaml").write_text(text)
+    tested = cli("test", write(tmp_path / "test.yaml", suite), *cluster)
     assert "This cluster runs cluster-autoscaler" in text
     assert linted.exit_code == 0
     assert "nothing tolerates team=vision:NoSchedule" in linted.stdout

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dev.control_plane import ControlPlane
 from dev.process import free_port, wait_for
 from dev.webhook_server import gpu_policy
 from tests.builders import pod, policy_text
@@ -82,8 +81,7 @@ def test_the_pattern_matches_exactly_the_names_that_are_classified(name, at, dro
     assert bool(built_in or name.lower() in RESOURCES.site_spellings) == (RESOURCES.get(name) is not None)
 
 
-@pytest.mark.usefixtures("real_programs")
-def test_the_api_servers_cel_reads_the_pattern_as_python_does():
+def test_the_api_servers_cel_reads_the_pattern_as_python_does(plane):
     """A CRD's rule is run by the same CEL and RE2 as a webhook's match condition."""
     rule = {"rule": f"![self].exists(name, {is_gpu_name(RESOURCES)})", "message": "matched"}
     name = {"type": "string", "maxLength": 64, "x-kubernetes-validations": [rule]}
@@ -99,17 +97,15 @@ def test_the_api_servers_cel_reads_the_pattern_as_python_does():
             "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
         },
     }
-    with ControlPlane() as plane:
-        plane.apply(definition)
-        wait_for(lambda: plane.api.find("/apis/example.com/v1/probes"), "the definition to be served")
-        probe = {"apiVersion": "example.com/v1", "kind": "Probe", "metadata": {"name": "a"}, "names": ALL}
-        refusal = plane.apply(probe, check=False).stderr
+    plane.apply(definition)
+    wait_for(lambda: plane.api.find("/apis/example.com/v1/probes"), "the definition to be served")
+    probe = {"apiVersion": "example.com/v1", "kind": "Probe", "metadata": {"name": "a"}, "names": ALL}
+    refusal = plane.apply(probe, check=False).stderr
     assert {ALL[int(index)] for index in re.findall(r"names\[(\d+)\].*matched", refusal)} == {*GPUS, *MEANT}
 
 
-@pytest.mark.usefixtures("real_programs")
 @pytest.mark.parametrize("count", [20, 200])
-def test_many_site_names_do_not_exhaust_the_api_servers_budget_on_an_ordinary_pod(count, tmp_path):
+def test_many_site_names_do_not_exhaust_the_api_servers_budget_on_an_ordinary_pod(plane, count, tmp_path):
     site = [f"example.com/accelerator-model-{number}" for number in range(count)]
     (tmp_path / "policy.yaml").write_text(policy_text(gpuResources=site))
     gpu_policy("certs", "--cert-dir", tmp_path, "--host", "127.0.0.1")
@@ -120,7 +116,6 @@ def test_many_site_names_do_not_exhaust_the_api_servers_budget_on_an_ordinary_po
     def admitted(made):
         return plane.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(made), check=False).returncode == 0
 
-    with ControlPlane() as plane:
-        plane.kubectl("apply", "-f-", stdin=gpu_policy("manifests", "--policy", tmp_path / "policy.yaml", *nobody))
-        wait_for(lambda: not admitted(pod(limits={site[-1]: 1})), "GPU pods to need the webhook")
-        assert admitted(ordinary)
+    plane.kubectl("apply", "-f-", stdin=gpu_policy("manifests", "--policy", tmp_path / "policy.yaml", *nobody))
+    wait_for(lambda: not admitted(pod(limits={site[-1]: 1})), "GPU pods to need the webhook")
+    assert admitted(ordinary)
