@@ -100,39 +100,16 @@ models:
   max-1100: {vendor: intel, intel: [Max_1100]}
   max-1550: {vendor: intel, intel: [Max_1550]}
 
-# GPU resources. Patterns go into the webhooks' CEL too, so they keep to what RE2 and Python read alike.
-#   taint      the vendor's taint, which every pod that asks for the resource gets to tolerate
-#   unit       what it counts, where that is not cards, slices or replicas
-#   gb         GB in one unit, for shares of a card's memory
-#   virtual    only a scheduler extension counts it: no node advertises it
-#   draws      the resource that the extension adds when the pod asks for this one alone
+# Resources of whole cards, with the fields of GpuResource. Those of a sharing scheme are in its file under sharing/.
 resources:
   - {name: nvidia.com/gpu, taint: nvidia.com/gpu}
-  - {name: nvidia.com/gpu.shared, taint: nvidia.com/gpu}
-  - {pattern: 'nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?', taint: nvidia.com/gpu}
   - {pattern: 'nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)', taint: nvidia.com/gpu}
-  - {name: nvidia.com/gpumem, taint: nvidia.com/gpu, unit: memory, gb: 0.0009765625, virtual: true, draws: nvidia.com/gpu}
-  - {name: nvidia.com/gpumem-percentage, taint: nvidia.com/gpu, unit: memory, virtual: true, draws: nvidia.com/gpu}
-  - {name: nvidia.com/gpucores, taint: nvidia.com/gpu, unit: compute, virtual: true, draws: nvidia.com/gpu}
   - {name: amd.com/gpu, taint: amd.com/gpu}
-  - {pattern: 'amd\.com/[sdtqc]px_nps[0-9]', taint: amd.com/gpu}
+  - {pattern: 'amd\.com/[sdtqc]px_nps[0-9]', taint: amd.com/gpu, piece: slice}
   - {name: gpu.intel.com/i915, taint: gpu.intel.com/i915}
   - {name: gpu.intel.com/xe, taint: gpu.intel.com/xe}
   - {pattern: 'gpu\.intel\.com/(millicores|memory\.max|tiles)', unit: compute}
   - {name: habana.ai/gaudi, taint: habana.ai/gaudi}
-  - {name: aliyun.com/gpu, taint: nvidia.com/gpu}
-  - {name: aliyun.com/gpu-count, taint: nvidia.com/gpu}
-  - {name: aliyun.com/gpu-mem, taint: nvidia.com/gpu, unit: memory, gb: 1}
-  - {name: aliyun.com/gpu-core.percentage, taint: nvidia.com/gpu, unit: compute}
-  - {name: volcano.sh/vgpu-number, taint: nvidia.com/gpu}
-  - {name: volcano.sh/vgpu-memory, taint: nvidia.com/gpu, unit: memory, gb: 0.0009765625}
-  - {name: volcano.sh/vgpu-cores, taint: nvidia.com/gpu, unit: compute}
-  - {name: volcano.sh/vgpu-memory-percentage, taint: nvidia.com/gpu, unit: memory, virtual: true}
-  - {name: volcano.sh/gpu-number, taint: nvidia.com/gpu}
-  - {name: volcano.sh/gpu-memory, taint: nvidia.com/gpu, unit: memory}
-
-# Counted by a scheduler extension, but no request for a GPU.
-uncounted: [nvidia.com/priority]
 
 # A name with one of these words is a network device, even if it starts like a card's: nvidia.com/h100_rdma.
 networkWords: [ib, infiniband, rdma, roce, sriov, vf, nic, net, network, eth, bridge, mlnx, mlx, hostdev, nvswitch]

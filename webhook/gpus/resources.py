@@ -2,34 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
+from webhook.gpus.base import NVIDIA_GPU, GpuResource
 from webhook.gpus.data import built_in
+from webhook.gpus.sharing import SCHEMES, ack, hami, kai, time_slicing
 from webhook.text import nearest
 
-NVIDIA_GPU = "nvidia.com/gpu"
-NVIDIA_SHARED = "nvidia.com/gpu.shared"
-ACK_MEMORY = "aliyun.com/gpu-mem"
-ACK_COUNT = "aliyun.com/gpu-count"
+__all__ = ["DRA_PREFIX", "NVIDIA_GPU", "GpuResource", "GpuResources"]
+
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
-HAMI_MODELS = "nvidia.com/use-gputype"  # an annotation
-# KAI Scheduler takes its requests from annotations.
-KAI_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
-KAI_AMOUNT = r"^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$"
-
-
-@dataclass(frozen=True, slots=True)
-class GpuResource:
-    name: str = ""
-    pattern: str = ""
-    taint: str = ""
-    unit: str = ""
-    gb: float = 0
-    virtual: bool = False
-    draws: str = ""
-    mistyped: bool = False
-
+NVIDIA_SHARED, ACK_MEMORY, ACK_COUNT, HAMI_MODELS = time_slicing.SHARED, ack.MEMORY, ack.COUNT, hami.MODELS
+KAI_ANNOTATIONS, KAI_AMOUNT = tuple(kai.Kai.request_annotations), kai.AMOUNT
 
 _MOST_NAMES_WITH_SLIPS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
 _MISTYPED = GpuResource(mistyped=True)
@@ -54,8 +38,9 @@ class GpuResources:
     def __init__(self, site_names: Sequence[str] = ()) -> None:
         data = built_in()
         known = [GpuResource(**entry) for entry in data["resources"]]
+        known += (resource for scheme in SCHEMES for resource in scheme.resources)
         self.site_names = tuple(site_names)
-        self.uncounted = frozenset(data["uncounted"])
+        self.uncounted = frozenset(name for scheme in SCHEMES for name in scheme.uncounted)
         self._named = {name: GpuResource(name) for name in site_names} | {r.name: r for r in known if r.name}
         self._patterns = [(re.compile(r.pattern), r) for r in known if r.pattern]
         few = len(site_names) <= _MOST_NAMES_WITH_SLIPS

@@ -1,0 +1,72 @@
+"""Alibaba Cloud's ACK: a pod asks for GiB of one card, and the node advertises the sum over its cards."""
+
+import math
+
+from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
+from webhook.gpus.catalogue import parse_memory
+from webhook.gpus.sharing.scheme import CardLimit, Scheme
+from webhook.kube.quantity import ONE
+
+MEMORY = "aliyun.com/gpu-mem"
+COUNT = "aliyun.com/gpu-count"  # a node's resource, and the pod's label that splits its memory over several cards
+MODE = "ack.node.gpu.schedule"
+SHARE_OF_ONE_CARD = f"{MEMORY} on one card"
+CARDS_TO_SHARE = f"cards to split {MEMORY} over"
+
+_CORES = "aliyun.com/gpu-core.percentage"
+_WHOLE = "aliyun.com/gpu"
+_BY_MODE = {
+    "cgpu": (MEMORY,),
+    "share": (MEMORY,),
+    "mps": (MEMORY,),
+    "core_mem": (MEMORY, _CORES),
+    "topology": (_WHOLE,),
+}
+_FIX = f"Ask for less, or change the number of cards in the pod's label {COUNT}."
+
+
+class Ack(Scheme):
+    resources = (
+        GpuResource(_WHOLE, taint=NVIDIA_GPU),
+        GpuResource(COUNT, taint=NVIDIA_GPU),
+        GpuResource(MEMORY, taint=NVIDIA_GPU, unit="memory", gb=1),
+        GpuResource(_CORES, taint=NVIDIA_GPU, unit="compute"),
+    )
+    limits = (CardLimit(SHARE_OF_ONE_CARD, _FIX, MEMORY), CardLimit(CARDS_TO_SHARE, _FIX, MEMORY))
+    pod_labels = (COUNT,)
+    mode_label = MODE
+    count_resource = COUNT
+
+    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+        if MEMORY in request.need:
+            split = whole_number(pod.labels.get(COUNT, "")) or 1
+            largest = max((container.amounts.get(MEMORY, 0) for container, _ in pod.containers), default=0)
+            request.need[SHARE_OF_ONE_CARD] = math.ceil(largest / split / ONE) * ONE
+            request.need[CARDS_TO_SHARE] = split * ONE
+            request.cards = max(request.cards, split)
+            request.largest_piece = request.largest_piece and request.largest_piece / split
+
+    def mode(self, node: GpuNode) -> str:
+        if (mode := node.node.labels.get(MODE, "default")) != "default":
+            return f"ACK {mode}"
+        return "ACK shared" if MEMORY in node.advertised else ""
+
+    def offered(self, node: GpuNode) -> dict[str, int]:
+        allocatable, count = node.node.allocatable, node.cards
+        if not (total := allocatable.get(MEMORY)):
+            return {}
+        limits = {CARDS_TO_SHARE: count * ONE} if count else {}
+        size = parse_memory(node.node.labels.get("aliyun.accelerator/nvidia_mem", ""), "MiB")
+        if count and total != UNLIMITED:
+            working = min(count, allocatable.get(COUNT, 0) // ONE or count)  # the total omits a lost card
+            limits[SHARE_OF_ONE_CARD] = total // working // ONE * ONE
+        elif size := size or (node.card.memory[1] if node.card.memory else 0):
+            limits[SHARE_OF_ONE_CARD] = round(size) * ONE
+        return limits
+
+    def expected(self, node: GpuNode) -> tuple[str, ...] | None:
+        mode = node.node.labels.get(MODE, "default")
+        return None if mode == "default" else _BY_MODE.get(mode, ())
+
+    def largest(self, node: GpuNode, resource: str) -> int | None:
+        return self.offered(node).get(SHARE_OF_ONE_CARD) if resource == MEMORY else None

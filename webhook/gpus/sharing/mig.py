@@ -1,0 +1,46 @@
+"""NVIDIA's MIG: slices with names of their own (`mixed`), or that pass for nvidia.com/gpu (`single`)."""
+
+from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
+from webhook.gpus.catalogue import slice_memory
+from webhook.gpus.sharing.scheme import Scheme
+from webhook.gpus.sharing.time_slicing import REPLICAS, replicas
+from webhook.kube.quantity import ONE
+
+DRIVER_COUNT = "nvidia.com/gpu.count"  # under `single` it counts slices, and only a cloud's label counts cards
+MOST_SLICES = 7
+
+
+def is_slice(resource: str) -> bool:
+    return "/mig-" in resource
+
+
+def slice_size(resource: str) -> float | None:
+    return slice_memory(resource) if is_slice(resource) else None
+
+
+class Mig(Scheme):
+    resources = (
+        GpuResource(
+            pattern=r"nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?", taint=NVIDIA_GPU, piece="slice"
+        ),
+    )
+
+    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+        if pod.containers and all(map(slice_size, request.gpus)):
+            request.smallest_slice = min(filter(None, map(slice_size, request.gpus)))
+
+    def mode(self, node: GpuNode) -> str:
+        return "MIG mixed" if any(map(is_slice, node.advertised)) else "MIG single" if node.card.sliced else ""
+
+    def expected(self, node: GpuNode) -> tuple[str, ...] | None:
+        return () if self.recovered(node) or node.node.labels.get(REPLICAS) == "0" else None
+
+    def recovered(self, node: GpuNode) -> dict[str, int]:
+        labels, hoped = node.node.labels, {}
+        for key in labels:
+            if key.startswith("nvidia.com/mig-") and key.endswith(".count"):
+                name = key.removesuffix(".count")
+                copies = max(whole_number(labels.get(f"{name}.replicas", "")), replicas(node.node))
+                renamed = f"{name}.shared" in node.node.allocatable
+                hoped[f"{name}.shared" if renamed else name] = whole_number(labels[key]) * copies * ONE
+        return hoped
