@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from dev.process import free_port, wait_for
 from dev.webhook_server import gpu_policy
 from tests.builders import pod, policy_text
+from tests.gpus.test_kai import HALVES, NO_FRACTIONS, OUT_OF_RANGE
 from webhook.gpus.resources import GpuResources
+from webhook.gpus.sharing import REQUEST_ANNOTATIONS
 from webhook.install.conditions import is_gpu_name
 
 RESOURCES = GpuResources(["example.com/accel"])
@@ -85,7 +87,11 @@ def test_the_api_servers_cel_reads_the_pattern_as_python_does(plane):
     """A CRD's rule is run by the same CEL and RE2 as a webhook's match condition."""
     rule = {"rule": f"![self].exists(name, {is_gpu_name(RESOURCES)})", "message": "matched"}
     name = {"type": "string", "maxLength": 64, "x-kubernetes-validations": [rule]}
-    schema = {"type": "object", "properties": {"names": {"type": "array", "maxItems": len(ALL), "items": name}}}
+    fractions = [*HALVES, *OUT_OF_RANGE, *NO_FRACTIONS]
+    is_fraction = {"rule": f"!self.matches(r'{REQUEST_ANNOTATIONS['gpu-fraction']}')", "message": "matched"}
+    lists = {"names": name, "fractions": {**name, "x-kubernetes-validations": [is_fraction]}}
+    properties = {key: {"type": "array", "maxItems": len(ALL), "items": item} for key, item in lists.items()}
+    schema = {"type": "object", "properties": properties}
     definition = {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -100,8 +106,10 @@ def test_the_api_servers_cel_reads_the_pattern_as_python_does(plane):
     plane.apply(definition)
     wait_for(lambda: plane.api.find("/apis/example.com/v1/probes"), "the definition to be served")
     probe = {"apiVersion": "example.com/v1", "kind": "Probe", "metadata": {"name": "a"}, "names": ALL}
-    refusal = plane.apply(probe, check=False).stderr
+    refusal = plane.apply({**probe, "fractions": fractions}, check=False).stderr
     assert {ALL[int(index)] for index in re.findall(r"names\[(\d+)\].*matched", refusal)} == {*GPUS, *MEANT}
+    matched = {fractions[int(index)] for index in re.findall(r"fractions\[(\d+)\].*matched", refusal)}
+    assert matched == {*HALVES, *OUT_OF_RANGE}
 
 
 @pytest.mark.parametrize("count", [20, 200])

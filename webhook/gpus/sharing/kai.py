@@ -9,12 +9,35 @@ from webhook.gpus.sharing.scheme import CardLimit, Scheme
 from webhook.kube.quantity import ONE
 
 _FRACTION, _MEMORY, _DEVICES = "gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"
-AMOUNT = r"^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$"
+
+
+def _above_zero(digit: str, nonzero: str, prefix: str = "") -> str:
+    """The digits of a float in Go, where an underscore may stand between two. No two parts match the same text."""
+    run, some = f"{digit}(?:_?{digit})*", f"(?:0_?)*{nonzero}(?:_?{digit})*"
+    return rf"(?:{prefix}{some}(?:\.(?:{run})?)?|(?:{prefix}0(?:_?0)*)?\.{some})"
+
+
+# KAI reads a fraction with strconv.ParseFloat, and NaN passes its test of the range.
+_POWER = "[+-]?[0-9](?:_?[0-9])*"
+_DECIMAL = f"{_above_zero('[0-9]', '[1-9]')}(?:[eE]{_POWER})?"
+_HEXADECIMAL = f"0[xX]{_above_zero('[0-9a-fA-F]', '[1-9a-fA-F]', '_?')}[pP]{_POWER}"
+AMOUNT = rf"^(?:\+?(?:{_DECIMAL}|{_HEXADECIMAL})|[nN][aA][nN])$"
+# It reads MiB with strconv.ParseInt. Whoever writes a decimal point meant to ask too.
+_MIB = r"^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$"
+
+
+def _fraction(written: str) -> float:
+    """A whole card for what is out of range."""
+    try:
+        value = float.fromhex(written.replace("_", "")) if "x" in written.lower() else float(written)
+    except OverflowError:
+        return 1
+    return value if 0 < value < 1 else 1
 
 
 class Kai(Scheme):
     limits = (CardLimit(MEMORY_OF_ONE_CARD, annotation=_MEMORY, noun="MiB of one card"),)
-    request_annotations: ClassVar = {_FRACTION: AMOUNT, _MEMORY: AMOUNT}
+    request_annotations: ClassVar = {_FRACTION: AMOUNT, _MEMORY: _MIB}
     pod_annotations = (_DEVICES,)
     scheduler_prefix = "kai-"
 
@@ -22,13 +45,13 @@ class Kai(Scheme):
         if pod.containers:
             return
         written = {key: pod.annotations.get(key, "") for key in self.request_annotations}
-        amounts = {key: float(v) for key, v in written.items() if re.fullmatch(self.request_annotations[key], v)}
-        if not amounts:
+        asked = {key: value for key, value in written.items() if re.fullmatch(self.request_annotations[key], value)}
+        if not asked:
             return
-        request.cards = whole_number(pod.annotations.get(_DEVICES, "")) or 1
+        request.cards = whole_number(pod.annotations.get(_DEVICES, "").removeprefix("+").lstrip("0")) or 1
         request.gpus[NVIDIA_GPU] = GpuResource(NVIDIA_GPU, taint=NVIDIA_GPU)
         request.need[NVIDIA_GPU] = request.cards * ONE
-        request.share = min(amounts.get(_FRACTION, 1), 1)
-        if _MEMORY in amounts:
-            request.need[MEMORY_OF_ONE_CARD] = math.ceil(amounts[_MEMORY]) * ONE
-            request.largest_piece = amounts[_MEMORY] * MIB
+        request.share = _fraction(asked.get(_FRACTION, "1"))
+        if _MEMORY in asked:
+            request.need[MEMORY_OF_ONE_CARD] = math.ceil(float(asked[_MEMORY])) * ONE
+            request.largest_piece = float(asked[_MEMORY]) * MIB
