@@ -42,14 +42,16 @@ class GpuResources:
         self.site_names = tuple(site_names)
         self.uncounted = frozenset(name for scheme in SCHEMES for name in scheme.uncounted)
         self._named = {name: GpuResource(name) for name in site_names} | {r.name: r for r in known if r.name}
-        self._patterns = [(re.compile(r.pattern), r) for r in known if r.pattern]
+        self._patterned = {f"r{index}": r for index, r in enumerate(known) if r.pattern}
         few = len(site_names) <= _MOST_NAMES_WITH_SLIPS
         self.site_spellings = dict.fromkeys(slip for name in site_names for slip in _slips(name.lower(), few))
         near_misses = "|".join(data["nearMisses"])
-        self._near_miss = re.compile(near_misses, re.IGNORECASE | re.ASCII)
-        uncovered = [_escape(r.name) for r in known if r.name and not self._near_miss.fullmatch(r.name)]
+        uncovered = [_escape(r.name) for r in known if r.name and not re.fullmatch(near_misses, r.name, re.IGNORECASE)]
         self.pattern = f"^({'|'.join([*uncovered, *(r.pattern for r in known if r.pattern)])}|(?i:{near_misses}))$"
         self.network_pattern = f"(?i)[/._-]({'|'.join(data['networkWords'])})[0-9]*([._-]|$)"
+        groups = [f"(?P<{group}>{r.pattern})" for group, r in self._patterned.items()]
+        self._match = re.compile("|".join([*groups, f"(?i:{near_misses})"]), re.ASCII).fullmatch
+        self._is_network = re.compile(self.network_pattern, re.ASCII).search
         self._cached = lru_cache(maxsize=1024)(self._classify)
 
     def get(self, name: str) -> GpuResource | None:
@@ -58,11 +60,12 @@ class GpuResources:
     def _classify(self, name: str) -> GpuResource | None:
         if name in self._named:
             return self._named[name]
-        network = re.search(self.network_pattern, name, re.ASCII)
-        for pattern, resource in self._patterns:
-            if pattern.fullmatch(name) and not network:
-                return resource
-        if (self._near_miss.fullmatch(name) and not network) or name.lower() in self.site_spellings:
+        match = self._match(name)
+        if match and self._is_network(name):
+            match = None
+        if match and match.lastgroup:
+            return self._patterned[match.lastgroup]
+        if match or name.lower() in self.site_spellings:
             return _MISTYPED_NVIDIA if name.lower().startswith("n") else _MISTYPED
         return None
 
