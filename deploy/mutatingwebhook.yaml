@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 50f3a2c76cf4
+    gpu-policy/registration: 8f7eafbd3563
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -44,10 +44,10 @@ webhooks:
       (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
         [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
           (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
-          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+          name.matches(r'^(nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
           !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
       || ['gpu-fraction', 'gpu-memory'].exists(key,
-        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$'))
+        object.metadata.?annotations[?key].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$'))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -56,7 +56,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 50f3a2c76cf4
+    gpu-policy/registration: 8f7eafbd3563
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -93,10 +93,10 @@ webhooks:
       (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
         [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
           (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
-          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+          name.matches(r'^(nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
           !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
       || ['gpu-fraction', 'gpu-memory'].exists(key,
-        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$'))
+        object.metadata.?annotations[?key].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$'))
 - name: workloads.gpu-policy.internal
   admissionReviewVersions:
   - v1
@@ -303,10 +303,10 @@ webhooks:
       !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
         [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
           (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
-          name.matches(r'^(nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+          name.matches(r'^(nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu[._-]?[a-z]?[0-9]*|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
           !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
       || ['gpu-fraction', 'gpu-memory'].exists(key,
-        object.metadata.?annotations[?key].orValue('').matches(r'^(0*[1-9][0-9]{0,8}(\.[0-9]*)?|0*\.[0-9]*[1-9][0-9]*)$')))
+        object.metadata.?annotations[?key].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')))
 - name: policy.gpu-policy.internal
   admissionReviewVersions:
   - v1
