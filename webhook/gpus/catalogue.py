@@ -126,6 +126,11 @@ class Catalogue:
             return frozenset()
         return self.resolve(value) or frozenset({key})
 
+    def may_be_of(self, name: str, vendors: frozenset[str]) -> bool:
+        """True too where the model's vendor, or the one asked for, is not known."""
+        model = self.models.get(name)
+        return not (model and model.vendor and vendors) or model.vendor in vendors
+
     def describe(self, models: Models) -> str:
         families = {self.models[name].family if name in self.models else name for name in models}
         return min(families) if len(models) > 1 and len(families) == 1 else "/".join(sorted(models))
