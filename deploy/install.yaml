@@ -132,6 +132,17 @@ rules:
   - ""
   resources:
   - configmaps
+  resourceNames:
+  - gpu-policy-last-good
+  verbs:
+  - get
+  - list
+  - watch
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
   verbs:
   - create
 - apiGroups:

@@ -16,6 +16,13 @@ spec:
           annotations:
             summary: No gpu-policy replica answers.
             description: In enforce mode, no GPU pod can be created. Look at the pods in the gpu-policy namespace.
+        - alert: GPUPolicyNoneReady
+          expr: max(gpu_policy_ready) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: gpu-policy replicas are running, but none is ready.
+            description: In enforce mode, no GPU pod can be created. /readyz on port 8080 says what they wait for.
         - alert: GPUPolicyOneReplica
           expr: sum(up{job="gpu-policy"}) == 1
           for: 15m
@@ -43,7 +50,14 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: The newest GPU policy does not load.
-            description: The last good one is in force, but a replica that restarts will fail. The log gives the line.
+            description: It is broken or gone, and the last good one is in force. The log gives the cause.
+        - alert: GPUPolicyLastGoodNotSaved
+          expr: max(gpu_policy_last_good_policy_saved) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: gpu-policy has no current copy of its policy.
+            description: If the policy breaks, a new replica fails or starts from an old one. Check its RBAC.
         - alert: GPUPolicyReplicasDisagree
           expr: count(count by (revision) (gpu_policy_policy_info)) > 1
           for: 5m
@@ -58,6 +72,13 @@ spec:
           annotations:
             summary: gpu-policy has not heard of the nodes for {{ $value | humanizeDuration }}.
             description: It admits pods that may never fit. Check its RBAC and its route to the API server.
+        - alert: GPUPolicySourceNotRead
+          expr: max by (source) (gpu_policy_source_state{state=~"failing|forbidden"}) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: gpu-policy cannot read the source {{ $labels.source }}.
+            description: It admits the pods that this source would decide. The log gives the cause.
         - alert: GPUPolicyCertificateExpiring
           expr: min(gpu_policy_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
           for: 15m

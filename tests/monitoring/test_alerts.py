@@ -10,22 +10,22 @@ from types import SimpleNamespace
 
 import pytest
 
-from dev.control_plane import ControlPlane
 from dev.process import wait_for
 from tests.builders import node, pod, policy_text
+from tests.cluster.helpers import define_kind
 from tests.monitoring.harness import ALERTS, Prometheus, Sample, assert_becomes, job, label_values, replicas
 from webhook.cluster.registration import MUTATING_NAME
 from webhook.tls.certificates import issue, new_authority
 
 
 @pytest.fixture(scope="module")
-def site(real_prometheus, real_programs, tmp_path_factory):
+def site(real_prometheus, module_plane, tmp_path_factory):
     folder = tmp_path_factory.mktemp("alerts")
     policies = [folder / "first.yaml", folder / "second.yaml"]
     for policy in policies:
         policy.write_text(policy_text())
     with contextlib.ExitStack() as stack:
-        plane = stack.enter_context(ControlPlane())
+        plane = module_plane
         plane.add_nodes(node("cpu"), node("t4", "Tesla-T4", 4), node("h100", "NVIDIA-H100-80GB-HBM3", 8))
         plane.kubectl("create", "namespace", "gpu-policy")
         servers = stack.enter_context(replicas(*(("--kubeconfig", plane.kubeconfig, "--policy", p) for p in policies)))
@@ -106,9 +106,45 @@ def skipped_mutation(site):
     yield
 
 
+@contextlib.contextmanager
+def untrusted_certificate(site):
+    """The copy stands for a replica that is not ready either."""
+    now, folder = datetime.now(UTC), site.servers[0].cert_dir
+    pair = issue(new_authority(now), ["127.0.0.1"], now)
+    untrusted = replaced({folder / "tls.crt": pair.certificate, folder / "tls.key": pair.key})
+    with untrusted, stopped(site.servers[1]), raised(site, "gpu_policy_ready", -1):
+        yield
+    site.servers[0].wait_until_ready()
+
+
+@contextlib.contextmanager
+def no_copy_of_the_policy(site):
+    """The copy of the page is that of a replica which finds a later release's copy of the policy."""
+    original, home = site.copy.text, "/api/v1/namespaces/gpu-policy/configmaps"
+    for name, data in (("gpu-policy", {"policy.yaml": policy_text()}), ("gpu-policy-last-good", {"version": "2"})):
+        site.plane.api.call("POST", home, {"metadata": {"name": name}, "data": data})
+    with replicas(("--kubeconfig", site.plane.kubeconfig, "--policy-from-cluster")) as (server,):
+        site.copy.text += re.search(r"(?m)^gpu_policy_last_good_policy_saved .*\n", server.get("/metrics")[1])[0]
+    try:
+        yield
+    finally:
+        site.copy.text = original
+
+
+@contextlib.contextmanager
+def unreadable_node_pool(site):
+    define_kind(site.plane, "karpenter.sh", "NodePool", scope="Cluster")
+    site.plane.apply({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "odd"}, "spec": "odd"})
+    try:
+        yield
+    finally:
+        site.plane.kubectl("delete", "customresourcedefinition", "nodepools.karpenter.sh")
+
+
 # For each alert: what causes it, the labels that it then has, and a part of its summary.
 FAULTS = {
     "GPUPolicyDown": (lambda site: stopped(*site.servers), "critical", "No gpu-policy replica"),
+    "GPUPolicyNoneReady": (untrusted_certificate, "critical", "none is ready"),
     "GPUPolicyOneReplica": (lambda site: stopped(site.servers[1]), "warning", "Only one"),
     "GPUPolicyReviewErrors": (
         lambda site: raised(site, 'gpu_policy_reviews_total{result="error",webhook="mutate"}', 1),
@@ -127,12 +163,14 @@ FAULTS = {
         "critical",
         "does not load",
     ),
+    "GPUPolicyLastGoodNotSaved": (no_copy_of_the_policy, "warning", "no current copy"),
     "GPUPolicyReplicasDisagree": (
         lambda site: replaced({site.policies[1]: policy_text(rules=[{"name": "cap", "maxGpusPerPod": 4}]).encode()}),
         "warning",
         "hold 2 different policies",
     ),
     "GPUPolicyFleetStale": (lambda site: raised(site, "gpu_policy_fleet_age_seconds", 300), "warning", "for 5m 0s"),
+    "GPUPolicySourceNotRead": (unreadable_node_pool, "warning karpenter", "the source karpenter"),
     "GPUPolicyCertificateExpiring": (expiring_certificate, "critical", "less than 14 days"),
     "GPUPolicyRegistrationOutOfStep": (missing_registration, "warning", "do not match"),
     "GPUPolicyShapesNotSaved": (

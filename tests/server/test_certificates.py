@@ -3,8 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.builders import cli
-from webhook.tls.certificates import certificates_in, checked, hosts_of, is_issued_by
+from webhook.tls.certificates import certificates_in, checked, hosts_of, is_issued_by, issue, new_authority
 from webhook.tls.rotation import next_data, serving_pair
+from webhook.tls.serving import ServingCertificate
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 HOSTS = ["gpu-policy.gpu-policy.svc"]
@@ -13,6 +14,17 @@ FIRST = next_data({}, HOSTS, b"", NOW)
 
 def after(data, **time):
     return next_data(data, HOSTS, data["ca.crt"], NOW + timedelta(**time))
+
+
+def test_a_bundle_trusts_what_a_client_would():
+    now, serving = datetime.now(UTC), ServingCertificate()
+    ours, other = new_authority(now - timedelta(days=100)), new_authority(now)
+    serving.use(pair := issue(ours, HOSTS, now))
+    trusting = [ours.certificate, other.certificate + ours.certificate, pair.certificate]
+    assert [serving.refused_by(bundle) for bundle in trusting] == ["", "", ""]
+    assert all(serving.refused_by(bundle) for bundle in (other.certificate, b"", b"not PEM"))
+    serving.use(issue(ours, HOSTS, now - timedelta(days=91)))
+    assert "expired" in serving.refused_by(ours.certificate)
 
 
 def test_the_secret_has_a_version_and_the_usual_keys():

@@ -1,13 +1,15 @@
 """Reads a cluster once, for commands. It takes from the same collections as the server's watch."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
-from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
+from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY, policy_in
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, path_of, query_of
+from webhook.files.document import InputError
 from webhook.fleet import remembered
 from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import Json, MalformedField, text_at
@@ -19,6 +21,18 @@ from webhook.text import printable
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
 SHAPES_NAME, SHAPES_KEY = "gpu-policy-shapes", "shapes.json"
+LAST_GOOD_NAME, LAST_GOOD_VERSION = "gpu-policy-last-good", "1"
+
+
+class NoPolicy(InputError):
+    def __init__(self, own_namespace: str) -> None:
+        super().__init__(f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}", None, "there is no such ConfigMap")
+
+
+class InstalledPolicy(NamedTuple):
+    policy: Policy
+    text: str
+    problem: InputError | None = None  # why this is only the last good policy
 
 
 def config_maps(namespace: str) -> str:
@@ -30,23 +44,40 @@ def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
     return remembered.loads(text) if text else []
 
 
-def find_policy_config_map(api: Api, own_namespace: str) -> Json | None:
-    return api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}")
+def installed_in(config_map: Json | None, own_namespace: str) -> InstalledPolicy:
+    if config_map is None:
+        raise NoPolicy(own_namespace)
+    return InstalledPolicy(policy_in(config_map), text_at(config_map, "data", POLICY_KEY))
+
+
+def fetch_policy(api: Api, own_namespace: str) -> InstalledPolicy:
+    """The installed policy, else the last good one. With neither, it raises what is wrong with the first."""
+    try:
+        return installed_in(api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}"), own_namespace)
+    except InputError as problem:
+        with contextlib.suppress(InputError):
+            copy = api.find(f"{config_maps(own_namespace)}/{LAST_GOOD_NAME}")
+            if text_at(copy, "data", "version") == LAST_GOOD_VERSION:
+                return installed_in(copy, own_namespace)._replace(problem=problem)
+        raise
 
 
 def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Policy | None:
     where = f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}"
     try:
-        config_map = find_policy_config_map(api, own_namespace)
+        installed = fetch_policy(api, own_namespace)
+    except NoPolicy:
+        return None
     except ApiError as error:
         if error.status != 403:
             raise
         warn(f"you may not read {where}, so the webhook may have rules that this run lacks. Give --policy.")
         return None
-    if config_map is None:
-        return None
-    warn(f"using the policy in {where}")
-    return policy_in(config_map)
+    if installed.problem:
+        warn(f"using the last good policy, in ConfigMap {own_namespace}/{LAST_GOOD_NAME}, since {installed.problem}")
+    else:
+        warn(f"using the policy in {where}")
+    return installed.policy
 
 
 def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ignored: Iterable[str] = ()) -> Snapshot:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 from webhook.cluster.api import Api
 from webhook.cluster.watch import ObjectWatch
@@ -14,7 +15,9 @@ _GROUP = "/apis/admissionregistration.k8s.io/v1"
 
 
 class Registration:
-    def __init__(self, api: Api, changed: Callable[[], object]) -> None:
+    def __init__(self, api: Api, changed: Callable[[], object], port: int | None = None) -> None:
+        """With `port`, an entry whose URL names another is taken to be another server's, or a proxy's."""
+        self._port = port
         self._watches = [
             ObjectWatch(api, f"{_GROUP}/mutatingwebhookconfigurations", MUTATING_NAME, changed, optional=True),
             ObjectWatch(api, f"{_GROUP}/validatingwebhookconfigurations", VALIDATING_NAME, changed, optional=True),
@@ -35,7 +38,11 @@ class Registration:
     @property
     def bundles(self) -> set[bytes]:
         hooks = (hook for configuration in self.configurations for hook in configuration.get("webhooks") or ())
-        return {base64.b64decode(text_at(hook, "clientConfig", "caBundle")) for hook in hooks}
+        return {base64.b64decode(text_at(hook, "clientConfig", "caBundle")) for hook in hooks if self._calls_us(hook)}
+
+    def _calls_us(self, hook: Json) -> bool:
+        url = text_at(hook, "clientConfig", "url")
+        return not url or self._port in (None, urlsplit(url).port or 443)
 
     def publish(self, bundle: bytes) -> bool:
         """Returns whether anything had to be written."""

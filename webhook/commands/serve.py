@@ -49,7 +49,7 @@ def command(
       gpu-policy serve --policy policy.yaml --kubeconfig ~/.kube/config
     """
     # Imported here, so that `gpu-policy --help` does not load the server.
-    from webhook.server.reloads import fetch_cluster_policy
+    from webhook.cluster.reading import fetch_policy
     from webhook.server.run import Settings, run
     from webhook.server.state import State
     from webhook.tls.folder import read_pair
@@ -65,7 +65,7 @@ def command(
     api = source.api if source.cluster or needs_cluster or in_pod else None
     snapshot = None if api else source.load()
     namespace = source.webhook_namespace or (snapshot.own_namespace if snapshot else OWN_NAMESPACE)
-    loaded = fetch_cluster_policy(api, namespace) if api and policy_from_cluster else load_policy(policy)
+    loaded = fetch_policy(api, namespace).policy if api and policy_from_cluster else load_policy(policy)
     state = State(loaded, snapshot, namespace)
     folder = None if certs_from_cluster else Path(cert_dir or "certs")
     if folder:

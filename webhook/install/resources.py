@@ -2,7 +2,7 @@
 
 from webhook import __version__
 from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY
-from webhook.cluster.reading import SHAPES_NAME
+from webhook.cluster.reading import LAST_GOOD_NAME, SHAPES_NAME
 from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
 from webhook.install.webhooks import LABELS, NAME, service_client, webhook_configurations
 from webhook.kube.fields import Json
@@ -77,6 +77,7 @@ def _access(policy: Policy, namespace: str, cert_manager: bool) -> list[Json]:
     at_home = [
         _may(_READ, "", "configmaps", POLICY_CONFIG_MAP),
         _may([*_READ, "update"], "", "configmaps", SHAPES_NAME),
+        _may([*_READ, "update"], "", "configmaps", LAST_GOOD_NAME),
         _may(["create"], "", "configmaps"),
     ]
     if not cert_manager:

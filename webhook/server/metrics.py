@@ -14,6 +14,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from webhook.cluster.source_watch import STATES
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.index import positions
@@ -71,6 +72,7 @@ class _StateCollector(Collector):
         info = GaugeMetricFamily("gpu_policy_policy_info", "The policy in force.", labels=["revision", "mode"])
         info.add_metric([engine.policy.revision, engine.policy.mode], 1)
         yield info
+        yield GaugeMetricFamily("gpu_policy_ready", "1 while /readyz answers 200.", not state.why_not_ready())
         yield GaugeMetricFamily("gpu_policy_policy_valid", "0 while the newest policy is broken.", state.policy_valid)
         yield CounterMetricFamily(
             "gpu_policy_policy_load_failures", "Broken policies that were not loaded.", state.policy_failures
@@ -83,6 +85,15 @@ class _StateCollector(Collector):
             "Failed writes of the remembered shapes.",
             watch.store.failures if watch else 0,
         )
+        sources = GaugeMetricFamily("gpu_policy_source_state", "1 for each source's state.", labels=["source", "state"])
+        for source, reading in (watch.readings if watch else {}).items():
+            for name in STATES:
+                sources.add_metric([source, name], name == reading.state)
+        yield sources
+        if state.policy_store:
+            yield GaugeMetricFamily(
+                "gpu_policy_last_good_policy_saved", "0 while the copy is missing or old.", state.policy_store.saved
+            )
         if state.certificate.pair:
             yield GaugeMetricFamily(
                 "gpu_policy_certificate_expiry_timestamp_seconds",

@@ -2,32 +2,24 @@
 
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 
-from webhook.admission.validation import POLICY_CONFIG_MAP, policy_in
+from webhook.admission.validation import POLICY_CONFIG_MAP
 from webhook.cluster.api import Api
-from webhook.cluster.reading import config_maps, find_policy_config_map
+from webhook.cluster.policy_store import PolicyStore
+from webhook.cluster.reading import InstalledPolicy, config_maps, installed_in
 from webhook.cluster.registration import Registration
 from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.files.document import InputError
 from webhook.files.reader import read_bytes
 from webhook.install.webhooks import DIGEST, digest
-from webhook.kube.fields import Json, dig
+from webhook.kube.fields import dig
 from webhook.log import Condition, log
 from webhook.policy.loader import parse_policy
-from webhook.policy.policy import Policy
 from webhook.server.state import State
 from webhook.tls.folder import read_pair
 
 _POLL_SECONDS = 0.25
-
-
-def _load(state: State, read: Callable[[], Policy]) -> None:
-    try:
-        state.set_policy(read())
-    except InputError as error:
-        state.reject_policy(error)
 
 
 def follow_policy_file(state: State, path: str) -> None:
@@ -47,35 +39,37 @@ def follow_policy_file(state: State, path: str) -> None:
         settled, previous = content == previous, content
         if settled and content != loaded:
             loaded = content
-            if isinstance(content, str):
-                state.reject_policy(InputError(path, None, content))
-            else:
-                _load(state, lambda: parse_policy(content, path))
+            try:
+                if isinstance(content, str):
+                    raise InputError(path, None, content)
+                state.set_policy(parse_policy(content, path))
+            except InputError as error:
+                state.reject_policy(error)
 
     run_for_ever("policy", step)
 
 
-def fetch_cluster_policy(api: Api, namespace: str) -> Policy:
-    return _policy_of(find_policy_config_map(api, namespace), namespace)
-
-
-def _policy_of(config_map: Json | None, namespace: str) -> Policy:
-    if config_map is None:
-        raise InputError(f"ConfigMap {namespace}/{POLICY_CONFIG_MAP}", None, "there is no such ConfigMap")
-    return policy_in(config_map)
-
-
-def follow_policy_config_map(state: State, api: Api) -> None:
-    changed = threading.Event()
+def follow_policy_config_map(state: State, api: Api, first: InstalledPolicy) -> None:
+    changed, good = threading.Event(), first
     watch = ObjectWatch(api, config_maps(state.own_namespace), POLICY_CONFIG_MAP, changed.set)
+    state.policy_store = store = PolicyStore(api, state.own_namespace)
 
     def step() -> None:
+        nonlocal good
         state.forget_old_policies()
         if changed.wait(1):
             changed.clear()
-            _load(state, lambda: _policy_of(watch.object, state.own_namespace))
+            try:
+                good = installed_in(watch.object, state.own_namespace)
+            except InputError as error:
+                store.save_soon(good.text, is_newest=False)
+                state.reject_policy(error)
+            else:
+                store.save_soon(good.text, is_newest=True)
+                state.set_policy(good.policy)
 
     watch.start()
+    store.start()
     run_for_ever("policy", step)
 
 
@@ -95,10 +89,15 @@ def follow_certificate_folder(state: State, folder: Path) -> None:
 
 
 def follow_registration(state: State, registration: Registration) -> None:
-    trouble = Condition("registration-out-of-step")
+    trouble, distrust = Condition("registration-out-of-step"), Condition("certificate-not-trusted")
+    state.registration = registration
 
     def step() -> None:
         time.sleep(1)
+        if problem := state.why_not_trusted():
+            distrust.failed(problem)
+        else:
+            distrust.cleared()
         if registration.listed:
             found = [dig(obj, "metadata", "annotations", DIGEST) for obj in registration.configurations]
             state.registration_in_step = found == [digest(state.engine.policy, state.own_namespace)] * 2

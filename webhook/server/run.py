@@ -20,6 +20,7 @@ from webhook import __version__
 from webhook.cluster.api import Api
 from webhook.cluster.certificate_keeper import CertificateKeeper
 from webhook.cluster.fleet_watch import FleetWatch
+from webhook.cluster.reading import fetch_policy
 from webhook.cluster.registration import Registration
 from webhook.files.document import InputError
 from webhook.install.resources import SECRET_NAME, service_hosts
@@ -84,6 +85,7 @@ class _Arbiter(Arbiter):  # type: ignore[misc]
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, state: State, settings: Settings) -> None:
         self.state, self.settings = state, settings
+        self._port = settings.listener.getsockname()[1]
         super().__init__()
 
     def load_config(self) -> None:
@@ -114,12 +116,17 @@ class _Server(BaseApplication):  # type: ignore[misc]
             if settings.policy_file:
                 state.start_with(load_policy(settings.policy_file))
             elif settings.api and settings.policy_from_cluster:
-                state.start_with(reloads.fetch_cluster_policy(settings.api, state.own_namespace))
+                installed = fetch_policy(settings.api, state.own_namespace)
+                state.start_with(installed.policy)
+                if installed.problem:
+                    state.policy_valid = False
+                    log("last-good-policy-used", "warning", error=str(installed.problem))
+                reloads.follow_policy_config_map(state, settings.api, installed)
         except InputError as error:
             log("policy-not-loaded", "error", error=str(error))
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
         if settings.api:
-            _follow_cluster(state, settings, settings.api)
+            _follow_cluster(state, settings, settings.api, self._port)
         if settings.policy_file:
             reloads.follow_policy_file(state, settings.policy_file)
         if settings.cert_dir:
@@ -129,14 +136,12 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return Adapter(create_app(state, metrics), state)
 
 
-def _follow_cluster(state: State, settings: Settings, api: Api) -> None:
+def _follow_cluster(state: State, settings: Settings, api: Api, port: int) -> None:
     namespace = state.own_namespace
     state.watch = FleetWatch(api, namespace, lambda: state.engine.policy, state.set_snapshot)
     state.watch.start()
-    if settings.policy_from_cluster:
-        reloads.follow_policy_config_map(state, api)
     if settings.cert_dir:
-        registration = Registration(api, lambda: None)
+        registration = Registration(api, lambda: None, port)
     else:
         keeper = CertificateKeeper(
             api, namespace, SECRET_NAME, [*service_hosts(namespace), *settings.hosts], state.certificate

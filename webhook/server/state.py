@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping
 
 from webhook.cluster.fleet_watch import FleetWatch
+from webhook.cluster.policy_store import PolicyStore
+from webhook.cluster.registration import Registration
 from webhook.engine.engine import Engine
 from webhook.fleet.snapshot import Snapshot
 from webhook.log import log
@@ -25,6 +27,8 @@ class State:
         self.neighbours: list[tuple[Engine, float]] = []  # of other policies, each with the time when it was left
         self.certificate = ServingCertificate()
         self.watch: FleetWatch | None = None
+        self.policy_store: PolicyStore | None = None
+        self.registration: Registration | None = None
         self.draining = False
         self.policy_valid = True
         self.policy_failures = 0
@@ -42,7 +46,12 @@ class State:
             return "shutting down"
         if self.watch and self._snapshot is None:
             return "the nodes and namespaces are not known yet"
-        return "" if self.certificate.pair else "there is no trusted certificate yet"
+        return self.why_not_trusted() if self.certificate.pair else "there is no trusted certificate yet"
+
+    def why_not_trusted(self) -> str:
+        bundles = self.registration.bundles if self.registration and self.certificate.pair else ()
+        problem = next(filter(None, map(self.certificate.refused_by, bundles)), "")
+        return problem and f"the published caBundle does not trust the certificate: {problem}"
 
     def set_snapshot(self, snapshot: Snapshot) -> None:
         with self._lock:

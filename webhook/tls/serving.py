@@ -1,16 +1,40 @@
 """The certificate that new connections are given. It can be replaced while the server runs."""
 
+import contextlib
+import functools
 import ssl
 import tempfile
+import time
 from pathlib import Path
 
-from webhook.tls.certificates import Pair, checked
+from webhook.tls.certificates import Pair, certificates_in, checked, pem
 
 
 def _context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     return context
+
+
+@functools.lru_cache(16)
+def _refusal(serving: ssl.SSLContext, bundle: bytes, _minute: float) -> str:
+    """A handshake in memory, so that chains and dates count as they do for the API server."""
+    calling = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    calling.check_hostname = False
+    calling.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, any certificate in the bundle is a root
+    if not bundle:
+        calling.load_default_certs()
+    for authority in certificates_in(bundle):
+        calling.load_verify_locations(cadata=pem(authority).decode())
+    there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client, server = calling.wrap_bio(back, there), serving.wrap_bio(there, back, server_side=True)
+    try:
+        for side in (client, server) * 3:
+            with contextlib.suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+    except ssl.SSLCertVerificationError as error:
+        return error.verify_message
+    return ""
 
 
 class ServingCertificate:
@@ -24,6 +48,10 @@ class ServingCertificate:
 
     def _hand_over(self, connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _context: object) -> None:
         connection.context = self._current
+
+    def refused_by(self, bundle: bytes) -> str:
+        """Why a client with this caBundle would refuse the certificate in use, if it would."""
+        return _refusal(self._current, bundle, time.time() // 60)
 
     def use(self, pair: Pair) -> bool:
         """Returns whether the pair is new. Raises ValueError for a bad one, and keeps the last good."""
