@@ -21,7 +21,6 @@ import jsonpatch
 
 from webhook.engine.engine import Engine
 from webhook.files.writer import dump_yaml
-from webhook.fleet.index import positions
 from webhook.fleet.snapshot import load_snapshot
 from webhook.policy.loader import load_policy
 from webhook.workloads.templates import find_templates
@@ -133,7 +132,7 @@ def objects(pods: int, gpu_share: float, engine: Engine) -> Iterator[Json]:
         pod = {"apiVersion": "v1", "kind": "Pod", **written}
         verdict = engine.judge(find_templates(pod, namespace)[0], {})
         pod = jsonpatch.apply_patch(pod, verdict.patch)
-        homes = list(positions(verdict.fit.nodes)) if verdict.fit and verdict.fit.nodes else range(NODES)
+        homes = list(verdict.fit.nodes) if verdict.fit and verdict.fit.nodes else range(NODES)
         kinds = rng.choice(
             [[("apps/v1", "Deployment", app), ("apps/v1", "ReplicaSet", f"{app}-7c9d")], [("batch/v1", "Job", app)], []]
         )
@@ -146,7 +145,7 @@ def objects(pods: int, gpu_share: float, engine: Engine) -> Iterator[Json]:
             yield {
                 **pod,
                 "metadata": pod["metadata"] | named(f"{app}-{index}", namespace, owner),
-                "spec": pod["spec"] | {"nodeName": engine.fleet.index.nodes[rng.choice(homes)].name},
+                "spec": pod["spec"] | {"nodeName": engine.fleet.candidates[rng.choice(homes)].node.name},
                 "status": status(pod["spec"]["containers"][0]["image"], rng),
             }
         made += replicas

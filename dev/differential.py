@@ -22,7 +22,6 @@ from dev.programs import program
 from webhook.cluster.api import ApiError
 from webhook.engine.engine import Engine, Verdict
 from webhook.engine.placement.patch import write_patch
-from webhook.fleet.index import positions
 from webhook.fleet.snapshot import Snapshot
 from webhook.policy.loader import load_policy
 from webhook.workloads.templates import find_templates
@@ -206,10 +205,10 @@ def compare(plane: ControlPlane, pods: int, seed: int) -> Comparison:
 def _submit(plane: ControlPlane, engine: Engine, pod: Json) -> dict[str, Verdict]:
     """The verdicts on the pod as `check` and as the webhook see it. None if the API server finds it invalid."""
     written = engine.judge(find_templates(pod, "default")[0], {})
-    assert written.draft
+    assert written.mutation
     try:
         # A refused pod gets the additions too, because the verdict is on the pod as patched.
-        stored = plane.create_pod(jsonpatch.apply_patch(pod, write_patch(written.draft)))
+        stored = plane.create_pod(jsonpatch.apply_patch(pod, write_patch(written.mutation, written.template)))
     except ApiError as error:
         if error.status != 422:
             raise
@@ -224,7 +223,7 @@ def _score(case: _Case, accepted: set[str], result: Comparison) -> None:
     result.pairs += len(case.nodes)
     for form, verdict in case.verdicts.items():
         assert verdict.fit
-        ours = sorted(case.engine.fleet.index.nodes[position].name for position in positions(verdict.fit.nodes))
+        ours = sorted(each.node.name for each in case.engine.fleet.members(verdict.fit.nodes))
         if (verdict.fit.verdict, ours, verdict.allowed) != (expected, theirs, bool(theirs)):
             result.disagreements.append(
                 f"{form}: {verdict.fit.verdict} on {ours}, but kube-scheduler accepts {theirs}\n"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import GPU, GPU_TAINT, PRODUCT, cli, engine, node, pod, policy, policy_text, write
 from tests.commands.running import owned_by, replica, running, workload
-from webhook.commands.audit.trimming import Outliner
+from webhook.commands.audit.trimming import Trimmer
 from webhook.workloads.templates import find_templates
 
 A100, T4, L4 = "NVIDIA-A100-SXM4-40GB", "Tesla-T4", "NVIDIA-L4"
@@ -264,8 +264,10 @@ def test_an_outline_gets_the_verdict_of_the_whole_pod(fields):
     small = {"name": "small", "match": {"podSelector": {"matchLabels": {"size": "small"}}}, "maxGpusPerPod": 1}
     given = {"rules": [small, {"name": "all", **NO_T4}]}
     (whole,) = find_templates(pod(**fields), "default")
-    verdicts = [engine(FLEET, **given).judge(each, {}) for each in (whole, Outliner([policy(**given)]).outline(whole))]
-    assert len({(*verdict.findings, *(verdict.draft.additions if verdict.draft else ())) for verdict in verdicts}) == 1
+    judge = engine(FLEET, **given)
+    spec = judge.read(whole)
+    verdicts = [judge.judge_pod(each, {}) for each in (spec, Trimmer([policy(**given)]).trim(spec))]
+    assert len({(*v.findings, *(v.mutation.additions if v.mutation else ())) for v in verdicts}) == 1
 
 
 def test_a_bad_file_does_not_hide_the_rest(audit, tmp_path):

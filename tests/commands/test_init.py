@@ -10,7 +10,6 @@ from tests.builders import GPU, GPU_TAINT, cli, node, pod, snapshot, write
 from webhook.commands.lint import lint
 from webhook.engine.engine import Engine
 from webhook.files.reader import parse_one
-from webhook.fleet.index import positions
 from webhook.policy.loader import parse_policy
 from webhook.workloads.templates import find_templates
 
@@ -37,7 +36,7 @@ def errors(text, nodes):
 def reach(text, nodes, **pod_fields):
     engine = Engine(parse_policy(text.encode(), "policy.yaml"), snapshot(*nodes))
     fit = engine.judge(find_templates(pod(**pod_fields), "default")[0], {}).fit
-    return [engine.fleet.index.nodes[position].name for position in positions(fit.nodes)]
+    return [candidate.node.name for candidate in engine.fleet.members(fit.nodes)]
 
 
 def uncommented(text):

@@ -129,9 +129,12 @@ CASES = {
         (pod(nodeName="cpu"), "names node cpu, which has no nvidia.com/gpu", {}),
         (pod(affinity=affinity([])), "only empty terms", {}),
         (pod(), "has the taint team=a:NoSchedule", {"nodes": [node("n", T4, 1, taints=[TEAM_TAINT])]}),
-        (pod(), "add the toleration {key: nvidia.com/gpu", {"final": True}),
     ],
-    "error placement-undone": [
+    "error too-complex": [
+        (pod(affinity=affinity(*[[expression("zone", "Exists")]] * 1001)), "more than 1,000 node affinity terms", {}),
+    ],
+    "error placement-undone": [(pod(), "lacks the toleration nvidia.com/gpu:NoSchedule", {"final": True})]
+    + [
         (pod(tolerations=[{"operator": "Exists"}], annotations=annotations), words, {**fields, "final": True})
         for annotations, fields, words in [
             (None, NO_T4, 'could reach node t4 (t4), which rule "team" rules out'),
@@ -241,8 +244,11 @@ def test_a_refusal_names_the_field_the_shortfall_and_the_fix():
 
 
 def test_every_code_has_a_case():
-    # node-mode-switch is about Nodes, and has its cases with admission.
-    assert {finding.split()[1] for finding in CASES} == CODES.keys() - {"node-mode-switch"}
+    """Here, or with the tests of the source or the kind of object that it is about."""
+    others = "".join(
+        path.read_text() for path in Path(__file__).parents[1].rglob("test_*.py") if path != Path(__file__)
+    )
+    assert [code for code in CODES.keys() - {finding.split()[1] for finding in CASES} if code not in others] == []
 
 
 def test_every_code_has_a_row_in_the_docs_with_its_default():

@@ -148,7 +148,7 @@ def test_fit(name):
 def test_a_node_whose_cards_dra_serves_is_not_called_broken():
     verdict = judged(EIGHT, [node("n", H100, 0, labels={COUNT: 8}), DEVICE_CLASS])
 
-    assert "DRA DeviceClass" in verdict.fit.reason
+    assert "DRA DeviceClass" in verdict.fit.doubt
 
 
 def test_a_pod_that_an_autoscaler_may_serve_is_not_told_to_change():
@@ -170,7 +170,7 @@ def test_a_stale_fleet_refuses_nothing():
     verdict = verdict_of(Engine(policy(), stale), EIGHT)
 
     assert said(verdict) == ["warning fit-unknown"]
-    assert "out of reach" in verdict.fit.reason
+    assert "out of reach" in verdict.fit.doubt
 
 
 def test_a_node_that_was_seen_lately_admits_and_places_the_pods_that_it_would_take():

@@ -13,7 +13,8 @@ SCALING = {"autoscaler": "present"}
 
 
 def takes(made, verdict, labels):
-    return any(matches(way, labels) for way in read_constraints(patched(made, verdict)["spec"], ()).alternatives())
+    placed = read_constraints(patched(made, verdict)["spec"], ())
+    return any(matches(placed.selector + way, labels) for way in placed.ways)
 
 
 @pytest.mark.parametrize(
@@ -94,3 +95,14 @@ def test_a_default_is_applied_only_where_it_is_no_obstacle(name):
 
     assert verdict.allowed
     assert takes(made, verdict, LARGE["metadata"]["labels"]) != applied
+
+
+@pytest.mark.parametrize(
+    ("resource", "kept_off"),
+    [(GPU, [True, True]), ("nvidia.com/mig-1g.10gb", [True, False]), ("amd.com/gpu", [False, False])],
+)
+def test_a_ban_spells_out_only_the_later_nodes_that_could_have_the_pods_resource(resource, kept_off):
+    made = pod(limits={resource: 1})
+    verdict = judged(made, [node("n", T4, has={resource: 1})], **rule(forbiddenModels=["a100"]))
+
+    assert [not takes(made, verdict, {PRODUCT: value}) for value in (A100_80, f"{A100_80}-MIG-1g.10gb")] == kept_off

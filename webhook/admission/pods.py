@@ -1,50 +1,74 @@
-"""Pods, which are changed and judged when they are created, and never afterwards."""
+"""Pods, which are changed only when they are created."""
 
 from collections.abc import Mapping
+from itertools import islice
 
-from webhook.admission import pod_cache
 from webhook.admission.decision import Decision
 from webhook.admission.request import Request
-from webhook.engine.checks.request_form import MALFORMED
+from webhook.engine.checks.pod.request_form import MALFORMED
+from webhook.engine.checks.pod.visible_devices import taking_cards
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.kube.fields import Json, text_at
-from webhook.workloads.templates import find_templates
+from webhook.engine.modes import apply_mode
+from webhook.engine.verdict import Verdict
+from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
+from webhook.kube.fields import Json, dig
+from webhook.workloads.pod import read_visible_devices
+from webhook.workloads.templates import name_of
+from webhook.workloads.workload import read_workload
 
 Namespaces = Mapping[str, Mapping[str, str]]
+
+EPHEMERAL_CONTAINERS = "ephemeralContainers"
+_MOST_CONTAINERS = 20
 
 
 def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> Decision:
     """`final` is for the validating webhook."""
-    pod = request.object
-    if pod is None or not request.is_pod or request.operation != "CREATE":
+    if request.object is None or not request.is_pod:
         return Decision()
-    metadata = pod.get("metadata")
-    namespace = text_at(metadata, "namespace") or request.namespace
-    labels = namespaces.get(namespace)
-    key = pod_cache.key_of(pod, namespace, labels, final)
-    found = pod_cache.recall(engine, key) if key else None
-    if found is None:
-        found = decide_pod(pod, namespace, labels, engine, final)
-        if key:
-            pod_cache.keep(engine, key, found)
-    title = f"Pod {namespace}/{text_at(metadata, 'name') or text_at(metadata, 'generateName')}"
-    return Decision(title, found.findings, found.patch, found.rules, found.lacks_namespace)
-
-
-def decide_pod(pod: Json, namespace: str, labels: Mapping[str, str] | None, engine: Engine, final: bool) -> Decision:
-    decision = Decision()
-    for template in find_templates(pod, namespace):
-        template.partial = False  # nothing completes a Pod that has reached the API server
-        verdict = engine.judge(template, labels, final)
-        decision.lacks_namespace = verdict.lacks_namespace
-        # Mutation reports only what validation will never see. A later webhook may still mend the rest.
-        if final or any(map(_stops_before_validation, verdict.findings)):
-            decision.findings = verdict.findings
-        if not final and verdict.draft and verdict.allowed:
-            decision.patch = verdict.patch
-            decision.rules = list(dict.fromkeys(rule for added in verdict.draft.additions for rule in added.rules))
+    if request.operation != "CREATE":
+        return _review_update(request, request.object, engine, namespaces) if final else Decision()
+    title, verdict = _judge(request.object, request, engine, namespaces, final)
+    decision = Decision(title, lacks_namespace=verdict.lacks_namespace)
+    # Mutation reports only what validation will never see. A later webhook may still mend the rest.
+    if final or any(map(_stops_before_validation, verdict.findings)):
+        decision.findings = verdict.findings
+    if not final and verdict.mutation and verdict.allowed:
+        decision.patch = verdict.patch
+        decision.rules = list(dict.fromkeys(rule for added in verdict.mutation.additions for rule in added.rules))
     return decision
+
+
+def _judge(pod: Json, request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> tuple[str, Verdict]:
+    workload = read_workload(pod, request.namespace)
+    for template in workload.templates:
+        template.partial = False  # nothing completes a Pod that has reached the API server
+    return workload.title, next(iter(engine.judge_workload(workload, namespaces, final)), Verdict([]))
+
+
+def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:
+    """Two updates can get a pod a card: an ephemeral container, and metadata that a scheduler reads a request from."""
+    old = request.old or {}
+    if request.subresource:
+        if request.namespace in engine.exempt:
+            return Decision()
+        # The list only ever grows at its end, and what is in it already was judged when it came.
+        before, after = (
+            read_visible_devices(dig(each, "spec") or {}, ("spec",), (EPHEMERAL_CONTAINERS,)) for each in (old, pod)
+        )
+        found = islice(taking_cards(after[len(before) :]), _MOST_CONTAINERS)
+        return Decision(f"Pod {request.namespace}/{name_of(pod)}", apply_mode(found, engine.policy))
+    if dig(old, "spec", "nodeName") or all(
+        dig(old, "metadata", section, key) == dig(pod, "metadata", section, key)
+        for section, keys in (("labels", POD_LABELS), ("annotations", POD_ANNOTATIONS))
+        for key in keys
+    ):
+        return Decision()
+    title, verdict = _judge(pod, request, engine, namespaces, final=True)
+    fix = "A pod is placed only when it is created, so create it with this request."
+    findings = [f._replace(lines=(f.lines[0], fix)) if f.code == "placement-undone" else f for f in verdict.findings]
+    return Decision(title, findings, lacks_namespace=verdict.lacks_namespace)
 
 
 def _stops_before_validation(finding: Finding) -> bool:

@@ -10,6 +10,9 @@ from webhook.kube.fields import Json, dig, text_at
 API_VERSION = "admission.k8s.io/v1"
 
 
+EPHEMERAL = "ephemeralcontainers"
+
+
 class BadReview(ValueError):
     """The body is not something that an API server sends."""
 
@@ -19,10 +22,11 @@ class Request(NamedTuple):
     operation: str
     kind: str
     namespace: str
-    object: Json | None  # None where there is nothing to judge: a deletion, or a subresource
+    object: Json | None  # None where there is nothing to judge: a deletion, or most subresources
     old: Json | None
     user: str
     dry_run: bool
+    subresource: str = ""
 
     @property
     def is_pod(self) -> bool:
@@ -51,7 +55,7 @@ def read_request(body: bytes) -> Request:
     )
     if not uid or not isinstance(uid, str) or not isinstance(operation, str):
         raise BadReview("the request needs a uid and an operation")
-    if operation not in ("CREATE", "UPDATE") or request.get("subResource"):
+    if operation not in ("CREATE", "UPDATE") or (request.get("subResource") or "") not in ("", EPHEMERAL):
         obj = None
     elif not isinstance(obj, dict):
         raise BadReview("the request has no object")
@@ -67,4 +71,5 @@ def read_request(body: bytes) -> Request:
         old if isinstance(old, dict) else None,
         text_at(request, "userInfo", "username"),
         request.get("dryRun") is True,
+        text_at(request, "subResource"),
     )

@@ -1,5 +1,7 @@
 """Sends each request at the validating webhook to the judge for its kind."""
 
+from collections.abc import Callable
+
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces, review_pod
 from webhook.admission.request import Request
@@ -7,6 +9,7 @@ from webhook.admission.workloads import validate_workload
 from webhook.engine.checks.node_mode_switch import check_node_mode_switch
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.engine.modes import apply_mode
 from webhook.files.document import InputError
 from webhook.kube.fields import Json, dig, text_at
 from webhook.policy.loader import parse_policy
@@ -15,7 +18,9 @@ from webhook.policy.policy import Policy
 POLICY_CONFIG_MAP, POLICY_KEY = "gpu-policy", "policy.yaml"
 
 
-def validate(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
+def validate(
+    request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool] = bool
+) -> Decision:
     if request.object is None:
         return Decision()
     if request.is_pod:
@@ -24,14 +29,12 @@ def validate(request: Request, engine: Engine, namespaces: Namespaces) -> Decisi
         name = text_at(request.object, "metadata", "name")
         if request.kind == "Node":
             found = check_node_mode_switch(request.old, request.object) if request.old else ()
-            return Decision(
-                f"Node {name}", [graded for f in found if (graded := f.graded(engine.policy, engine.policy.mode))]
-            )
+            return Decision(f"Node {name}", apply_mode(found, engine.policy))
         is_ours = (request.namespace, name) == (engine.fleet.snapshot.own_namespace, POLICY_CONFIG_MAP)
         if is_ours and not (request.old and request.old.get("data") == request.object.get("data")):
             return Decision(f"ConfigMap {request.namespace}/{name}", _check_policy(request.object))
         return Decision()
-    return validate_workload(request, engine, namespaces)
+    return validate_workload(request, engine, namespaces, out_of_time)
 
 
 def policy_in(config_map: Json) -> Policy:

@@ -1,57 +1,78 @@
 """Workloads, which are judged when they are applied and never changed."""
 
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable
+
+import orjson
 
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
 from webhook.engine.annotations import our_annotations
 from webhook.engine.engine import Engine
-from webhook.engine.findings import Finding
-from webhook.kube.fields import Json, dig
-from webhook.workloads.templates import Template, find_templates
+from webhook.engine.verdict import Verdict
+from webhook.kube.fields import FieldPath, Json, dig
+from webhook.workloads.templates import Template
+from webhook.workloads.workload import Workload, read_workload
 
 
-def validate_workload(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
-    decision = Decision()
+def validate_workload(
+    request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool]
+) -> Decision:
     if not request.object or dig(request.object, "metadata", "deletionTimestamp"):
-        return decision
-    for template in find_templates(request.object, request.namespace):
-        verdict = engine.judge(template, namespaces.get(template.namespace))
-        decision.title = template.title
-        decision.lacks_namespace |= verdict.lacks_namespace
-        findings = verdict.findings
-        if request.old and not verdict.allowed:
-            findings = _forgive_old_errors(findings, template, request, engine, namespaces)
-        decision.findings += findings
-    return decision
+        return Decision()
+    workload = read_workload(request.object, request.namespace)
+    verdicts = engine.judge_workload(workload, namespaces, out_of_time=out_of_time)
+    if request.old and not all(verdict.allowed for verdict in verdicts):
+        before = _in_todays_circumstances(read_workload(request.old, request.namespace), workload)
+        _forgive_old_errors(verdicts, workload, before, engine.judge_workload(before, namespaces, False, out_of_time))
+    findings = [finding for verdict in verdicts for finding in verdict.findings]
+    return Decision(workload.title, findings, lacks_namespace=any(verdict.lacks_namespace for verdict in verdicts))
 
 
-def _forgive_old_errors(
-    findings: list[Finding], template: Template, request: Request, engine: Engine, namespaces: Namespaces
-) -> list[Finding]:
+def _in_todays_circumstances(before: Workload, now: Workload) -> Workload:
+    """Going from zero replicas to one must not count as a new error."""
+    today = {template.path: template for template in now.templates}
+    for template in before.templates:
+        template.owned = False
+        if same := today.get(template.path):
+            template.dormant, template.queued = same.dormant, same.queued
+    return before
+
+
+def _forgive_old_errors(verdicts: list[Verdict], now: Workload, before: Workload, old_verdicts: list[Verdict]) -> None:
     """Only an error that the update brings denies it, so that scaling, unsuspending and deleting always work."""
-    before = find_templates(request.old or {}, request.namespace)
     # Kueue writes its flavor's selector into a template in the update that unsuspends it, and takes it out again.
-    suspension_changes = _is_suspended(request.old) != _is_suspended(request.object)
-    known = set()
-    for old in before:
-        in_place = old.path == template.path
-        # A template that only moved in a list has other field paths, but no new error.
-        moved = not in_place and (old.spec, old.metadata) == (template.spec, template.metadata)
-        if moved or (suspension_changes and in_place and _authors_part(old) == _authors_part(template)):
-            known |= {(finding.code, finding.field) for finding in findings}
-        elif in_place:
-            # Judged in today's circumstances: going from zero replicas to one must not count as a new error.
-            same = replace(old, dormant=template.dormant, queued=template.queued, owned=False)
-            known |= {
-                (f.code, f.field)
-                for f in engine.judge(same, namespaces.get(template.namespace)).findings
-                if f.severity == "error"
-            }
-    return [
-        f._replace(severity="warning") if f.severity == "error" and (f.code, f.field) in known else f for f in findings
-    ]
+    suspension_changes = _is_suspended(before.object) != _is_suspended(now.object)
+    old_templates = {template.path: template for template in before.templates}
+    old_errors = {
+        verdict.template.path: {(f.code, f.field) for f in verdict.findings if f.severity == "error"}
+        for verdict in old_verdicts
+        if verdict.template
+    }
+    places: dict[bytes, set[FieldPath]] = defaultdict(set)
+    for old in before.templates:
+        places[_content(old)].add(old.path)
+
+    for verdict in verdicts:
+        if verdict.allowed or not (template := verdict.template):
+            continue
+        earlier, elsewhere = old_templates.get(template.path), places[_content(template)]
+        forgiven = (
+            len(elsewhere) > (template.path in elsewhere)  # it moved in a list: other field paths, but no new error
+            or before.too_large
+            or (earlier and template.path not in old_errors)  # there was no time to judge what it was
+            or (earlier and suspension_changes and _authors_part(earlier) == _authors_part(template))
+        )
+        known = old_errors.get(template.path, ())
+        verdict.findings = [
+            f._replace(severity="warning") if f.severity == "error" and (forgiven or (f.code, f.field) in known) else f
+            for f in verdict.findings
+        ]
+
+
+def _content(template: Template) -> bytes:
+    return orjson.dumps((template.spec, template.metadata), option=orjson.OPT_SORT_KEYS)
 
 
 def _authors_part(template: Template) -> object:

@@ -4,21 +4,25 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.engine.engine import Engine, Verdict
+from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.engine.verdict import Verdict
 from webhook.files.document import Document, InputError
 from webhook.files.kustomize import Patches
 from webhook.files.reader import expand, read_objects
 from webhook.fleet.snapshot import namespace_labels
 from webhook.kube.fields import Json, MalformedField, dotted, text_at
-from webhook.workloads.templates import Template, find_templates
+from webhook.workloads.templates import Template
+from webhook.workloads.workload import Workload, read_workload
 
 
 @dataclass(slots=True)
 class Result:
     document: Document
+    workload: Workload
     template: Template
     verdict: Verdict
+    engine: Engine  # with the objects of the input applied
 
     def line_of(self, finding: Finding) -> int:
         return self.document.line_of(finding.culprit or finding.field)
@@ -75,28 +79,36 @@ def judge_documents(
     namespace: str,
     watch: Callable[[Iterable[Any], str], Iterable[Any]] = lambda items, _: items,
 ) -> Report:
-    """A Namespace among the documents gives its labels, wherever it stands."""
+    """A Namespace or an object of a source among the documents counts as applied, wherever it stands."""
     report, namespaces, patches = Report(), dict(engine.fleet.snapshot.namespaces), Patches()
-    found: list[tuple[Document, Template]] = []
+    snapshot = engine.fleet.snapshot.copy()
+    found: list[tuple[Document, Workload]] = []
+    applied = False
     for item in items:
         if isinstance(item, InputError):
             report.errors.append(item)
-        elif item.value.get("kind") == "Namespace":
-            name = text_at(item.value, "metadata", "name")
-            try:
+            continue
+        try:
+            if item.value.get("kind") == "Namespace":
+                name = text_at(item.value, "metadata", "name")
                 namespaces[name] = namespaces.get(name, {}) | namespace_labels(item.value)  # as `kubectl apply` merges
-            except MalformedField as error:
-                report.errors.append(item.error(error.path, str(error)))
-        else:
-            found += ((item, template) for template in find_templates(item.value, namespace, item.file in patches))
+                continue
+            applied = bool(item.file not in patches and snapshot.apply(item.value, namespace)) or applied
+        except MalformedField as error:
+            report.errors.append(item.error(error.path, str(error)))
+        workload = read_workload(item.value, namespace, item.file in patches)
+        found += [(item, workload)] if workload.pod_sets or workload.too_large else []
+    if applied and engine.fleet.given:
+        engine = engine.with_snapshot(snapshot)
     report.results = list(_results(engine, watch(found, "judging"), namespaces))
     return report
 
 
 def _results(
-    engine: Engine, found: Iterable[tuple[Document, Template]], namespaces: dict[str, dict[str, str]]
+    engine: Engine, found: Iterable[tuple[Document, Workload]], namespaces: dict[str, dict[str, str]]
 ) -> Iterator[Result]:
-    for document, template in found:
-        verdict = engine.judge(template, namespaces.get(template.namespace))
-        if verdict.pod or verdict.findings or not template.resources_only:
-            yield Result(document, template, verdict)
+    for document, workload in found:
+        for verdict in engine.judge_workload(workload, namespaces):
+            template = verdict.template
+            if template and (verdict.pod or verdict.findings or not template.resources_only):
+                yield Result(document, workload, template, verdict, engine)

@@ -1,20 +1,17 @@
 """What a pod's author asks for in annotations."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.catalogue import Catalogue, Models, parse_memory
 from webhook.text import listed, nearest, quote, suggestion
+from webhook.workloads.annotations import APPLIED, EXCLUDE, KEYS, MIN_MEMORY, MODELS, PREFER
+from webhook.workloads.pod import Pod
 
-PREFIX = "gpu-policy/"
-MODELS = PREFIX + "models"
-EXCLUDE = PREFIX + "exclude-models"
-PREFER = PREFIX + "prefer-models"
-MIN_MEMORY = PREFIX + "min-gpu-memory"
-APPLIED = PREFIX + "applied"
-KEYS = (MODELS, EXCLUDE, PREFER, MIN_MEMORY)
 MAX_LENGTH = 2048
 
 # Our prefix, and the ways in which people miswrite it.
@@ -22,7 +19,7 @@ _OURS = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE)
 _LABEL_VALUE = re.compile(r"(?i:nvidia|tesla|quadro|amd)[-_][-A-Za-z0-9_.]{0,54}[A-Za-z0-9]")
 
 
-class Wishes(NamedTuple):
+class Annotations(NamedTuple):
     models: tuple[Models, ...] = ()
     excluded: Models = frozenset()
     preferred: tuple[Models, ...] = ()
@@ -35,11 +32,11 @@ class Wishes(NamedTuple):
         return bool(self.models or self.excluded or self.min_memory)
 
 
-NO_WISHES = Wishes()
+NO_ANNOTATIONS = Annotations()
 Written = tuple[tuple[str, str], ...]
 
 
-def our_annotations(annotations: dict[str, str]) -> Written:
+def our_annotations(annotations: Mapping[str, str]) -> Written:
     """Cut to a length that is still refused, so that a cache keyed on them stays small."""
     ours = [
         (key[:320], value[: MAX_LENGTH + 1])
@@ -49,7 +46,16 @@ def our_annotations(annotations: dict[str, str]) -> Written:
     return tuple(sorted(ours, key=lambda item: (item[0] not in KEYS, item[0]))[:8])
 
 
-def read_wishes(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet) -> Wishes:
+class AnnotationReader:
+    def __init__(self, catalogue: Catalogue, fleet: Fleet, cache_size: int) -> None:
+        self._read = lru_cache(cache_size)(partial(_read, catalogue=catalogue, fleet=fleet))
+
+    def read(self, pod: Pod) -> Annotations:
+        written = our_annotations(pod.annotations) if pod.annotations else ()
+        return self._read(written, not pod.built_in) if written else NO_ANNOTATIONS
+
+
+def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet) -> Annotations:
     findings: list[Finding] = []
     lists: dict[str, list[Models]] = {MODELS: [], EXCLUDE: [], PREFER: []}
     unlisted: list[str] = []
@@ -95,7 +101,9 @@ def read_wishes(written: Written, templated: bool, catalogue: Catalogue, fleet: 
                         "unknown-model", key, f"{quote(name)} is not a known GPU model", _advice(name, catalogue, fleet)
                     )
     named, preferred = (tuple(dict.fromkeys(lists[key])) for key in (MODELS, PREFER))
-    return Wishes(named, frozenset().union(*lists[EXCLUDE]), preferred, min_memory, tuple(unlisted), tuple(findings))
+    return Annotations(
+        named, frozenset().union(*lists[EXCLUDE]), preferred, min_memory, tuple(unlisted), tuple(findings)
+    )
 
 
 def is_expression(value: object) -> bool:

@@ -1,6 +1,5 @@
 """A finding: what is wrong with which field, and what to change."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dotted
@@ -9,7 +8,6 @@ from webhook.policy.policy import Policy
 from webhook.text import printable
 
 Severity = Literal["error", "warning", "info"]
-_ERRORS_BECOME: dict[Mode, Severity] = {"enforce": "error", "warn": "warning", "audit": "info"}
 
 
 class Finding(NamedTuple):
@@ -19,7 +17,8 @@ class Finding(NamedTuple):
     rule: str = ""
     mild: bool = False  # only a warning here, though its code is usually an error
     culprit: FieldPath = ()  # the line to point at, where that is narrower than the field
-    severity: Severity = "error"  # set by `graded`
+    trial: Mode | None = None  # it is what rules in this mode would cause if they were enforced
+    severity: Severity = "error"  # set by `apply_mode`
 
     @property
     def message(self) -> str:
@@ -27,14 +26,6 @@ class Finding(NamedTuple):
 
     def action(self, policy: Policy) -> Action:
         return policy.checks.get(self.code) or ("warn" if self.mild else CODES[self.code])
-
-    def graded(self, policy: Policy, mode: Mode) -> "Finding | None":
-        """The policy's `checks` apply first, and then the mode."""
-        action = self.action(policy)
-        if action == "ignore":
-            return None
-        severity = _ERRORS_BECOME[mode] if action == "deny" else "warning"
-        return self if severity == self.severity else self._replace(severity=severity)
 
     def render(self, subject: str) -> list[str]:
         headline, *details = map(printable, self.lines)
@@ -49,7 +40,3 @@ class Finding(NamedTuple):
             "message": self.message,
             "rule": self.rule or None,
         }
-
-
-def graded(findings: Iterable[Finding], policy: Policy, mode: Mode) -> list[Finding]:
-    return [shown for finding in findings if (shown := finding.graded(policy, mode))]

@@ -1,111 +1,137 @@
 """What is added to a GPU pod, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from webhook.engine.placement.additions import Draft, contradicts
-from webhook.engine.placement.plan import Default, Step
-from webhook.engine.pod import GpuPod
+from webhook.engine.gpu_pod import GpuPod
+from webhook.engine.placement.affinity import without_unseen_slices
+from webhook.engine.placement.mutation import Mutation, term_size
+from webhook.engine.placement.placement import Default, Step
+from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.fit import judge_fit
-from webhook.gpus.resources import HAMI_MODELS, NVIDIA_GPU
-from webhook.gpus.supply import MEMORY_OF_ONE_CARD
-from webhook.kube.fields import dig
-from webhook.kube.quantity import ONE
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.resources import NVIDIA_GPU, GpuResource
+from webhook.gpus.sharing import MODEL_ANNOTATIONS
+from webhook.kube.selectors import contradicts
 from webhook.kube.taints import Toleration
 
+_MOST_BAN_BYTES = 2**18  # a ban is copied into every term, and most of it is spellings of MIG slices
 _WHOLE_CARDS = {NVIDIA_GPU, "amd.com/gpu"}
 
 
-def add_tolerations(pod: GpuPod, draft: Draft) -> None:
-    draft.tolerate(Toleration(r.taint, "Exists", effect="NoSchedule") for r in pod.demand.gpus.values() if r.taint)
-    # By Kubernetes' convention, a taint that is named after a resource is for the pods that ask for it.
-    named = (t.key for t in pod.fleet.index.taints if t.key in pod.demand.gpus and t.effect == "NoSchedule")
-    draft.tolerate(Toleration(key, "Exists", effect="NoSchedule") for key in sorted(named))
-    draft.tolerate(pod.policy.tolerations + pod.plan.tolerations)
+def resource_tolerations(fleet: Fleet, gpus: Mapping[str, GpuResource]) -> list[Toleration]:
+    """The vendors' own. And by Kubernetes' convention, a taint named after a resource is for pods that ask for it."""
+    named = sorted([taint.key for taint in fleet.index.taints if taint.key in gpus and taint.effect == "NoSchedule"])
+    keys = dict.fromkeys([*[resource.taint for resource in gpus.values()], *named])
+    return [Toleration(key, "Exists", "", "NoSchedule") for key in keys if key]
+
+
+def add_tolerations(pod: GpuPod, mutation: Mutation) -> None:
+    mutation.tolerate(
+        (*resource_tolerations(pod.fleet, pod.request.gpus), *pod.policy.tolerations, *pod.placement.tolerations)
+    )
     # Also for rules in warn mode: stepping back must not take away a toleration that pods rely on.
     for rule in pod.rules:
         if rule.mode == "warn":
-            draft.tolerate(rule.tolerations, (rule.name,))
+            mutation.tolerate(rule.tolerations, (rule.name,))
 
 
-def add_rule_settings(pod: GpuPod, draft: Draft) -> None:
-    for rule in pod.plan.rules:
+def add_rule_settings(pod: GpuPod, mutation: Mutation) -> None:
+    for rule in pod.placement.rules:
         settings = rule.source.set
-        draft.tolerate(rule.tolerations, (rule.name,))
+        mutation.tolerate(rule.tolerations, (rule.name,))
         for key, value in settings.annotations.items():
-            draft.annotate(key, value, rule.name)
-    for name, field, replaces in (
-        ("schedulerName", "scheduler_name", "default-scheduler"),
-        ("runtimeClassName", "runtime_class_name", ""),
-    ):
-        if rule_with := next((rule for rule in pod.plan.rules if getattr(rule.source.set, field)), None):
-            draft.set_field(name, getattr(rule_with.source.set, field), rule_with.name, replaces)
-    for step in pod.plan.pins:
+            mutation.annotate(key, value, rule.name)
+    if pod.spec.scheduler_name in ("", "default-scheduler"):
+        _set_first(pod, mutation, "schedulerName", pod.spec.scheduler_name, "scheduler_name")
+    if not pod.spec.runtime_class_name:
+        _set_first(pod, mutation, "runtimeClassName", "", "runtime_class_name")
+    for step in pod.placement.pins:
         if not is_in_conflict(pod, step):
-            draft.require(*step)
+            mutation.require(*step)
+
+
+def _set_first(pod: GpuPod, mutation: Mutation, name: str, has: str, setting: str) -> None:
+    for rule in pod.placement.rules:
+        if value := getattr(rule.source.set, setting):
+            if value != has:
+                mutation.set_field(name, value, rule.name)
+            return
 
 
 def is_in_conflict(pod: GpuPod, step: Step) -> bool:
-    ways = pod.constraints.alternatives()
-    if pod.wishes.models and pod.plan.cards:
-        ways = tuple(way + term for way in ways for term in pod.plan.cards[0].clause)
-    return bool(ways) and all(contradicts(way, option) for way in ways for option in step.clause)
+    """Whether every way that the pod has contradicts every option of the step."""
+    own = pod.spec.constraints
+    cards = pod.placement.cards[0].clause if pod.annotations.models and pod.placement.cards else ((),)
+    return bool(ways := own.ways) and all(
+        any(all(contradicts(term, option) for term in terms) for terms in ((own.selector,), cards, ways))
+        for option in step.clause
+    )
 
 
-def add_default_model(pod: GpuPod, draft: Draft) -> None:
-    default = pod.plan.default
-    if default and not pod.template.queued and not _has_chosen(pod) and _could_fit(pod, draft, default):
-        draft.tolerate(default.tolerations, default.step.rules)
-        draft.require(*default.step)
+def add_default_model(pod: GpuPod, mutation: Mutation) -> None:
+    default = pod.placement.default
+    if default and not pod.spec.queued and not _has_chosen(pod) and _could_fit(pod, mutation, default):
+        mutation.tolerate(default.tolerations, default.step.rules)
+        mutation.require(*default.step)
 
 
 def _has_chosen(pod: GpuPod) -> bool:
     catalogue = pod.policy.catalogue
     return (
         pod.pins_one_node
-        or bool(dig(pod.template.metadata, "annotations", HAMI_MODELS))
-        or any(catalogue.resolve(name.partition("/")[2]) for name in pod.demand.gpus if name != NVIDIA_GPU)
+        or any(map(pod.spec.annotations.get, MODEL_ANNOTATIONS))
+        or any(catalogue.resolve(name.partition("/")[2]) for name in pod.request.gpus if name != NVIDIA_GPU)
         or any(
             r.operator == "In" and r.key in catalogue.labels and any(map(catalogue.read, r.values))
-            for term in pod.constraints.alternatives()
-            for r in term
+            for r in pod.spec.constraints.requirements
         )
     )
 
 
-def _could_fit(pod: GpuPod, draft: Draft, default: Default) -> bool:
-    trial = Draft(pod.template, draft.constraints)
+def _could_fit(pod: GpuPod, mutation: Mutation, default: Default) -> bool:
+    trial = mutation.trial()
     trial.tolerate(default.tolerations)
     trial.require(default.step.clause)
-    fleet, demand = pod.fleet, pod.demand
-    piece = {MEMORY_OF_ONE_CARD: int(demand.largest_piece * 1024) * ONE} if demand.largest_piece else {}
-    fit = judge_fit(fleet, demand.need | piece, trial.constraints)
+    fleet, request = pod.fleet, pod.request
+    piece = request.piece_need
+    # No benefit of the doubt here: a default is worth adding only where the pod can run with it as it is.
+    certain = pod.spec._replace(is_pod=True, queued=False, gated=False, dormant="")
+    fit = judge_fit(fleet, PodInfo(certain, request.need | piece, trial.constraints, trial.additions))
     if fit.verdict != "unknown":
         return fit.verdict == "fits"
     if fleet.autoscaler and fit.nodes & fleet.remembered:
         return True
     # A default on a doubt may keep a pod Pending, so only the commonest request takes that risk.
-    whole = demand.gpus.keys() <= _WHOLE_CARDS and not piece
+    whole = request.gpus.keys() <= _WHOLE_CARDS and not piece
     if not fleet.live:
         return whole
-    if not whole or demand.cards > 1:
+    if not whole or request.cards > 1:
         return False
     if fit.nodes:
         return bool(fleet.autoscaler or fit.nodes & fleet.present)  # the latter: DRA serves its cards
-    return fleet.open_ended and not default.nodes and not draft.selector and draft.terms is None
+    return (
+        fleet.open_ended
+        and not default.nodes
+        and not mutation.constraints.selector
+        and mutation.constraints.terms is None
+    )
 
 
-def add_card_placement(pod: GpuPod, draft: Draft) -> None:
-    for step in pod.plan.cards:
-        draft.require(*step)
+def add_card_placement(pod: GpuPod, mutation: Mutation) -> None:
+    terms = len(mutation.constraints.terms or ())
+    for clause, rules in pod.placement.cards:
+        if terms > 1 and terms * sum(map(term_size, clause)) > _MOST_BAN_BYTES:
+            clause = without_unseen_slices(clause, pod.fleet)
+        mutation.require(clause, rules)
 
 
-def add_preferences(pod: GpuPod, draft: Draft) -> None:
-    if pod.plan.preferences:
-        draft.prefer(pod.plan.preferences, pod.plan.preferred_by)
+def add_preferences(pod: GpuPod, mutation: Mutation) -> None:
+    if pod.placement.preferences:
+        mutation.prefer(pod.placement.preferences, pod.placement.preferred_by)
 
 
 # The default goes before the cards: it is the narrower, so they then often have nothing left to add.
-MUTATIONS: tuple[Callable[[GpuPod, Draft], None], ...] = (
+MUTATIONS: tuple[Callable[[GpuPod, Mutation], None], ...] = (
     add_tolerations,
     add_rule_settings,
     add_default_model,

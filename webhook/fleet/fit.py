@@ -1,64 +1,70 @@
 """The fit verdict. Only `never` refuses a pod, so every doubt ends in `unknown`."""
 
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, TypeVar
 
+from webhook.fleet.candidates import REMEMBERED
+from webhook.fleet.filters import FILTERS
+from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import NodeSet
-from webhook.gpus.resources import DRA_PREFIX
-from webhook.kube.pod import Constraints
+from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.text import listed
+
+R = TypeVar("R", bound=Reason)
 
 
 class Fit(NamedTuple):
     verdict: Literal["fits", "never", "unknown"]
-    nodes: NodeSet = 0  # those that could take the pod, now or when the reason has passed
-    reason: str = ""
+    nodes: NodeSet = NO_NODES  # those that could take the pod, now or when the doubt has passed
+    doubt: str = ""  # why it is `unknown`
+    reasons: Sequence[Reason] = ()  # why the others cannot
+
+    def of(self, *kinds: type[R]) -> list[R]:
+        return [reason for reason in self.reasons if isinstance(reason, kinds)]
+
+    def stopped_by(self, *kinds: type[Reason]) -> NodeSet:
+        return stopped(self.of(*kinds))
 
 
-def judge_fit(
-    fleet: Fleet,
-    need: Mapping[str, int],
-    constraints: Constraints,
-    *,
-    ruled_out: NodeSet = 0,
-    gains_tolerations: bool = False,
-    dormant: str = "",
-) -> Fit:
-    index, name = fleet.index, constraints.node_name
-    selected = index.selected(constraints) & ~ruled_out
-    large_enough = selected & index.holding(need)
-    tolerated = index.tolerated(constraints.tolerations, bound=bool(name))
-    if nodes := large_enough & tolerated & fleet.present:
-        return Fit("fits", nodes)
+def stopped(reasons: Iterable[Reason]) -> NodeSet:
+    return NodeSet.union([reason.nodes for reason in reasons])
 
+
+def run_filters(fleet: Fleet, info: PodInfo) -> list[Reason]:
+    return [reason for run in FILTERS for reason in run(fleet, info) if reason.nodes]
+
+
+def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
+    reasons = run_filters(fleet, info)
+    if nodes := fleet.present - stopped(reasons):
+        return Fit("fits", nodes, "", reasons)
+    nodes, doubt = _doubt(fleet, info, reasons)
+    return Fit("unknown" if doubt else "never", nodes, doubt, reasons)
+
+
+def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet, str]:
+    """Why a pod that nothing takes now may yet run, and on what."""
+    name = info.constraints.node_name
     if not fleet.given:
-        return Fit("unknown", reason="no fleet is known")
+        return NO_NODES, "no fleet is known"
     if fleet.snapshot.stale:
-        return Fit(
-            "unknown", reason="the API server has been out of reach for five minutes, so the fleet may have changed"
-        )
+        return NO_NODES, "the API server has been out of reach for five minutes, so the fleet may have changed"
     if not fleet.known:
-        return Fit("unknown", reason="the cluster has no nodes")
-    if name and not index.named(name) & fleet.live:
-        return Fit("unknown", reason=f"node {name} is not known")
+        return NO_NODES, "the cluster has no nodes"
+    if name and not fleet.index.named(name) & fleet.live:
+        return NO_NODES, f"node {name} is not known"
 
-    if gains_tolerations:
-        if nodes := large_enough & fleet.present:
-            taint = next(taint for taint, tainted in index.blocking(constraints.tolerations) if tainted & nodes)
-            return Fit("unknown", nodes, f"one would if the pod is given a toleration for {taint} later")
-        tolerated = index.everything
-    if served := [r for r in need if r in fleet.snapshot.dra_resources or r.startswith(DRA_PREFIX)]:
-        rest = {resource: amount for resource, amount in need.items() if resource not in served}
-        if nodes := selected & tolerated & index.holding(rest):
-            return Fit("unknown", nodes, f"a DRA DeviceClass serves {served[0]}, and its devices are not counted")
-    if nodes := large_enough & tolerated & fleet.repaired:
-        return Fit(
-            "unknown", nodes, f"{fleet.describe(nodes)} advertises fewer devices than it has; its plugin may be down"
-        )
-    if not name and (nodes := large_enough & tolerated & fleet.remembered):
-        return Fit("unknown", nodes, f"{fleet.describe(nodes)} would take it, and was seen in the last seven days")
-    if dormant:
-        return Fit("unknown", reason=dormant)
+    possible = fleet.index.everything - stopped(reason for reason in reasons if not reason.doubt)
+    if nodes := possible & fleet.present:
+        return nodes, next(reason.doubt for reason in reasons if reason.nodes & nodes)
+    for origin, members in fleet.by_origin.items():
+        if (nodes := possible & members) and not (name and origin is REMEMBERED):
+            return nodes, origin.doubt.format(fleet.describe(nodes))
+
+    if info.pod.dormant:
+        return NO_NODES, info.pod.dormant
     if fleet.open_ended and not name:
-        return Fit("unknown", reason=f"{fleet.autoscaler} may add a node that takes it")
-    return Fit("never")
+        return NO_NODES, f"{fleet.autoscaler} may add a node that takes it"
+    if unread := fleet.snapshot.unread_suppliers:
+        return NO_NODES, f"the source {listed(unread)} cannot be read, and may have a node that takes it"
+    return NO_NODES, ""

@@ -1,16 +1,20 @@
 """A snapshot as one policy sees it: live nodes, declared pools, and nodes that may come back."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
-from webhook.fleet.index import NodeIndex, NodeSet, first, sets_by_key
+from webhook.fleet.candidates import LIVE, ORIGINS, POOL, REMEMBERED, REPAIRED, Candidate, read_candidates
+from webhook.fleet.index import NodeIndex
+from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.snapshot import KARPENTER, Snapshot
 from webhook.gpus import supply
 from webhook.gpus.catalogue import ModelLabel
-from webhook.gpus.identify import Card, identify, signature
-from webhook.kube.node import Node, lasting
+from webhook.gpus.identify import Card
+from webhook.kube.node import Node
 from webhook.policy.policy import Policy
+from webhook.sources import SOURCES
+from webhook.text import listed
 
 _KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 
@@ -29,52 +33,35 @@ def has_gpus(node: Node, policy: Policy) -> bool:
     )
 
 
+def _inputs(snapshot: Snapshot) -> object:
+    supplied = [snapshot.objects(each) for source in SOURCES if source.supplies_nodes for each in source.collections]
+    summaries = snapshot.autoscalers, snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
+    return snapshot.nodes, snapshot.remembered, supplied, summaries
+
+
 class Fleet:
     def __init__(self, snapshot: Snapshot | None, policy: Policy) -> None:
         self.given = snapshot is not None
-        self.snapshot = snapshot = snapshot or Snapshot()
-        self._policy = policy
-        self._cards: dict[tuple[tuple[str, str], ...], Card] = {}
+        self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
+        self.policy = policy
+        self.candidates = candidates = read_candidates(snapshot, policy)
+        self.index = NodeIndex(candidates, self._must_state)
 
-        live = [self._settled(snapshot.nodes[name]) for name in sorted(snapshot.nodes)]
-        pools = [
-            Node(pool.name, pool.labels, lasting(tuple(t.compiled() for t in pool.taints)), pool.allocatable, {})
-            for pool in policy.source.pools
-        ]
-        remembered = sorted((self._settled(seen.node) for seen in snapshot.departed()), key=lambda node: node.name)
-        nodes = live + pools + remembered
-        keys = [self._card_key(node) for node in nodes]
-        self.live: NodeSet = (1 << len(live)) - 1
-        self.present: NodeSet = (1 << (len(live) + len(pools))) - 1
-        self.pools = self.present ^ self.live
-        self.remembered = ((1 << len(nodes)) - 1) ^ self.present
+        self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
+        self.live, self.pools = self.by_origin[LIVE], self.by_origin[POOL]
+        self.repaired, self.remembered = self.by_origin[REPAIRED], self.by_origin[REMEMBERED]
+        self.present = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
+        self.ailing = self.where(lambda candidate: candidate.ailing)
+        self.time_shared = self.where(lambda candidate: supply.is_time_shared(candidate.node))
 
-        # A node that advertises fewer cards than it has is entered a second time, as it would be if repaired.
-        self.repaired = self.ailing = 0
-        for position in range(len(nodes)):
-            node = nodes[position]
-            if not self.pools >> position & 1 and (more := supply.recovered(node, self._cards[keys[position]], policy)):
-                if position < len(live):
-                    self.ailing |= 1 << position
-                    self.repaired |= 1 << len(nodes)
-                else:
-                    self.remembered |= 1 << len(nodes)
-                nodes.append(replace(node, allocatable=node.allocatable | more))
-                keys.append(keys[position])
-
-        self.cards = [self._cards[key] for key in keys]
-        amounts = [supply.offered(node, card, policy) for node, card in zip(nodes, self.cards, strict=True)]
-        self.index = NodeIndex(nodes, amounts, self.pools, self._must_state)
-        self.groups = [
-            Group(dict(key), self._cards[key], members) for key, members in sets_by_key(enumerate(keys)).items()
-        ]
-        self.time_shared = sets_by_key(enumerate(map(supply.is_time_shared, nodes))).get(True, 0)
+        by_labels = NodeSet.by_key((c.position, c.card_labels) for c in candidates)
+        self.groups = [Group(dict(labels), self.first(nodes).card, nodes) for labels, nodes in by_labels.items()]
+        self.card_names = {reading for group in self.groups for reading in group.card.readings}
         names = sorted(name for name in self.index.resources if policy.resources.get(name))
         self.offering = {name: members for name in names if (members := self.index.at_least(name, 1))}
-        self.gpu_nodes = self.ailing | sum(group.nodes for group in self.groups if group.card.readings)
-        for members in self.offering.values():
-            self.gpu_nodes |= members
-        self.card_names = {reading for group in self.groups for reading in group.card.readings}
+        self.gpu_nodes = NodeSet.union(
+            (self.ailing, self.with_card(lambda card: card.readings), *self.offering.values())
+        )
 
         labels = policy.catalogue.labels.values()
         self.labels_in_use = [
@@ -86,39 +73,57 @@ class Fleet:
         self.autoscaler = self._autoscaler()
         # Whether a node may come that is like none that we know.
         self.open_ended = bool(self.autoscaler) and not policy.source.pools_complete
-        self.known = bool(live) and not snapshot.stale
-        self.index.holding({"cpu": 1, "memory": 1})  # so that the first review does not pay for these
+        self.known = bool(self.live) and not snapshot.stale
+        for resource in ("cpu", "memory", "pods"):
+            self.index.at_least(resource, 1)  # so that the first review does not pay for these
 
-    def _settled(self, node: Node) -> Node:
-        taints = tuple(taint for taint in node.taints if taint.key not in self.snapshot.startup_taints)
-        return node if taints == node.taints else replace(node, taints=taints, away=True)
-
-    def _card_key(self, node: Node) -> tuple[tuple[str, str], ...]:
-        labels = signature(node.labels, self._policy.catalogue)
-        key = tuple(labels.items())
-        if key not in self._cards:
-            self._cards[key] = identify(labels, self._policy.catalogue)
-        return key
+    def with_snapshot(self, snapshot: Snapshot) -> "Fleet":
+        """Keeps the index if nothing has changed that candidates are made of, as when only a quota has."""
+        snapshot = snapshot.without(self.policy.source.ignore_sources)
+        if not self.given or _inputs(snapshot) != _inputs(self.snapshot):
+            return Fleet(snapshot, self.policy)
+        fleet = copy(self)
+        fleet.snapshot = snapshot
+        return fleet
 
     def _must_state(self, name: str, values: Sequence[str]) -> bool:
-        catalogue = self._policy.catalogue
+        catalogue = self.policy.catalogue
         if name in catalogue.labels:
             return not values or any(map(catalogue.read, values))  # `accelerator: nvidia` names no model
-        return self._policy.resources.get(name) is not None
+        return self.policy.resources.get(name) is not None
 
     def _autoscaler(self) -> str:
-        setting, found = self._policy.source.autoscaler, set(self.snapshot.autoscalers)
+        setting, found = self.policy.source.autoscaler, set(self.snapshot.autoscalers)
         if any(self.index.values(key)[1] & self.live for key in _KARPENTER_LABELS):
             found.add(KARPENTER)
         if setting == "absent":
             return ""
         return " and ".join(sorted(found)) or ("an autoscaler" if setting == "present" else "")
 
+    def members(self, nodes: NodeSet) -> Iterator[Candidate]:
+        return map(self.candidates.__getitem__, nodes)
+
+    def first(self, nodes: NodeSet) -> Candidate:
+        return self.candidates[nodes.first]
+
+    def where(self, test: Callable[[Candidate], object]) -> NodeSet:
+        return NodeSet.of(candidate.position for candidate in self.candidates if test(candidate))
+
+    def with_card(self, test: Callable[[Card], object]) -> NodeSet:
+        return NodeSet.union(group.nodes for group in self.groups if test(group.card))
+
+    def without_card(self, test: Callable[[Card], object]) -> NodeSet:
+        return self.index.everything - self.with_card(test)
+
     def titles(self, nodes: NodeSet) -> list[str]:
+        """Of their cards."""
         return sorted({group.card.title for group in self.groups if group.nodes & nodes})
+
+    def names(self, nodes: NodeSet) -> str:
+        return listed(
+            (c.node.name if c.origin.noun == "node" else f"pool {c.node.name}" for c in self.members(nodes)), 3
+        )
 
     def describe(self, nodes: NodeSet) -> str:
         """Names the first of a set."""
-        position = first(nodes)
-        what, card = "pool" if self.pools >> position & 1 else "node", self.cards[position]
-        return f"{what} {self.index.nodes[position].name}" + (f" ({card.title})" if card.name else "")
+        return self.first(nodes).title

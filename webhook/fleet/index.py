@@ -1,154 +1,135 @@
-"""Answers "which nodes?" with a set of nodes held as the bits of one integer.
-
-Every node keeps its own bit, so an answer is exact even for a hostname or the last KiB of memory, and combining two
-answers over 5,000 nodes takes about a tenth of a microsecond.
-"""
+"""Answers "which candidates have this label, or so much of that resource?" by look-up."""
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
-from webhook.gpus.supply import PER_CARD, UNLIMITED
-from webhook.kube.node import Node
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.gpus.sharing import CARD_LIMITS
+from webhook.gpus.supply import UNLIMITED
 from webhook.kube.pod import Constraints
-from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term
-from webhook.kube.taints import Taint, Toleration
-
-NodeSet = int
-K = TypeVar("K")
+from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
 
 
-def positions(nodes: NodeSet) -> Iterator[int]:
-    return (position for position, bit in enumerate(reversed(bin(nodes))) if bit == "1")
+class _Ladder:
+    """For each distinct number, the candidates that have at least so much."""
 
+    def __init__(self, by_number: Mapping[int, NodeSet]) -> None:
+        self._steps, self._sets = sorted(by_number), [NO_NODES]
+        for step in reversed(self._steps):
+            self._sets.append(self._sets[-1] | by_number[step])
+        self._sets.reverse()
 
-def first(nodes: NodeSet) -> int:
-    return (nodes & -nodes).bit_length() - 1
+    def at_least(self, number: int) -> NodeSet:
+        return self._sets[bisect_left(self._steps, number)]
 
-
-def sets_by_key(pairs: Iterable[tuple[int, K]]) -> dict[K, NodeSet]:
-    found: dict[K, NodeSet] = defaultdict(int)
-    for position, key in pairs:
-        found[key] |= 1 << position
-    return dict(found)
+    def largest(self, among: NodeSet) -> NodeSet:
+        return among & self._sets[bisect_left(self._sets, True, key=lambda nodes: not nodes & among) - 1]
 
 
 class NodeIndex:
-    def __init__(
-        self,
-        nodes: Sequence[Node],
-        amounts: Sequence[Mapping[str, int]],
-        pools: NodeSet,
-        must_state: Callable[[str, Sequence[str]], bool],
-    ) -> None:
-        """`pools` are declared, not seen: what one leaves out is no obstacle, unless it `must_state`."""
-        self.nodes, self.amounts = nodes, amounts
-        self.everything: NodeSet = (1 << len(nodes)) - 1
-        self._pools, self._must_state = pools, must_state
-        self.label_keys: set[str] = set().union(*(node.labels for node in nodes))
-        self.resources: set[str] = set().union(*amounts)
-        self.taints = sets_by_key((i, taint) for i, node in enumerate(nodes) for taint in node.taints)
+    def __init__(self, candidates: Sequence[Candidate], must_state: Callable[[str, Sequence[str]], bool]) -> None:
+        """What a partial candidate leaves out is no obstacle, unless it `must_state` that label or resource."""
+        self._candidates, self._must_state = candidates, must_state
+        self.everything = NodeSet.of(range(len(candidates)))
+        self.partial = NodeSet.of(c.position for c in candidates if c.origin.partial)
+        self.label_keys: set[str] = set().union(*(c.node.labels for c in candidates))
+        self.resources: set[str] = set().union(*(c.amounts for c in candidates))
+        self.taints = NodeSet.by_key((c.position, taint) for c in candidates for taint in c.node.taints)
         # Built on first use, and only for keys that some node has, so requests cannot make them grow.
         self._labels: dict[str, tuple[dict[str, NodeSet], NodeSet]] = {}
-        self._ladders: dict[str, tuple[list[int], list[NodeSet]]] = {}
+        self._numbers: dict[str, _Ladder] = {}
+        self._amounts: dict[str, _Ladder] = {}
+        # One review asks about the same terms several times. Few are kept, since one may be a megabyte.
+        self.meeting_any = lru_cache(maxsize=4)(self._meeting_any)
 
     def values(self, key: str) -> tuple[dict[str, NodeSet], NodeSet]:
-        """The nodes by their value of a label, and all the nodes that have it."""
+        """The candidates by their value of a label, and all that have it."""
         if key not in self._labels:
             if key == NODE_NAME:
-                pairs = [(i, node.name) for i, node in enumerate(self.nodes) if not self._pools >> i & 1]
+                pairs = [(c.position, c.node.name) for c in self._candidates if not c.origin.partial]
             elif key in self.label_keys:
-                pairs = [(i, node.labels[key]) for i, node in enumerate(self.nodes) if key in node.labels]
+                pairs = [(c.position, c.node.labels[key]) for c in self._candidates if key in c.node.labels]
             else:
-                return {}, 0
-            by_value = sets_by_key(pairs)
-            self._labels[key] = by_value, sum(by_value.values())
+                return {}, NO_NODES
+            by_value = NodeSet.by_key(pairs)
+            self._labels[key] = by_value, NodeSet.union(by_value.values())
         return self._labels[key]
 
     def meeting(self, requirement: Requirement, certain: bool = False) -> NodeSet:
+        """With `certain`, a partial candidate counts only by what it states."""
         key, operator, values = requirement
         by_value, labelled = self.values(key)
         if operator in ("In", "NotIn"):
-            nodes = 0
-            for value in by_value.keys() & values:
-                nodes |= by_value[value]
-            nodes = nodes if operator == "In" else self.everything ^ nodes
+            nodes = NodeSet.union(map(by_value.__getitem__, by_value.keys() & values)) if labelled else NO_NODES
+            nodes = nodes if operator == "In" else self.everything - nodes
         elif operator in ("Exists", "DoesNotExist"):
-            nodes = labelled if operator == "Exists" else self.everything ^ labelled
+            nodes = labelled if operator == "Exists" else self.everything - labelled
         else:
-            nodes = sum(members for value, members in by_value.items() if requirement.holds(value))
-        if self._pools and not certain and not self._must_state(key, values):
+            nodes = self._compared(requirement) if labelled else NO_NODES
+        if self.partial and not certain and not self._must_state(key, values):
             names_known_nodes = key in (HOSTNAME, NODE_NAME) and operator == "In" and by_value.keys() >= set(values)
-            nodes |= 0 if names_known_nodes else self._pools & ~labelled
+            nodes |= NO_NODES if names_known_nodes else self.partial - labelled
         return nodes
+
+    def _compared(self, requirement: Requirement) -> NodeSet:
+        key, operator, values = requirement
+        if operator not in ("Gt", "Lt") or len(values) != 1 or (bound := integer(values[0])) is None:
+            return NO_NODES
+        if key not in self._numbers:
+            by_number: dict[int, NodeSet] = {}
+            for value, nodes in self.values(key)[0].items():
+                if (number := integer(value)) is not None:
+                    by_number[number] = by_number.get(number, NO_NODES) | nodes
+            self._numbers[key] = _Ladder(by_number)
+        at_least = self._numbers[key].at_least
+        return at_least(bound + 1) if operator == "Gt" else at_least(-UNLIMITED) - at_least(bound)
 
     def meeting_all(self, term: Term, certain: bool = False) -> NodeSet:
         nodes = self.everything
         for requirement in term:
-            nodes &= self.meeting(requirement, certain)
+            if not (nodes := nodes & self.meeting(requirement, certain)):
+                break
         return nodes
 
-    def meeting_any(self, clause: Clause, certain: bool = False) -> NodeSet:
-        nodes = 0
-        for term in filter(None, clause):
-            nodes |= self.meeting_all(term, certain)
-        return nodes
+    def _meeting_any(self, clause: Clause, certain: bool = False) -> NodeSet:
+        return NodeSet.union(self.meeting_all(term, certain) for term in clause if term)
 
     def selected(self, constraints: Constraints, certain: bool = False) -> NodeSet:
+        """By its selector, affinity and nodeName alone."""
+        certain = certain and bool(self.partial)  # else it makes no difference, and one answer serves both
         nodes = self.meeting_all(constraints.selector, certain)
         if constraints.terms is not None:
-            nodes &= self.meeting_any(constraints.terms, certain)
+            nodes &= self.meeting_any(constraints.terms, True) if certain else self.meeting_any(constraints.terms)
         return nodes & self.named(constraints.node_name) if constraints.node_name else nodes
 
     def named(self, name: str) -> NodeSet:
-        return self.values(NODE_NAME)[0].get(name, 0)
+        return self.values(NODE_NAME)[0].get(name, NO_NODES)
 
-    def blocking(self, tolerations: Sequence[Toleration], bound: bool = False) -> Iterator[tuple[Taint, NodeSet]]:
-        """A `bound` pod skips the scheduler, so only NoExecute holds for it."""
-        for taint, nodes in self.taints.items():
-            if (not bound or taint.effect == "NoExecute") and not any(t.tolerates(taint) for t in tolerations):
-                yield taint, nodes
-
-    def tolerated(self, tolerations: Sequence[Toleration], bound: bool = False) -> NodeSet:
-        blocked = 0
-        for _, nodes in self.blocking(tolerations, bound):
-            blocked |= nodes
-        return self.everything ^ blocked
-
-    def amount(self, position: int, resource: str) -> int:
-        if resource in self.amounts[position]:
-            return self.amounts[position][resource]
-        return UNLIMITED if self._unbounded(resource) >> position & 1 else 0
+    def amount(self, candidate: Candidate, resource: str) -> int:
+        if resource in candidate.amounts:
+            return candidate.amounts[resource]
+        return UNLIMITED if candidate.position in self._unbounded(resource) else 0
 
     def _unbounded(self, resource: str) -> NodeSet:
-        if resource in PER_CARD or resource == "pods":
+        if resource in CARD_LIMITS or resource == "pods":
             return self.everything
-        return 0 if self._must_state(resource, ()) else self._pools
+        return NO_NODES if not self.partial or self._must_state(resource, ()) else self.partial
 
-    def _ladder(self, resource: str) -> tuple[list[int], list[NodeSet]]:
-        """The distinct amounts, rising, and for each the nodes that have at least so much."""
-        if resource not in self._ladders:
-            if resource not in self.resources:
-                return [0, UNLIMITED], [self.everything, self._unbounded(resource), 0]
-            by_amount = sets_by_key((i, self.amount(i, resource)) for i in range(len(self.nodes)))
-            steps, sets = sorted(by_amount), [0]
-            for step in reversed(steps):
-                sets.append(sets[-1] | by_amount[step])
-            self._ladders[resource] = steps, sets[::-1]
-        return self._ladders[resource]
+    def _ladder(self, resource: str) -> _Ladder:
+        if resource not in self._amounts:
+            by_amount = NodeSet.by_key((c.position, self.amount(c, resource)) for c in self._candidates)
+            self._amounts[resource] = _Ladder(by_amount)
+        return self._amounts[resource]
 
     def at_least(self, resource: str, amount: int) -> NodeSet:
-        steps, sets = self._ladder(resource)
-        return sets[bisect_left(steps, amount)]
-
-    def holding(self, need: Mapping[str, int]) -> NodeSet:
-        nodes = self.at_least("pods", 1)
-        for resource, amount in need.items():
-            nodes &= self.at_least(resource, amount)
-        return nodes
+        if resource in self.resources:
+            return self._ladder(resource).at_least(amount)
+        return self._unbounded(resource) if amount > 0 else self.everything
 
     def largest(self, resource: str, among: NodeSet) -> NodeSet:
         """Those of a set that have the most of a resource."""
-        _, sets = self._ladder(resource)
-        return among and among & sets[bisect_left(sets, True, key=lambda nodes: not nodes & among) - 1]
+        if resource in self.resources:
+            return self._ladder(resource).largest(among)
+        return among & self._unbounded(resource) or among

@@ -1,10 +1,17 @@
 """The CEL by which the API server calls us for GPU pods alone, so that an outage of ours blocks no other."""
 
-from webhook.engine.checks.visible_devices import VARIABLE
-from webhook.gpus.resources import DRA_PREFIX, KAI_AMOUNT, KAI_ANNOTATIONS, GpuResources
-from webhook.gpus.supply import ACK_MODE
+from collections.abc import Iterable
+
+from webhook.gpus.resources import DRA_PREFIX, GpuResources
+from webhook.gpus.sharing import MODE_LABELS, POD_ANNOTATIONS, POD_LABELS, REQUEST_ANNOTATIONS
+from webhook.workloads.pod import VISIBLE_DEVICES
 
 _CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
+_SETS_VISIBLE_DEVICES = f"c.?env.orValue([]).exists(variable, variable.?name.orValue('') == '{VISIBLE_DEVICES}')"
+_ASKS_BY_ANNOTATION = "".join(
+    f"|| object.metadata.?annotations[?'{key}'].orValue('').matches(r'{pattern}')\n"
+    for key, pattern in REQUEST_ANNOTATIONS.items()
+)
 
 
 def is_gpu_name(resources: GpuResources) -> str:
@@ -20,9 +27,7 @@ def gpu_pod(resources: GpuResources) -> str:
   [c.?resources.?limits.orValue({{}}), c.?resources.?requests.orValue({{}})].exists(asked, asked.exists(name,
     (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
     {is_gpu_name(resources)})))
-|| {list(KAI_ANNOTATIONS)}.exists(key,
-  object.metadata.?annotations[?key].orValue('').matches(r'{KAI_AMOUNT}'))
-"""
+{_ASKS_BY_ANNOTATION}"""
 
 
 def ordinary_pod(resources: GpuResources) -> str:
@@ -32,7 +37,7 @@ def ordinary_pod(resources: GpuResources) -> str:
 TAKES_CARDS_OTHERWISE = f"""\
 size(object.spec.?resourceClaims.orValue([])) > 0 ||
 {_CONTAINERS}.exists(c,
-  c.?env.orValue([]).exists(variable, variable.?name.orValue('') == '{VARIABLE}') ||
+  {_SETS_VISIBLE_DEVICES} ||
   c.?resources.?limits.orValue({{}}).exists(name, name.startsWith('{DRA_PREFIX}')))
 """
 
@@ -41,7 +46,20 @@ APPLIED_BY_SOMEONE = """\
 !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
 """
 
-MODE_LABEL_CHANGES = f"""\
-object.metadata.?labels[?'{ACK_MODE}'].orValue('') !=
-oldObject.metadata.?labels[?'{ACK_MODE}'].orValue('')
+EPHEMERAL_TAKES_CARDS = f"""\
+object.spec.?ephemeralContainers.orValue([]).exists(c, {_SETS_VISIBLE_DEVICES})
+"""
+
+
+def _changes(section: str, keys: Iterable[str]) -> str:
+    return f"""\
+{list(keys)}.exists(key,
+  object.metadata.?{section}[?key].orValue('') != oldObject.metadata.?{section}[?key].orValue(''))"""
+
+
+MODE_LABEL_CHANGES = _changes("labels", MODE_LABELS) + "\n"
+REQUEST_CHANGES = f"""\
+!has(oldObject.spec.nodeName) && (
+{_changes("labels", POD_LABELS)} ||
+{_changes("annotations", POD_ANNOTATIONS)})
 """

@@ -84,9 +84,10 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
     kinds = {group: list(resources) for group, resources in WORKLOADS.items()}
     for workload in policy.source.workloads:
         kinds[workload.group] = list(dict.fromkeys([*kinds.get(workload.group, ()), workload.resource]))
+    when_down = "Fail" if policy.enforces else "Ignore"
     entries = [
         entry("place", pods, gpu_pod, "/mutate", timeoutSeconds=10, reinvocationPolicy="IfNeeded"),
-        entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy="Fail" if policy.enforces else "Ignore"),
+        entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy=when_down),
         entry(
             "workloads",
             [_rule(group, resources, "CREATE", "UPDATE") for group, resources in kinds.items()],
@@ -99,6 +100,19 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
                 "takes-cards-otherwise": conditions.TAKES_CARDS_OTHERWISE,
                 "ordinary-pod": conditions.ordinary_pod(policy.resources),
             },
+        ),
+        # A scheduler that reads the request from annotations would take one that is added while the pod waits.
+        entry(
+            "pod-updates",
+            [_rule("", ["pods"], "UPDATE")],
+            {"request-changes": conditions.REQUEST_CHANGES, **gpu_pod},
+            timeoutSeconds=10,
+            failurePolicy=when_down,
+        ),
+        entry(
+            "ephemeral-containers",
+            [_rule("", ["pods/ephemeralcontainers"], "UPDATE")],
+            {"takes-cards": conditions.EPHEMERAL_TAKES_CARDS},
         ),
         entry(
             "policy",

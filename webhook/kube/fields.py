@@ -1,15 +1,28 @@
 """Reads fields of untyped JSON objects. Null reads as empty, as it does in the API server."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from webhook.text import printable, shorten
 
 Json = dict[str, Any]
 FieldPath = tuple[str | int, ...]
 
+V = TypeVar("V")
+
+_TEXT = frozenset({str})
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _TYPE_NAMES = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", type(None): "empty"}
+
+
+class FrozenMap(dict[str, V]):
+    """A mapping that nobody changes once it is made, so that it can be part of a key."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
 
 class MalformedField(ValueError):
@@ -83,11 +96,15 @@ def text(parent: Json, key: str, path: FieldPath) -> str:
     return value if isinstance(value, str) else as_text(value, (*path, key))
 
 
+def all_text(values: Iterable[Any]) -> bool:
+    return _TEXT.issuperset(map(type, values))
+
+
 def text_map(parent: Json, key: str, path: FieldPath) -> dict[str, str]:
-    return {
-        name: value if isinstance(value, str) else as_text(value, (*path, key, name))
-        for name, value in mapping(parent, key, path).items()
-    }
+    values = mapping(parent, key, path)
+    if all_text(values.values()):
+        return values
+    return {name: as_text(value, (*path, key, name)) for name, value in values.items()}
 
 
 def text_at(value: Any, *keys: str) -> str:

@@ -1,25 +1,24 @@
 """The parts of a pod spec that decide where it can run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, mapping, mappings, text, text_map
+from webhook.kube.fields import FieldPath, FrozenMap, Json, all_text, dig, mapping, mappings, text, text_map
 from webhook.kube.quantity import QuantityError, parse_quantity, round_up
-from webhook.kube.selectors import Clause, Term, equalities, read_term
+from webhook.kube.selectors import Clause, Requirement, Term, by_key, can_hold, equalities, read_term
 from webhook.kube.taints import Toleration, read_tolerations
 
 REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 PREFERRED = ("affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
 
 
-@dataclass(slots=True)
-class Container:
+class Container(NamedTuple):
     name: str
     path: FieldPath  # of its resources
-    limits: Json
-    requests: Json
-    amounts: dict[str, int]  # what the scheduler counts; a quantity that does not parse is left out
+    limits: Mapping[str, str | None]  # as written
+    requests: Mapping[str, str | None]
+    amounts: Mapping[str, int]  # what the scheduler counts; a quantity that does not parse is left out
     well_formed: bool  # every quantity parses, and none is negative
     init: bool = False
     sidecar: bool = False
@@ -38,15 +37,38 @@ class Constraints(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     node_name: str = ""
 
-    def alternatives(self) -> Clause:
-        """The ways to meet the selector and the affinity together."""
-        return (self.selector,) if self.terms is None else tuple(self.selector + term for term in self.terms if term)
+    @property
+    def ways(self) -> Clause:
+        """The terms that can match. Each holds together with the selector, which is not copied into them."""
+        return ((),) if self.terms is None else tuple(filter(None, self.terms))
+
+    @property
+    def requirements(self) -> Term:
+        """All that it says of labels, each once."""
+        ways = self.ways
+        return tuple(dict.fromkeys(chain(self.selector, *ways))) if ways else ()
+
+    def always(self, test: Callable[[Requirement], object]) -> bool:
+        """Whether each way to meet the selector and the affinity has a requirement that passes the test."""
+        return any(map(test, self.selector)) or all(any(map(test, term)) for term in self.ways)
+
+    def is_contradictory(self) -> bool:
+        """Whether no labels at all could meet it, as with two zones at once."""
+        selector = by_key(self.selector)
+
+        def is_possible(term: Term) -> bool:
+            return all(can_hold([*selector.get(key, ()), *alike]) for key, alike in by_key(term).items())
+
+        return not any(map(is_possible, self.ways))
 
 
-def read_resources(parent: Json, key: str, path: FieldPath, name: str = "") -> Container:
+def read_resources(
+    parent: Json, key: str, path: FieldPath, name: str = "", init: bool = False, sidecar: bool = False
+) -> Container:
     resources, at = mapping(parent, key, path), (*path, key)
-    limits, requests = mapping(resources, "limits", at), mapping(resources, "requests", at)
-    amounts, well_formed = {}, True
+    limits, requests = _as_written(mapping(resources, "limits", at)), _as_written(mapping(resources, "requests", at))
+    amounts: FrozenMap[int] = FrozenMap()
+    well_formed = True
     for source in (limits, requests):  # a limit stands in for a missing request
         for resource, value in source.items():
             try:
@@ -54,19 +76,22 @@ def read_resources(parent: Json, key: str, path: FieldPath, name: str = "") -> C
                 well_formed = well_formed and amount >= 0
             except QuantityError:
                 well_formed = False
-    return Container(name, at, limits, requests, amounts, well_formed)
+    return Container(name, at, limits, requests, amounts, well_formed, init, sidecar)
 
 
-def read_containers(spec: Json, path: FieldPath) -> list[Container]:
+def _as_written(quantities: Json) -> FrozenMap[str | None]:
+    if all_text(quantities.values()):
+        return FrozenMap(quantities)
+    return FrozenMap({name: None if value is None else str(value) for name, value in quantities.items()})
+
+
+def read_containers(spec: Json, path: FieldPath) -> tuple[Container, ...]:
     found = []
-    for key in ("initContainers", "containers"):
-        for index, item in enumerate(mappings(spec, key, path)):
-            at = (*path, key, index)
-            container = read_resources(item, "resources", at, text(item, "name", at))
-            container.init = key == "initContainers"
-            container.sidecar = container.init and item.get("restartPolicy") == "Always"
-            found.append(container)
-    return found
+    for key, init in (("initContainers", True), ("containers", False)):
+        for index, item in enumerate(mappings(spec, key, path) if key in spec else ()):
+            at, sidecar = (*path, key, index), init and item.get("restartPolicy") == "Always"
+            found.append(read_resources(item, "resources", at, text(item, "name", at), init, sidecar))
+    return tuple(found)
 
 
 def read_constraints(spec: Json, path: FieldPath) -> Constraints:
@@ -76,20 +101,21 @@ def read_constraints(spec: Json, path: FieldPath) -> Constraints:
         at = (*path, *REQUIRED)
         items = mappings(mapping(node_affinity, REQUIRED[-1], at[:-1]), "nodeSelectorTerms", at)
         terms = tuple(read_term(item, (*at, "nodeSelectorTerms", index)) for index, item in enumerate(items))
-    selector = equalities(text_map(spec, "nodeSelector", path))
+    selector = equalities(text_map(spec, "nodeSelector", path)) if "nodeSelector" in spec else ()
     return Constraints(selector, terms, read_tolerations(spec, path), text(spec, "nodeName", path))
 
 
-def read_preferences(spec: Json, path: FieldPath) -> list[Term]:
+def read_preferences(spec: Json, path: FieldPath) -> Clause:
+    if dig(spec, *PREFERRED) is None:
+        return ()
     at = (*path, *PREFERRED)
-    node_affinity = mapping(mapping(spec, "affinity", path), "nodeAffinity", at[:-2])
-    return [
+    return tuple(
         read_term(mapping(item, "preference", (*at, index)), (*at, index, "preference"))
-        for index, item in enumerate(mappings(node_affinity, PREFERRED[-1], at[:-1]))
-    ]
+        for index, item in enumerate(mappings(dig(spec, *PREFERRED[:-1]), PREFERRED[-1], at[:-1]))
+    )
 
 
-def peak(containers: Iterable[tuple[Container, dict[str, int]]]) -> dict[str, int]:
+def peak(containers: Iterable[tuple[Container, Mapping[str, int]]]) -> dict[str, int]:
     """The most that is in use at once: an init container runs beside the sidecars that come before it."""
     running: dict[str, int] = {}
     highest: dict[str, int] = {}
@@ -103,7 +129,7 @@ def peak(containers: Iterable[tuple[Container, dict[str, int]]]) -> dict[str, in
     return highest
 
 
-def pod_requests(spec: Json, path: FieldPath, containers: list[Container]) -> dict[str, int]:
+def pod_requests(spec: Json, path: FieldPath, containers: Sequence[Container]) -> dict[str, int]:
     """What kube-scheduler reserves for the pod, without the zeros."""
     total = peak((container, container.amounts) for container in containers)
     if spec.get("resources"):

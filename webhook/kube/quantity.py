@@ -20,6 +20,8 @@ class QuantityError(ValueError):
 
 
 def parse_quantity(value: object) -> int:
+    if type(value) is str and len(value) <= _MOST_CHARACTERS:
+        return _parse(value)
     if value is None:
         return 0
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -32,6 +34,7 @@ def parse_quantity(value: object) -> int:
 
 @lru_cache(maxsize=4096)
 def _parse(written: str) -> int:
+    written = written.strip(_BLANKS)
     match = _QUANTITY.fullmatch(written)
     if not written or not match:
         raise QuantityError("is not a Kubernetes quantity")

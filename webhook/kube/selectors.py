@@ -1,16 +1,18 @@
 """Label selectors and node selector terms."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, as_text, mappings, sequence, text
+from webhook.kube.fields import FieldPath, Json, all_text, as_text, mappings, sequence, text
 from webhook.text import listed
 
 HOSTNAME = "kubernetes.io/hostname"
 # Stands for matchFields' metadata.name. No label can have this key.
 NODE_NAME = "(node name)"
 
+_MOST_SHOWN = 20
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
@@ -51,15 +53,26 @@ class Requirement(NamedTuple):
         if self.key != other.key:
             return False
         if self.operator == "In":
-            return all(map(other.holds, self.values))
+            return len(other.among(self.values)) == len({*self.values})
         if other.operator == "NotIn":
-            return self.operator == "DoesNotExist" or (self.operator == "NotIn" and {*other.values} <= {*self.values})
+            return self.operator == "DoesNotExist" or (
+                self.operator == "NotIn" and not {*other.values}.difference(self.values)
+            )
         return self == other
 
     def contradicts(self, other: "Requirement") -> bool:
         if self.key != other.key:
             return False
-        return any(a.operator == "In" and not any(map(b.holds, a.values)) for a, b in ((self, other), (other, self)))
+        return any(a.operator == "In" and not b.among(a.values) for a, b in ((self, other), (other, self)))
+
+    def among(self, values: Iterable[str]) -> set[str]:
+        """Those of the values that meet the requirement."""
+        match self.operator:
+            case "In":
+                return {*values}.intersection(self.values)
+            case "NotIn":
+                return {*values}.difference(self.values)
+        return set(filter(self.holds, values))
 
 
 # All requirements of a term must hold. An empty term in node affinity matches no node.
@@ -80,8 +93,40 @@ def matches(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> b
     return all(requirement.holds(labels.get(requirement.key)) for requirement in requirements)
 
 
-def describe_clause(clause: Clause, most: int = 3) -> str:
-    terms = [" and ".join(map(str, term)) or "an empty term" for term in clause[:most]]
+def implies(term: Term, other: Term) -> bool:
+    return all(any(have.implies(want) for have in term if have.key == want.key) for want in other)
+
+
+def contradicts(term: Term, other: Term) -> bool:
+    return any(have.contradicts(want) for want in other for have in term if have.key == want.key)
+
+
+def by_key(requirements: Iterable[Requirement]) -> dict[str, list[Requirement]]:
+    found: dict[str, list[Requirement]] = {}
+    for requirement in requirements:
+        found.setdefault(requirement.key, []).append(requirement)
+    return found
+
+
+def can_hold(requirements: Sequence[Requirement]) -> bool:
+    """Whether some value of one label, or its absence, may meet all of these. False is a proof."""
+    if any(requirement.operator == "DoesNotExist" for requirement in requirements):
+        return all(requirement.holds(None) for requirement in requirements)
+    limits = [(r.operator, n) for r in requirements if r.operator in ("Gt", "Lt") for n in map(integer, r.values)]
+    above = max((n for operator, n in limits if operator == "Gt" and n is not None), default=-math.inf)
+    below = min((n for operator, n in limits if operator == "Lt" and n is not None), default=math.inf)
+    if not (choices := [{*r.values} for r in requirements if r.operator == "In"]):
+        return below - above > 1
+    values = set.intersection(*choices).difference(*(r.values for r in requirements if r.operator == "NotIn"))
+    return any(n is not None and above < n < below for n in map(integer, values)) if limits else bool(values)
+
+
+def describe_clause(clause: Clause, most: int = 3, common: Term = ()) -> str:
+    """`common` holds together with each term."""
+    terms = [
+        " and ".join(map(str, term[:_MOST_SHOWN])) + " and more" * (len(term) > _MOST_SHOWN) or "an empty term"
+        for term in (common + own for own in clause[:most])
+    ]
     return ", or ".join(terms) + (f", or {len(clause) - most} more" if len(clause) > most else "")
 
 
@@ -99,9 +144,11 @@ def list_name(requirement: Requirement) -> str:
 def read_term(term: Json, path: FieldPath) -> Term:
     found = []
     for name in ("matchExpressions", "matchFields"):
-        for index, item in enumerate(mappings(term, name, path)):
+        for index, item in enumerate(mappings(term, name, path) if name in term else ()):
             at = (*path, name, index)
-            values = [v if isinstance(v, str) else as_text(v, (*at, "values")) for v in sequence(item, "values", at)]
+            values = sequence(item, "values", at)
+            if not all_text(values):
+                values = [as_text(value, (*at, "values")) for value in values]
             key = NODE_NAME if name == "matchFields" else text(item, "key", at)
             found.append(Requirement(key, text(item, "operator", at), tuple(values)))
     return tuple(found)

@@ -1,8 +1,13 @@
 """Taints and tolerations."""
 
+from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, mappings, text
+
+# Gt and Lt are behind a feature gate in newer releases. Assuming a match never refuses a pod.
+_ANY_VALUE = ("Exists", "Gt", "Lt")
 
 
 class Taint(NamedTuple):
@@ -32,11 +37,7 @@ class Toleration(NamedTuple):
         return fields if self.seconds is None else {**fields, "tolerationSeconds": self.seconds}
 
     def tolerates(self, taint: Taint) -> bool:
-        if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
-            return False
-        if self.operator in ("Gt", "Lt"):
-            return True  # behind a feature gate in newer releases; assuming a match never refuses a pod
-        return self.operator == "Exists" or self.value == taint.value
+        return not untolerated([taint], [self])
 
     def covers(self, other: "Toleration") -> bool:
         """Whether this tolerates every taint that the other does, for at least as long."""
@@ -46,6 +47,17 @@ class Toleration(NamedTuple):
             and (self.operator == "Exists" or (other.operator != "Exists" and self.value == other.value))
             and (self.seconds is None or (other.seconds is not None and self.seconds >= other.seconds))
         )
+
+
+def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:
+    """Looks each taint up, since both lists may be long."""
+    tolerated = {(t.key, t.effect, None if t.operator in _ANY_VALUE else t.value) for t in tolerations}
+    return [
+        taint
+        for taint in taints
+        if (taint.key, taint.effect, None) not in tolerated
+        and tolerated.isdisjoint(product((taint.key, ""), (taint.effect, ""), (taint.value, None)))
+    ]
 
 
 def read_taints(spec: Json, path: FieldPath) -> tuple[Taint, ...]:

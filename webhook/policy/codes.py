@@ -20,6 +20,7 @@ CODES: dict[str, Action] = {
     "conflict": "deny",
     "never-fits": "deny",
     "placement-undone": "deny",
+    "too-complex": "deny",
     "queued-placement": "warn",
     "fit-unknown": "warn",
     "unmatched-label-value": "warn",

@@ -77,6 +77,7 @@ class _Compiler:
             ),
             checks=source.checks,
             rules=rules,
+            modes={rule.name: rule.mode for rule in rules},
         )
 
     def _rule(self, rule: schema.Rule, path: FieldPath) -> Rule:

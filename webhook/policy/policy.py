@@ -47,7 +47,7 @@ class Rule:
         """None where the answer depends on namespace labels that are not known."""
         if not namespace and (self.namespaces or self.excluded_namespaces or self.namespace_selector):
             return False  # its pods are judged in the namespaces where they are made
-        if not self.covers_namespace(namespace) or not matches(self.pod_selector, labels):
+        if not self.covers_namespace(namespace) or (self.pod_selector and not matches(self.pod_selector, labels)):
             return False
         for requirement in self.namespace_selector:
             if requirement.key == NAMESPACE_NAME_LABEL:
@@ -71,12 +71,18 @@ class Policy:
     model_tolerations: tuple[tuple[Models, tuple[Toleration, ...]], ...]
     checks: Mapping[str, Action]
     rules: tuple[Rule, ...]
+    modes: Mapping[str, Mode]  # by the name of the rule
 
     def exempt_namespaces(self, own_namespace: str) -> list[str]:
         return list(dict.fromkeys([*SYSTEM_NAMESPACES, own_namespace, *self.source.exempt.namespaces]))
 
     def tolerations_for(self, models: Models) -> tuple[Toleration, ...]:
         return tuple(t for named, tolerations in self.model_tolerations if named & models for t in tolerations)
+
+    @property
+    def places_pods(self) -> bool:
+        """Whether pods get tolerations and what their annotations ask for."""
+        return self.mode != "audit"
 
     @property
     def enforces(self) -> bool:

@@ -17,7 +17,6 @@ from prometheus_client.registry import Collector
 from webhook.cluster.source_watch import STATES
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import positions
 from webhook.gpus import supply
 from webhook.kube.quantity import ONE
 from webhook.policy.codes import CODES
@@ -113,8 +112,8 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
     by_node = GaugeMetricFamily("gpu_policy_node_gpus", "Cards on each GPU node.", labels=["node", "model"])
     cards: Tally[str] = Tally()
     amounts: Tally[tuple[str, str]] = Tally()
-    for position in positions(fleet.live & fleet.gpu_nodes):
-        node, card = fleet.index.nodes[position], fleet.cards[position]
+    for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
+        node, card = candidate.node, candidate.card
         model, offered = card.name or "unlabelled", supply.advertised(node, policy)
         amounts.update({(model, name): amount // ONE for name, amount in offered.items()})
         whole = [amount // ONE for name, amount in offered.items() if (r := policy.resources.get(name)) and not r.unit]

@@ -8,13 +8,15 @@ from webhook.admission.decision import Decision
 from webhook.admission.pods import review_pod
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
-from webhook.engine.annotations import APPLIED
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
 from webhook.text import shorten
+from webhook.workloads.annotations import APPLIED
 
 _SHORT_LINGER_SECONDS = 1.25
+# Everyone waits for the review in hand. What is left of a workload after this is judged when its pods are made.
+_WORKLOAD_SECONDS = 0.12
 
 
 def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
@@ -23,8 +25,9 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
     if webhook == "mutate":
         return review_pod(request, state.engine, namespaces, final=False)
-    decision = validate(request, state.engine, namespaces)
-    if state.neighbours and request.is_pod and not decision.allowed:
+    deadline = time.perf_counter() + _WORKLOAD_SECONDS
+    decision = validate(request, state.engine, namespaces, lambda: time.perf_counter() > deadline)
+    if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
         patched = bool(dig(request.object, "metadata", "annotations", APPLIED))

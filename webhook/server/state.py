@@ -56,7 +56,7 @@ class State:
     def set_snapshot(self, snapshot: Snapshot) -> None:
         with self._lock:
             first = self._snapshot is None
-            self.engine = Engine(self.engine.policy, snapshot)
+            self.engine = self.engine.with_snapshot(snapshot)
             self._snapshot = snapshot
         if first:
             log(

@@ -2,7 +2,7 @@
 
 from webhook.kube.fields import Json, dig, text_at
 
-_UNFORESEEN = "?"  # no label has this value, so no selector names it
+UNFORESEEN = "?"  # no label has this value, so no selector names it
 _JOB_NAME = ("job-name", "batch.kubernetes.io/job-name")
 _JOB = (*_JOB_NAME, "controller-uid", "batch.kubernetes.io/controller-uid")
 _BY_KIND = {
@@ -28,7 +28,7 @@ def labels_added_by_kubernetes(workload: Json) -> dict[str, str]:
     kind = text_at(workload, "kind")
     if dig(workload, "spec", "manualSelector"):
         return {}
-    added = dict.fromkeys(_BY_KIND.get(kind, ()), _UNFORESEEN)
+    added = dict.fromkeys(_BY_KIND.get(kind, ()), UNFORESEEN)
     if kind == "Job" and (name := text_at(workload, "metadata", "name")):
         added.update(dict.fromkeys(_JOB_NAME, name))
     return added

@@ -6,17 +6,16 @@ the likely readings, and the caller may try which of them the earlier policy tur
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from webhook.engine.annotations import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
-from webhook.kube.fields import Json, dig, mapping, mappings, text_at
-from webhook.kube.pod import PREFERRED, REQUIRED, read_constraints, read_preferences
-from webhook.kube.selectors import Term, term_to_json
+from webhook.kube.fields import FrozenMap, dig
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import Term
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
-from webhook.workloads.templates import Template
+from webhook.workloads.annotations import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
+from webhook.workloads.pod import Pod
 
 
 class Record(NamedTuple):
@@ -24,38 +23,38 @@ class Record(NamedTuple):
     rules: frozenset[str]
 
 
-def read_record(pod: Template) -> Record:
+def read_record(pod: Pod) -> Record:
     """Anyone can write the annotation, so whatever is not a record reads as an empty one."""
     try:
-        written = json.loads(text_at(pod.metadata, "annotations", APPLIED) or "{}")
+        written = json.loads(pod.annotations.get(APPLIED) or "{}")
     except (ValueError, RecursionError):
         written = None
     lists = (dig(written, key) for key in Record._fields)
     return Record(*(frozenset(map(str, items if isinstance(items, list) else ())) for items in lists))
 
 
-def readings(pod: Template, record: Record, policies: Sequence[Policy]) -> Iterator[Template]:
-    """The likeliest first. Raises MalformedField."""
+def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[Pod]:
+    """The likeliest first."""
     rules = [rule for policy in policies for rule in policy.rules if rule.name in record.rules]
     card_keys = {key for policy in policies for key in (*policy.catalogue.labels, *policy.catalogue.size_keys)}
     pinned = {key for rule in rules for key in rule.source.set.node_selector}
     pinned.update(requirement.key for rule in rules for term in rule.node_terms for requirement in term)
-    own, annotations = read_constraints(pod.spec, pod.path), mapping(pod.metadata, "annotations", pod.metadata_path)
+    own, annotations, tolerations = pod.constraints, pod.annotations, pod.constraints.tolerations
 
-    spec = {
-        key: value for key, value in pod.spec.items() if key not in record.added & {"schedulerName", "runtimeClassName"}
-    }
     if "toleration" in record.added:
         ours = _tolerations(rules, policies)
-        spec["tolerations"] = [toleration.to_json() for toleration in own.tolerations if toleration not in ours]
-    preferences = read_preferences(pod.spec, pod.path)
-    preferred = [
-        item
-        for item, term in zip(mappings(dig(spec, *PREFERRED[:-1]) or {}, PREFERRED[-1], ()), preferences, strict=True)
-        if "preference" not in record.added or not all(requirement.key in card_keys for requirement in term)
-    ]
+        tolerations = tuple(toleration for toleration in tolerations if toleration not in ours)
     set_keys = {key for rule in rules for key in rule.source.set.annotations if "annotation" in record.added}
-    metadata = {**pod.metadata, "annotations": {k: v for k, v in annotations.items() if k not in {APPLIED, *set_keys}}}
+    bare = pod._replace(
+        annotations=FrozenMap({key: value for key, value in annotations.items() if key not in {APPLIED, *set_keys}}),
+        scheduler_name="" if "schedulerName" in record.added else pod.scheduler_name,
+        runtime_class_name="" if "runtimeClassName" in record.added else pod.runtime_class_name,
+        preferences=tuple(
+            term
+            for term in pod.preferences
+            if "preference" not in record.added or not all(requirement.key in card_keys for requirement in term)
+        ),
+    )
 
     def unpinned(term: Term) -> Term:
         return tuple(requirement for requirement in term if requirement.key not in pinned)
@@ -79,11 +78,7 @@ def readings(pod: Template, record: Record, policies: Sequence[Policy]) -> Itera
         left = (tuple(dict.fromkeys(way(term) for term in own.terms if term)) for way in ways)
         clauses = [terms if all(terms) else None for terms in left]
     for selector, terms in product(dict.fromkeys(selectors), dict.fromkeys(clauses)):
-        affinity: Json = {PREFERRED[-1]: preferred}
-        if terms is not None:
-            affinity[REQUIRED[-1]] = {"nodeSelectorTerms": list(map(term_to_json, terms))}
-        placed = {"nodeSelector": {r.key: r.values[0] for r in selector}, "affinity": {"nodeAffinity": affinity}}
-        yield replace(pod, spec=spec | placed, metadata=metadata)
+        yield bare._replace(constraints=Constraints(selector, terms, tolerations))
 
 
 def _tolerations(rules: Sequence[Rule], policies: Sequence[Policy]) -> set[Toleration]:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from webhook.commands.audit.as_submitted import Record, read_record, readings
-from webhook.commands.audit.objects import Owner, PodSpec, RunningPod
-from webhook.commands.audit.placement import Placement, differences, placement_of, ways_of
-from webhook.engine.engine import Engine, Verdict
+from webhook.commands.audit.objects import Owner, RunningPod
+from webhook.commands.audit.reach import Reach, differences, reach_of, ways_of
+from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.placement.allowed_cards import CardFilter
-from webhook.engine.placement.plan import rule_filter
-from webhook.fleet.index import NodeSet, first
-from webhook.kube.fields import Json, MalformedField
+from webhook.engine.placement.placement import rule_filter
+from webhook.engine.verdict import Verdict
+from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.kube.fields import Json
 from webhook.text import counted, listed, printable, quote
 from webhook.workloads.owners import Ref
-from webhook.workloads.templates import Template
+from webhook.workloads.pod import Pod
 
 ChangeType = Literal["refused", "forbidden-card", "moved", "warned", "admitted"]
 
@@ -53,9 +53,9 @@ class _Judged:
     moves: list[Change] = field(default_factory=list)
     refused_already: bool = False
     forbidden: tuple[tuple[str, NodeSet], ...] = ()  # by rule
-    forbidden_already: NodeSet = 0
-    before: Placement | None = None
-    after: Placement | None = None
+    forbidden_already: NodeSet = NO_NODES
+    before: Reach | None = None
+    after: Reach | None = None
 
 
 class Auditor:
@@ -65,8 +65,8 @@ class Auditor:
         # Without a baseline, a workload that has no pod to compare with is compared with no rules at all.
         snapshot = engine.fleet.snapshot if engine.fleet.given else None
         self._old = baseline or Engine(replace(engine.policy, rules=()), snapshot)
-        self._ruled_out = [(rule, _rejected(engine, rule_filter(rule))) for rule in engine.policy.rules]
-        self._pods: dict[PodSpec, _Judged] = {}
+        self._ruled_out = [(rule, engine.fleet.without_card(rule_filter(rule).accepts)) for rule in engine.policy.rules]
+        self._pods: dict[Pod, _Judged] = {}
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
 
     def audit(self, ref: Ref, owner: Owner) -> Outcome:
@@ -85,23 +85,20 @@ class Auditor:
         already = already or any(judged.refused_already for judged in starts)
         return Outcome(ref, len(owner.pods), list(dict.fromkeys(changes)), already)
 
-    def _judge(self, engine: Engine, template: Template) -> Verdict:
-        verdict = engine.judge(template, self._namespaces.get(template.namespace))
+    def _judge(self, engine: Engine, template: Pod) -> Verdict:
+        verdict = engine.judge_pod(template, self._namespaces.get(template.namespace))
         if verdict.lacks_namespace:
             self.unlabelled_namespaces.add(template.namespace)
         return verdict
 
-    def _pod(self, spec: PodSpec) -> _Judged:
+    def _pod(self, spec: Pod) -> _Judged:
         if spec not in self._pods:
-            self._pods[spec] = self._compare(self._as_submitted(spec.template), running=spec.template)
+            self._pods[spec] = self._compare(self._as_submitted(spec), running=spec)
         return self._pods[spec]
 
-    def _as_submitted(self, pod: Template) -> Template:
+    def _as_submitted(self, pod: Pod) -> Pod:
         record = read_record(pod)
-        try:
-            likely = list(readings(pod, record, self._policies)) if record.added else [pod]
-        except MalformedField:  # the engine reports it
-            return pod
+        likely = list(readings(pod, record, self._policies)) if record.added and not pod.unread else [pod]
         best, best_likeness = likely[0], 0
         for reading in likely if len(likely) > 1 else ():
             likeness = self._likeness(reading, pod, record)
@@ -111,32 +108,31 @@ class Auditor:
                 best, best_likeness = reading, likeness
         return best
 
-    def _likeness(self, submitted: Template, pod: Template, record: Record) -> int:
+    def _likeness(self, submitted: Pod, pod: Pod, record: Record) -> int:
         """2 if the earlier policy turns one into the other; 1 if only the words differ, as when the fleet has grown."""
         engine = self._baseline or self._new
         verdict = self._judge(engine, submitted)
-        added = {addition.field for addition in verdict.draft.additions} if verdict.draft else set()
-        made, there = _placement(engine, submitted, verdict), _placement(engine, pod, Verdict())
+        added = {addition.field for addition in verdict.mutation.additions} if verdict.mutation else set()
+        made, there = reach_of(engine, submitted, verdict), reach_of(engine, pod, Verdict([]))
         if not (made and there) or (added ^ record.added) & {"nodeSelector", "affinity"}:
             return 0
         return self._same(made, there) + (ways_of(made.constraints) == ways_of(there.constraints))
 
-    def _same(self, old: Placement | None, new: Placement | None) -> bool:
+    def _same(self, old: Reach | None, new: Reach | None) -> bool:
         return bool(old and new and not any(differences(self._new.fleet, old, new)))
 
-    def _compare(self, template: Template, running: Template | None = None) -> _Judged:
+    def _compare(self, template: Pod, running: Pod | None = None) -> _Judged:
         new, judged = self._judge(self._new, template), _Judged()
-        old = Verdict() if running and not self._baseline else self._judge(self._old, template)
-        known = old if self._baseline else Verdict()
+        old = Verdict([]) if running and not self._baseline else self._judge(self._old, template)
+        known = old if self._baseline else Verdict([])
         judged.findings = list(self._findings(known, new))
         judged.refused_already = not known.allowed and not new.allowed
         if new.pod:
-            filters = new.pod.plan.filters if running else ()
-            judged.forbidden = tuple((rule.name, _rejected(self._new, card_filter)) for rule, card_filter in filters)
-            judged.forbidden_already = known.pod.plan.forbidden if known.pod else 0
+            judged.forbidden = tuple((rule, nodes) for rule, nodes in new.pod.placement.ruled_out if rule and running)
+            judged.forbidden_already = known.pod.placement.forbidden if known.pod else NO_NODES
         if old.allowed and new.allowed and (old.pod or new.pod):
-            before = _placement(self._old, running if running and not self._baseline else template, old)
-            after = _placement(self._new, template, new)
+            before = reach_of(self._old, running if running and not self._baseline else template, old)
+            after = reach_of(self._new, template, new)
             if before and after:
                 judged.moves = [Change("moved", (printable(w),)) for w in differences(self._new.fleet, before, after)]
             if not self._baseline:
@@ -170,7 +166,7 @@ class Auditor:
                 if node & judged.forbidden_already:
                     already = True
                 else:
-                    found[fleet.cards[first(node)].title, rule].append(pod)
+                    found[fleet.first(node).card.title, rule].append(pod)
         changes = []
         for (card, rule), there in sorted(found.items()):
             there.sort(key=lambda pod: pod.name)
@@ -180,19 +176,6 @@ class Auditor:
             )
             changes.append(Change("forbidden-card", tuple(map(printable, lines)), pods=tuple(p.name for p in there)))
         return changes, already
-
-
-def _rejected(engine: Engine, card_filter: CardFilter) -> NodeSet:
-    return sum(group.nodes for group in engine.fleet.groups if not card_filter.accepts(group.card))
-
-
-def _placement(engine: Engine, template: Template, verdict: Verdict) -> Placement | None:
-    if template.resources_only or not isinstance(template.metadata, dict | None):
-        return None
-    try:
-        return placement_of(engine, template, verdict)
-    except MalformedField:
-        return None
 
 
 def _change(kind: ChangeType, finding: Finding) -> Change:

@@ -9,8 +9,8 @@ from webhook.cli.options import FleetSource, fleet_options, note, output_option
 from webhook.cli.pods_option import pods_option
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.commands.audit.changes import Auditor, ChangeType, Outcome
-from webhook.commands.audit.objects import Census
-from webhook.commands.audit.trimming import Outliner
+from webhook.commands.audit.objects import ObjectsByOwner
+from webhook.commands.audit.trimming import Trimmer
 from webhook.engine.engine import Engine
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import STDIN, expand, read_objects
@@ -60,11 +60,11 @@ def command(
     policies = [load_policy(path) for path in (policy, baseline) if path is not None]
     snapshot = source.load()
     engine, *others = (Engine(each, snapshot) for each in policies)
-    census = Census(Outliner(policies), source.namespace(None), engine.fleet.snapshot.namespaces)
+    objects = ObjectsByOwner(engine, Trimmer(policies), source.namespace(None))
     dumped = (item for file in files for item in read_objects(file, MAX_DUMP_BYTES, dump=True))
-    errors = _read(census, dumped if paths or pods else _from_cluster(source, policies))
-    auditor = Auditor(engine, others[0] if others else None, census.namespaces)
-    outcomes = [auditor.audit(*item) for item in progress(census.by_owner().items(), "judging")]
+    errors = _read(objects, dumped if paths or pods else _from_cluster(source, policies))
+    auditor = Auditor(engine, others[0] if others else None, objects.namespaces)
+    outcomes = [auditor.audit(*item) for item in progress(objects.by_owner().items(), "judging")]
 
     for error in errors:
         click.echo(f"{paint('error:', 'red')} {error}", err=True)
@@ -75,7 +75,7 @@ def command(
         unread = [{"file": error.file, "line": error.line, "message": error.cause} for error in errors]
         echo_json({"owners": owners, "errors": unread})
     else:
-        click.echo("\n".join([*chain.from_iterable(map(_lines, outcomes)), _summary(outcomes, census.read)]))
+        click.echo("\n".join([*chain.from_iterable(map(_lines, outcomes)), _summary(outcomes, objects.read)]))
     raise SystemExit(2 if errors else int(any(outcome.breaks for outcome in outcomes)))
 
 
@@ -88,14 +88,14 @@ def _from_cluster(source: FleetSource, policies: list[Policy]) -> Iterator[Docum
     return chain(list_pods(source.api), list_workloads(source.api, {g: sorted(r) for g, r in kinds.items()}, note))
 
 
-def _read(census: Census, items: Iterable[Document | InputError]) -> list[InputError]:
+def _read(objects: ObjectsByOwner, items: Iterable[Document | InputError]) -> list[InputError]:
     errors = []
     for item in progress(items, "reading"):
         if isinstance(item, InputError):
             errors.append(item)
             continue
         try:
-            census.add(item)
+            objects.add(item)
         except InputError as error:
             errors.append(error)
     return errors

@@ -1,51 +1,45 @@
 """Reads pods and workloads in any order, and sorts those that concern GPUs under their top owners."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import orjson
-
-from webhook.commands.audit.trimming import Outliner
+from webhook.commands.audit.trimming import Trimmer
+from webhook.engine.engine import Engine
 from webhook.files.document import Document
 from webhook.fleet.allocation import has_finished
 from webhook.fleet.snapshot import namespace_labels
-from webhook.kube.fields import Json, MalformedField, dig, text_at
+from webhook.kube.fields import FrozenMap, Json, MalformedField, dig, text_at
 from webhook.workloads.owners import Owners, Ref, is_pod, ref_of
-from webhook.workloads.templates import Template, controller_of, find_templates, namespace_of
+from webhook.workloads.pod import Pod
+from webhook.workloads.pod_labels import UNFORESEEN
+from webhook.workloads.templates import controller_of, find_templates, namespace_of
 
 _ENDINGS = ("Complete", "Completed", "Succeeded", "Failed")
-
-
-@dataclass(slots=True, eq=False)
-class PodSpec:
-    """Shared by all pods that differ only in name and node. It has no nodeName."""
-
-    template: Template
 
 
 class RunningPod(NamedTuple):
     name: str
     node: str  # empty while it waits for one
-    spec: PodSpec
+    spec: Pod  # without its nodeName, and shared by all pods that differ only in name and node
     templated: bool = False  # one of its owner's templates says what replaces it
 
 
 @dataclass(slots=True)
 class Owner:
-    templates: list[Template] = field(default_factory=list)
+    templates: list[Pod] = field(default_factory=list)
     pods: list[RunningPod] = field(default_factory=list)
 
 
-class Census:
-    def __init__(self, outliner: Outliner, default_namespace: str, namespaces: dict[str, dict[str, str]]) -> None:
-        self._outliner, self._default_namespace = outliner, default_namespace
-        self.namespaces = dict(namespaces)
+class ObjectsByOwner:
+    def __init__(self, engine: Engine, trimmer: Trimmer, default_namespace: str) -> None:
+        self._engine, self._trimmer, self._default_namespace = engine, trimmer, default_namespace
+        self.namespaces = dict(engine.fleet.snapshot.namespaces)
         self.read = 0  # pods and workloads, with GPUs or not
         self._owners = Owners()
-        self._specs: dict[bytes, PodSpec] = {}
+        self._specs: dict[Pod, Pod] = {}
         self._pods: dict[Ref, RunningPod] = {}
-        self._templates: dict[Ref, list[Template]] = {}
+        self._templates: dict[Ref, list[Pod]] = {}
 
     def add(self, document: Document) -> None:
         obj = document.value
@@ -59,20 +53,18 @@ class Census:
             return
         templates = find_templates(obj, namespace)
         self.read += bool(templates)
-        outlines = list(filter(None, map(self._outliner.outline, templates)))
+        specs = [pod for template in templates if (pod := self._trimmer.trim(self._engine.read(template)))]
         if not is_pod(ref):
             self._owners.add(ref, obj)
-            if outlines and _may_start_pods(obj):
-                self._templates[ref] = outlines
-        elif outlines and not has_finished(obj):
+            if specs and _may_start_pods(obj):
+                self._templates[ref] = specs
+        elif specs and not has_finished(obj):
             self._owners.add(ref, obj)
-            self._add_pod(ref, outlines[0])
+            self._add_pod(ref, specs[0])
 
-    def _add_pod(self, ref: Ref, pod: Template) -> None:
-        node = text_at(pod.spec, "nodeName")
-        pod.spec.pop("nodeName", None)
-        key = _fingerprint((pod.namespace, pod.queued, pod.dormant, pod.partial, pod.metadata, pod.spec))
-        self._pods[ref] = RunningPod(ref.name, node, self._specs.setdefault(key, PodSpec(pod)))
+    def _add_pod(self, ref: Ref, pod: Pod) -> None:
+        spec = pod._replace(constraints=pod.constraints._replace(node_name=""))
+        self._pods[ref] = RunningPod(ref.name, pod.constraints.node_name, self._specs.setdefault(spec, spec))
 
     def by_owner(self) -> dict[Ref, Owner]:
         """The highest whole template speaks for what is below it. A partial one is the last resort."""
@@ -85,15 +77,8 @@ class Census:
             chain = self._owners.chain(ref)
             owner = found[chain[-1]]
             if whole.isdisjoint(chain[1:]) if ref in whole else not (owner.pods or owner.templates):
-                owner.templates += (_at_next_start(template, owner.pods) for template in self._templates[ref])
+                owner.templates += (_at_next_start(template, ref.kind, owner.pods) for template in self._templates[ref])
         return dict(sorted(found.items()))
-
-
-def _fingerprint(value: object) -> bytes:
-    try:
-        return memoryview(orjson.dumps(value)).tobytes()  # a copy, as orjson's own keeps its spare room
-    except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
-        return ascii(value).encode()
 
 
 def _may_start_pods(workload: Json) -> bool:
@@ -109,15 +94,15 @@ def _may_start_pods(workload: Json) -> bool:
     return not any(state in _ENDINGS for state in (*ended, *phases))
 
 
-def _at_next_start(template: Template, pods: list[RunningPod]) -> Template:
+def _at_next_start(template: Pod, kind: str, pods: list[RunningPod]) -> Pod:
     """The webhook gives a template the benefit of doubts that the pod made of it does not get."""
-    starts_here = template.kind != "DaemonSet" and "managedBy" not in template.dormant
-    made = replace(template, owned=False, is_pod=not (template.queued or template.partial))
-    made.dormant = "" if starts_here else template.dormant
+    starts_here = kind != "DaemonSet" and "managedBy" not in template.dormant
     # A rule may select by a label that the controller adds, such as job-name.
-    labels = [dig(spec.template.metadata, "labels") for spec in dict.fromkeys(pod.spec for pod in pods)]
-    own = dig(template.metadata, "labels") or {}
-    if labels and all(isinstance(each, dict) for each in (own, *labels)) and isinstance(template.metadata, dict | None):
-        common = {key: value for key, value in labels[0].items() if all(each.get(key) == value for each in labels)}
-        made.metadata = {**(template.metadata or {}), "labels": common | own}
-    return made
+    labels = [pod.spec.labels for pod in pods] or [{}]
+    common = {key: value for key, value in labels[0].items() if all(each.get(key) == value for each in labels)}
+    own = {key: value for key, value in template.labels.items() if value != UNFORESEEN or key not in common}
+    return template._replace(
+        is_pod=not (template.queued or template.partial),
+        dormant="" if starts_here else template.dormant,
+        labels=FrozenMap(common | own),
+    )

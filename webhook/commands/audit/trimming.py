@@ -1,40 +1,23 @@
-"""Cuts a pod down to what a verdict depends on, so that a thousand replicas are kept and judged as one."""
+"""Leaves out the labels and annotations that nothing reads, so that a thousand replicas are kept and judged as one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
-from webhook.engine.annotations import APPLIED, KEYS, our_annotations
-from webhook.engine.checks.visible_devices import VARIABLE
-from webhook.gpus.resources import ACK_COUNT, DRA_PREFIX, HAMI_MODELS, KAI_ANNOTATIONS
-from webhook.kube.fields import dig
+from webhook.engine.annotations import our_annotations
+from webhook.gpus.request import asks_by_annotation
+from webhook.gpus.resources import DRA_PREFIX
+from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
+from webhook.kube.fields import FrozenMap
 from webhook.policy.policy import Policy
-from webhook.workloads.templates import Template
-
-_CONTAINER_LISTS = ("initContainers", "containers")
-_SPEC_FIELDS = (
-    *_CONTAINER_LISTS,
-    "affinity",
-    "nodeName",
-    "nodeSelector",
-    "overhead",
-    "resourceClaims",
-    "resources",
-    "runtimeClassName",
-    "schedulerName",
-    "schedulingGates",
-    "tolerations",
-)
+from webhook.workloads.annotations import APPLIED
+from webhook.workloads.pod import Pod
 
 
-class Outliner:
-    """A field of the wrong type is kept as it is, for the engine to report."""
-
+class Trimmer:
     def __init__(self, policies: Sequence[Policy]) -> None:
         rules = [rule for policy in policies for rule in policy.rules]
-        self._labels = {ACK_COUNT, *KEYS, *(requirement.key for rule in rules for requirement in rule.pod_selector)}
-        annotations = {APPLIED, HAMI_MODELS, *KAI_ANNOTATIONS, "gpu-fraction-num-devices"}
+        self._labels = {*POD_LABELS, *(r.key for rule in rules for r in rule.pod_selector)}
+        annotations = {APPLIED, *POD_ANNOTATIONS}
         annotations.update(key for rule in rules for key in rule.source.set.annotations)
         cached = lru_cache(maxsize=4096)
         self._is_read = cached(lambda key: key in annotations or bool(our_annotations({key: ""})))
@@ -42,48 +25,17 @@ class Outliner:
             lambda name: name.startswith(DRA_PREFIX) or any(policy.resources.get(name) for policy in policies)
         )
 
-    def outline(self, template: Template) -> Template | None:
+    def trim(self, pod: Pod) -> Pod | None:
         """None for a pod that no check has anything to say about."""
-        spec = template.spec
-        if template.resources_only:
-            return replace(template, metadata=None, outer_metadata=[]) if self._names_gpus(spec) else None
-        kept, containers = {key: spec[key] for key in _SPEC_FIELDS if key in spec}, []
-        for key in _CONTAINER_LISTS:
-            if isinstance(kept.get(key), list):
-                kept[key] = list(map(_container, kept[key]))
-                containers += [container for container in kept[key] if isinstance(container, dict)]
         if not (
-            any("env" in container or self._names_gpus(container.get("resources")) for container in containers)
-            or any(dig(template.metadata, "annotations", key) for key in KAI_ANNOTATIONS)
-            or spec.get("resourceClaims")
+            any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
+            or asks_by_annotation(pod.annotations)
+            or pod.claims
+            or pod.visible_devices
+            or (pod.unread and any("gpu" in written for written in pod.unread.resources))
         ):
             return None
-        outer = [(path, self._metadata(metadata)) for path, metadata in template.outer_metadata]
-        return replace(template, spec=kept, metadata=self._metadata(template.metadata), outer_metadata=outer)
-
-    def _names_gpus(self, resources: Any) -> bool:
-        for side in ("limits", "requests"):
-            if isinstance(amounts := dig(resources, side), dict) and any(map(self._is_gpu, amounts)):
-                return True
-        return False
-
-    def _metadata(self, metadata: Any) -> Any:
-        if not isinstance(metadata, dict):
-            return metadata
-        labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-        if isinstance(labels, dict):
-            labels = {key: value for key, value in labels.items() if key in self._labels}
-        if isinstance(annotations, dict):
-            annotations = {key: value for key, value in annotations.items() if self._is_read(key)}
-        return {"labels": labels, "annotations": annotations}
-
-
-def _container(container: Any) -> Any:
-    if not isinstance(container, dict):
-        return container
-    kept = {key: container[key] for key in ("name", "resources", "restartPolicy") if key in container}
-    env = container.get("env")
-    if isinstance(env, list) and VARIABLE in [entry.get("name") for entry in env if isinstance(entry, dict)]:
-        # The other variables are blanked, not removed, so that a finding names the right entry.
-        kept["env"] = [entry if dig(entry, "name") == VARIABLE else {} for entry in env]
-    return kept
+        return pod._replace(
+            labels=FrozenMap({key: value for key, value in pod.labels.items() if key in self._labels}),
+            annotations=FrozenMap({key: value for key, value in pod.annotations.items() if self._is_read(key)}),
+        )

@@ -19,9 +19,10 @@ from webhook.cli.results import Result, judge_paths
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
-from webhook.engine.engine import Engine, Verdict
-from webhook.engine.placement.additions import Addition
-from webhook.gpus.supply import PER_CARD
+from webhook.engine.engine import Engine
+from webhook.engine.verdict import Verdict
+from webhook.fleet.filters.filter import Addition
+from webhook.gpus.sharing import CARD_LIMITS
 from webhook.kube.fields import dotted, text_at
 from webhook.kube.quantity import format_short
 from webhook.text import counted, listed, printable, quote
@@ -66,7 +67,7 @@ def command(
         note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
     report = judge_paths(engine, paths, source.namespace(namespace), progress)
     echo_errors(report)
-    explainer = Explainer(engine, allocation, binpack)
+    explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
     explanations = map(explainer.explain, progress(report.results, "explaining"))
     if output == "json":
         errors = [{"file": error.file, "line": error.line, "message": error.cause} for error in report.errors]
@@ -98,7 +99,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
     outcome = paint("admitted", "green") if result.verdict.allowed else paint("denied", "red")
     yield f"{printable(template.title)}{'' if template.is_pod else ', ' + dotted(template.path)}: {outcome}"
     amounts = sorted(explanation.amounts.items(), key=lambda item: ("/" not in item[0], item[0]))
-    if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in PER_CARD):
+    if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in CARD_LIMITS):
         yield printable(f"  It needs {asked}.")
     yield from (f"  {printable(line)}" for line in _rules(result, engine))
     sections = [list(finding_lines(result))]
@@ -114,7 +115,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
 def _rules(result: Result, engine: Engine) -> Iterator[str]:
     template, verdict = result.template, result.verdict
     if verdict.pod is None:
-        if engine.is_exempt(template):
+        if template.namespace in engine.exempt:
             yield f"Namespace {template.namespace} is exempt, so nothing is checked or added."
         elif template.owned:
             yield "A controller made it, so it is not judged again. Explain its owner, or one of its pods."
@@ -130,7 +131,7 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
 
 
 def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:
-    additions = verdict.draft.additions if verdict.draft else []
+    additions = verdict.mutation.additions if verdict.mutation else []
     if added := [_describe(addition, verdict) for addition in additions if rule in (addition.rules or ("",))]:
         yield f"{subject} {verb if verdict.allowed else 'would add'}:"
         yield from (f"  {line}" for line in added)
@@ -139,17 +140,17 @@ def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator
 def _describe(addition: Addition, verdict: Verdict) -> str:
     """One selector carries out both what the author asks for and what the rules permit."""
     pod = verdict.pod
-    asks = pod and (pod.wishes.models or pod.wishes.excluded or pod.wishes.min_memory)
-    jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.plan.cards)
+    asks = pod and (pod.annotations.models or pod.annotations.excluded or pod.annotations.min_memory)
+    jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.placement.cards)
     return addition.describe() + (" (with the pod's annotations)" if jointly else "")
 
 
 def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:
     for shape in shapes:
         names = listed((node.name for node in shape.members), 2)
-        if shape.obstacles:
-            yield [names, shape.offers, Painted("no", "red"), "", shape.obstacles[0]]
-            yield from (["", "", "", "", obstacle] for obstacle in shape.obstacles[1:])
+        if shape.stops:
+            yield [names, shape.offers, Painted("no", "red"), "", shape.stops[0]]
+            yield from (["", "", "", "", stop] for stop in shape.stops[1:])
         else:
             yield [names, shape.offers, Painted("yes", "green"), _room(shape), ""]
 
@@ -179,7 +180,7 @@ def _ranking(explanation: Explanation, binpack: Binpack, engine: Engine) -> Iter
     for name in filter(engine.policy.resources.get, explanation.amounts):
         if name not in binpack.weights:
             yield printable(f"{name} does not count, because binpack.resources does not list it.")
-    template, draft = explanation.result.template, explanation.result.verdict.draft
-    scheduler = (draft and draft.fields.get("schedulerName")) or text_at(template.spec, "schedulerName")
+    template, mutation = explanation.result.template, explanation.result.verdict.mutation
+    scheduler = (mutation and mutation.fields.get("schedulerName")) or text_at(template.spec, "schedulerName")
     if template.built_in and scheduler in ("", "default-scheduler"):
         yield "This pod goes to the default scheduler. To send it to Volcano, set its schedulerName."

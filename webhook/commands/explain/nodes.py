@@ -1,53 +1,59 @@
 """For one pod: every node, best first, with what stops the pod there or whether there is room."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.cli.results import Result
 from webhook.commands.explain.binpack import Binpack
-from webhook.commands.explain.obstacles import Needs, Obstacle, needs_of
-from webhook.engine.checks.request_form import MALFORMED
+from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.fleet.allocation import Allocation
-from webhook.fleet.index import positions
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.cards import RuledOut
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
+from webhook.fleet.filters.resources import Insufficient
+from webhook.fleet.fit import run_filters
 from webhook.fleet.shapes import group_by_shape
 from webhook.gpus.resources import NVIDIA_GPU
-from webhook.gpus.supply import PER_CARD, UNLIMITED, advertised, sharing_mode
-from webhook.kube.fields import Json, MalformedField
+from webhook.gpus.sharing import CARD_LIMITS
+from webhook.gpus.supply import UNLIMITED, advertised, sharing_mode
+from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
 from webhook.workloads.owners import Ref
 
 
-class Prospect(NamedTuple):
-    """A pod's chances on one node."""
+class NodeFit(NamedTuple):
+    """Whether one node takes the pod."""
 
     name: str
-    position: int
-    obstacles: tuple[Obstacle, ...]
+    candidate: Candidate
+    reasons: tuple[Reason, ...]
     room: bool | None  # None: allocation is not known
     busy: str = ""  # why a node that fits has no room
     score: float | None = None
 
     def to_json(self) -> Json:
-        return {"name": self.name, "fits": not self.obstacles, "room": self.room, "score": self.score}
+        return {"name": self.name, "fits": not self.reasons, "room": self.room, "score": self.score}
 
 
 class Shape(NamedTuple):
     """Nodes that are alike and that treat the pod alike."""
 
     offers: str
-    obstacles: tuple[str, ...]
-    members: list[Prospect]
+    stops: tuple[str, ...]
+    members: list[NodeFit]
 
 
 class Explanation(NamedTuple):
     result: Result
-    amounts: dict[str, int]
-    nodes: list[Prospect]  # the live ones, best first
-    possible: list[Prospect]  # declared pools, and nodes that may come back
+    amounts: Mapping[str, int]
+    nodes: list[NodeFit]  # the live ones, best first
+    possible: list[NodeFit]  # declared pools, and nodes that may come back
 
     @property
-    def best(self) -> list[Prospect]:
+    def best(self) -> list[NodeFit]:
         """The nodes with room that share the highest score."""
         open_to_it = [node for node in self.nodes if node.score is not None and node.room is not False]
         return [node for node in open_to_it if node.score == open_to_it[0].score]
@@ -58,65 +64,75 @@ class Explanation(NamedTuple):
 
 class Explainer:
     def __init__(self, engine: Engine, allocation: Allocation | None, binpack: Binpack | None) -> None:
-        self._engine, self._fleet, self._allocation, self._binpack = engine, engine.fleet, allocation, binpack
-        nodes = self._fleet.index.nodes
-        live = nodes[: self._fleet.live.bit_count()]
-        self._largest_alike = {position: shape[0] for shape in group_by_shape(live) for position in shape}
+        self._engine, self._allocation, self._binpack = engine, allocation, binpack
+        self._fleet = fleet = engine.fleet
+        self._live = live = list(fleet.members(fleet.live))
+        shapes = group_by_shape([candidate.node for candidate in live])
+        self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
         # A remembered node that was ailing is entered twice, and the later entry counts.
-        gone = {f"{nodes[position].name} (gone)": position for position in positions(self._fleet.remembered)}
-        self._possible = {f"pool {nodes[position].name}": position for position in positions(self._fleet.pools)} | gone
+        gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.members(fleet.remembered)}
+        self._possible = {f"pool {candidate.node.name}": candidate for candidate in fleet.members(fleet.pools)} | gone
 
     def explain(self, result: Result) -> Explanation:
-        template = result.template
-        malformed = any(f.code in MALFORMED and f.severity == "error" for f in result.verdict.findings)
-        if malformed or template.owned or (template.resources_only and not result.verdict.pod):
+        template, verdict = result.template, result.verdict
+        spec = self._engine.read(template)
+        malformed = spec.unread or any(f.code in MALFORMED and f.severity == "error" for f in verdict.findings)
+        if malformed or template.owned or not template.spec or (template.resources_only and not verdict.pod):
             return Explanation(result, {}, [], [])
-        try:
-            needs = needs_of(self._engine, template, result.verdict)
-        except MalformedField:  # the findings say so, or else the API server will
-            return Explanation(result, {}, [], [])
+        info = self._engine.as_scheduled(spec, verdict)
+        reasons: dict[int, list[Reason]] = defaultdict(list)
+        for reason in run_filters(self._fleet, info):
+            for position in reason.nodes:
+                reasons[position].append(reason)
         # A pod that is running already must not stand in its own way.
         itself = Ref(template.namespace, "Pod", template.name) if template.is_pod else None
-        nodes = [self._prospect(position, needs, itself) for position in positions(self._fleet.live)]
-        nodes.sort(key=lambda node: (bool(node.obstacles), node.room is False, -(node.score or 0), node.name))
-        possible = [Prospect(name, at, _obstacles_at(at, needs), None) for name, at in self._possible.items()]
-        return Explanation(result, needs.amounts, nodes, possible)
+        nodes = [self._on(candidate, reasons[candidate.position], info, itself) for candidate in self._live]
+        nodes.sort(key=lambda node: (bool(node.reasons), node.room is False, -(node.score or 0), node.name))
+        possible = [NodeFit(name, each, tuple(reasons[each.position]), None) for name, each in self._possible.items()]
+        return Explanation(result, info.requests, nodes, possible)
 
-    def _prospect(self, position: int, needs: Needs, itself: Ref | None) -> Prospect:
-        node = self._fleet.index.nodes[position]
-        if obstacles := _obstacles_at(position, needs):
-            return Prospect(node.name, position, obstacles, False)
+    def _on(self, candidate: Candidate, reasons: list[Reason], info: PodInfo, itself: Ref | None) -> NodeFit:
+        node = candidate.node
+        if reasons:
+            return NodeFit(node.name, candidate, tuple(reasons), False)
         used = self._allocation.used(node.name, itself) if self._allocation else Counter()
-        away = node.away and not needs.constraints.node_name
-        busy = "cordoned or not ready" if away else self._shortage(position, needs.amounts, used)
-        score = self._binpack.score(needs.amounts, used, node.allocatable) if self._binpack else None
-        return Prospect(node.name, position, (), False if busy else True if self._allocation else None, busy, score)
+        away = node.away and not info.constraints.node_name
+        busy = "cordoned or not ready" if away else self._shortage(candidate, info.requests, used)
+        score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None
+        return NodeFit(node.name, candidate, (), False if busy else True if self._allocation else None, busy, score)
 
-    def _shortage(self, position: int, amounts: dict[str, int], used: Counter[str]) -> str:
-        wanted = sorted((amounts | {"pods": ONE}).items(), key=lambda item: "/" not in item[0])  # GPUs first
+    def _shortage(self, candidate: Candidate, amounts: Mapping[str, int], used: Counter[str]) -> str:
+        wanted = sorted({**amounts, "pods": ONE}.items(), key=lambda item: "/" not in item[0])  # GPUs first
         for name, amount in wanted:
-            free = max(self._fleet.index.amount(position, name) - used[name], 0)
-            if free < amount and name not in PER_CARD:
+            free = max(self._fleet.index.amount(candidate, name) - used[name], 0)
+            if free < amount and name not in CARD_LIMITS:
                 return f"{format_short(free)} {name} free"
         return ""
 
     def shapes(self, explanation: Explanation) -> list[Shape]:
         """Those that fit come first. Shapes that would read the same, as those of two zones do, are one."""
-        rows: dict[tuple[str, tuple[str, ...], int], list[Prospect]] = defaultdict(list)
-        words: dict[tuple[int, tuple[str, ...]], tuple[str, tuple[str, ...]]] = {}
+        rows: dict[tuple[str, tuple[str, ...], Candidate | None], list[NodeFit]] = defaultdict(list)
+        words: dict[tuple[Candidate, tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
         for node in explanation.nodes + explanation.possible:
-            like = self._largest_alike.get(node.position, node.position)
-            key = like, tuple(obstacle.why for obstacle in node.obstacles)
-            if key not in words:
-                stops = tuple(obstacle.describe(self._fleet, node.position) for obstacle in node.obstacles)
+            like = self._largest_alike.get(node.candidate, node.candidate)
+            if (key := (like, tuple(map(id, node.reasons)))) not in words:
+                stops = tuple(reason.describe(self._fleet, node.candidate) for reason in self._worth_saying(node))
                 words[key] = self._offers(like, explanation.amounts), stops
-            rows[*words[key], -1 if node.position in self._largest_alike else node.position].append(node)
-        shapes = [Shape(offers, obstacles, members) for (offers, obstacles, _), members in rows.items()]
-        return sorted(shapes, key=lambda shape: bool(shape.obstacles))
+            rows[*words[key], None if node.candidate in self._largest_alike else node.candidate].append(node)
+        shapes = [Shape(offers, stops, members) for (offers, stops, _), members in rows.items()]
+        return sorted(shapes, key=lambda shape: bool(shape.stops))
 
-    def _offers(self, position: int, asked: dict[str, int]) -> str:
+    def _worth_saying(self, node: NodeFit) -> Sequence[Reason]:
+        """Nothing more of a node without the GPUs. Nor an addition that only carries out what is named already."""
+        reasons = node.reasons
+        if lacking := [r for r in reasons if isinstance(r, Insufficient) and r.lacks_gpus(self._fleet, node.candidate)]:
+            return lacking
+        chosen = any(isinstance(reason, RuledOut | NotSelected) for reason in reasons)
+        return [reason for reason in reasons if not (chosen and isinstance(reason, NotSelectedByUs))]
+
+    def _offers(self, candidate: Candidate, asked: Mapping[str, int]) -> str:
         """A node may list a dozen GPU resources, so only those that the pod asks for are named."""
-        node, card, policy = self._fleet.index.nodes[position], self._fleet.cards[position], self._engine.policy
+        node, card, policy = candidate.node, candidate.card, self._engine.policy
         gpus = {name: amount // ONE for name, amount in advertised(node, policy).items() if amount != UNLIMITED}
         sharing = sharing_mode(node, card, policy)
         title = card.title if sharing == "whole" or card.sliced else f"{card.title} ({sharing})"
@@ -125,7 +141,3 @@ class Explainer:
         if NVIDIA_GPU in gpus:
             return f"{gpus[NVIDIA_GPU]} x {title}"
         return title if gpus or card.name else "none"
-
-
-def _obstacles_at(position: int, needs: Needs) -> tuple[Obstacle, ...]:
-    return tuple(obstacle for obstacle in needs.obstacles if obstacle.nodes >> position & 1)

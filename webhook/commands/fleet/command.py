@@ -10,17 +10,16 @@ from webhook.cli.columns import Cell, Painted, bar, table
 from webhook.cli.options import FleetSource, fleet_options, output_option, policy_in_force_option
 from webhook.cli.pods_option import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint
-from webhook.commands.fleet.allocatable import Stock
-from webhook.commands.fleet.rows import Holding, Inventory, ModelRow, NodeRow, take_inventory
+from webhook.commands.fleet.allocatable import Allocatable
+from webhook.commands.fleet.rows import FleetRows, Holding, ModelRow, NodeRow, read_rows
 from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import positions
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.resources import NVIDIA_GPU
 from webhook.kube.quantity import GIB, ONE
 from webhook.text import counted, listed, printable
 
-_STOCK_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
+_OFFER_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
 
 
 @click.command("fleet")
@@ -46,32 +45,32 @@ def command(policy: str | None, source: FleetSource, pods: str | None, output: s
         click.echo(dump_yaml([snapshot.to_json()]), nl=False)
         return
     fleet = Fleet(snapshot, loaded)
-    inventory = take_inventory(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
+    found = read_rows(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
     if output == "json":
-        echo_json(inventory.to_json())
+        echo_json(found.to_json())
     else:
-        click.echo("\n\n".join(filter(None, map("\n".join, _sections(inventory, fleet)))))
+        click.echo("\n\n".join(filter(None, map("\n".join, _sections(found, fleet)))))
 
 
-def _sections(inventory: Inventory, fleet: Fleet) -> Iterator[Iterator[str]]:
-    if inventory.nodes:
-        yield _models(inventory.models)
-        yield _nodes(inventory.nodes)
-    if inventory.holdings:
-        yield _namespaces(inventory.holdings)
-        yield _workloads(inventory.holdings)
-    yield _remarks(inventory, fleet)
+def _sections(found: FleetRows, fleet: Fleet) -> Iterator[Iterator[str]]:
+    if found.nodes:
+        yield _models(found.models)
+        yield _nodes(found.nodes)
+    if found.holdings:
+        yield _namespaces(found.holdings)
+        yield _workloads(found.holdings)
+    yield _remarks(found, fleet)
 
 
 def _models(models: list[ModelRow]) -> Iterator[str]:
     rows: list[list[Cell]] = []
-    for kind, nodes, cards, stocks in models:
+    for kind, nodes, cards, resources in models:
         memory = f"{kind.memory:g}GB" if kind.memory else "?"
         lead = [kind.model or "unlabelled", memory, kind.sharing, f"{nodes:,}", f"{cards:,}" if cards else "?"]
-        for stock in (*stocks,) or (None,):
-            rows.append([*lead, *_stock(stock), _largest(stock)])
+        for offer in (*resources,) or (None,):
+            rows.append([*lead, *_offer(offer), _largest(offer)])
             lead = [""] * len(lead)
-    return table(("MODEL", ">MEMORY", "SHARING", ">NODES", ">CARDS", *_STOCK_HEADINGS, "LARGEST POD"), rows)
+    return table(("MODEL", ">MEMORY", "SHARING", ">NODES", ">CARDS", *_OFFER_HEADINGS, "LARGEST POD"), rows)
 
 
 def _nodes(nodes: list[NodeRow]) -> Iterator[str]:
@@ -80,11 +79,11 @@ def _nodes(nodes: list[NodeRow]) -> Iterator[str]:
         lead = [row.node.name, row.kind.model or "unlabelled"]
         state = Painted("cordoned or not ready" * row.node.away, "yellow")
         rest: list[Cell] = [_left(row, "cpu", ONE, ""), _left(row, "memory", GIB, "Gi"), state]
-        for stock in (*row.stocks,) or (None,):
-            rows.append([*lead, *_stock(stock), *rest])
+        for offer in (*row.resources,) or (None,):
+            rows.append([*lead, *_offer(offer), *rest])
             lead, rest = [""] * len(lead), [""] * len(rest)
     beside = (">CPU", ">RAM") if nodes[0].used is None else (">FREE CPU", ">FREE RAM")
-    return table(("NODE", "MODEL", *_STOCK_HEADINGS, *beside, ""), rows)
+    return table(("NODE", "MODEL", *_OFFER_HEADINGS, *beside, ""), rows)
 
 
 def _left(row: NodeRow, resource: str, unit: int, suffix: str) -> str:
@@ -92,13 +91,13 @@ def _left(row: NodeRow, resource: str, unit: int, suffix: str) -> str:
     return f"{left // unit}{suffix}"
 
 
-def _stock(stock: Stock | None) -> list[Cell]:
-    if stock is None:
+def _offer(offer: Allocatable | None) -> list[Cell]:
+    if offer is None:
         return ["nothing", "", "", ""]
-    offers = _amount(stock.total, stock.resource, stock.unit)
-    if stock.allocated is None or stock.free is None:
+    offers = _amount(offer.total, offer.resource, offer.unit)
+    if offer.allocated is None or offer.free is None:
         return [offers, "", "", ""]
-    return [offers, f"{stock.allocated:,}", f"{stock.free:,}", bar(stock.allocated, stock.free, stock.total)]
+    return [offers, f"{offer.allocated:,}", f"{offer.free:,}", bar(offer.allocated, offer.free, offer.total)]
 
 
 def _amount(amount: int, resource: str, unit: str) -> str:
@@ -108,10 +107,10 @@ def _amount(amount: int, resource: str, unit: str) -> str:
     return f"{amount:,} {resource}" + (f" ({unit})" if unit in ("GiB", "MiB") else "")
 
 
-def _largest(stock: Stock | None) -> str:
-    if stock is None:
+def _largest(offer: Allocatable | None) -> str:
+    if offer is None:
         return ""
-    return f"{stock.largest:,}" + ("" if stock.largest_now is None else f" ({stock.largest_now:,} now)")
+    return f"{offer.largest:,}" + ("" if offer.largest_now is None else f" ({offer.largest_now:,} now)")
 
 
 def _namespaces(holdings: list[Holding]) -> Iterator[str]:
@@ -129,12 +128,12 @@ def _workloads(holdings: list[Holding]) -> Iterator[str]:
     return table(("WORKLOAD", ">PODS", "MODEL", "HOLDS"), rows)
 
 
-def _remarks(inventory: Inventory, fleet: Fleet) -> Iterator[str]:
-    for row in inventory.nodes:
+def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
+    for row in found.nodes:
         if row.problem:
             yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
     for what, nodes in (("Declared pools", fleet.pools), ("Seen in the last seven days", fleet.remembered)):
         if nodes:
-            yield printable(f"{what}: {listed(fleet.describe(1 << position) for position in positions(nodes))}")
+            yield printable(f"{what}: {listed(candidate.title for candidate in fleet.members(nodes))}")
     adds = f"; {fleet.autoscaler} may add more" if fleet.autoscaler else ""
-    yield printable(f"{counted(fleet.live.bit_count(), 'node')}, {len(inventory.nodes):,} with GPUs{adds}")
+    yield printable(f"{counted(len(fleet.live), 'node')}, {len(found.nodes):,} with GPUs{adds}")

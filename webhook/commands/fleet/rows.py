@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from webhook.commands.fleet.allocatable import Stock, physical_cards, stocks_of, summed
+from webhook.commands.fleet.allocatable import Allocatable, allocatable_of, summed
 from webhook.fleet.allocation import Allocation
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import positions
 from webhook.gpus import supply
 from webhook.gpus.identify import Card
 from webhook.kube.fields import Json
@@ -31,7 +30,7 @@ class NodeRow(NamedTuple):
     node: Node
     kind: Kind
     cards: int | None
-    stocks: list[Stock]
+    resources: list[Allocatable]
     used: Counter[str] | None
     problem: str
 
@@ -42,7 +41,7 @@ class NodeRow(NamedTuple):
             "cards": self.cards,
             "schedulable": not self.node.away,
             "problem": self.problem or None,
-            "resources": [stock.to_json() for stock in self.stocks],
+            "resources": [offer.to_json() for offer in self.resources],
         }
 
 
@@ -50,10 +49,10 @@ class ModelRow(NamedTuple):
     kind: Kind
     nodes: int
     cards: int | None
-    stocks: list[Stock]
+    resources: list[Allocatable]
 
     def to_json(self) -> Json:
-        resources = [stock.to_json() for stock in self.stocks]
+        resources = [offer.to_json() for offer in self.resources]
         return {**self.kind.to_json(), "nodes": self.nodes, "cards": self.cards, "resources": resources}
 
 
@@ -70,7 +69,7 @@ class Holding(NamedTuple):
         return {**self.owner.to_json(), **what, "pods": self.pods, "amount": self.amount}
 
 
-class Inventory(NamedTuple):
+class FleetRows(NamedTuple):
     models: list[ModelRow]
     nodes: list[NodeRow]
     holdings: list[Holding] | None  # None where allocation is not known
@@ -83,20 +82,20 @@ class Inventory(NamedTuple):
         }
 
 
-def take_inventory(fleet: Fleet, policy: Policy, allocation: Allocation | None) -> Inventory:
+def read_rows(fleet: Fleet, policy: Policy, allocation: Allocation | None) -> FleetRows:
     nodes = [
-        _node_row(fleet.index.nodes[position], fleet.cards[position], policy, allocation)
-        for position in positions(fleet.live & fleet.gpu_nodes)
+        _node_row(candidate.node, candidate.card, policy, allocation)
+        for candidate in fleet.members(fleet.live & fleet.gpu_nodes)
     ]
-    return Inventory(_model_rows(nodes), nodes, _holdings(allocation, nodes, policy) if allocation else None)
+    return FleetRows(_model_rows(nodes), nodes, _holdings(allocation, nodes, policy) if allocation else None)
 
 
 def _node_row(node: Node, card: Card, policy: Policy, allocation: Allocation | None) -> NodeRow:
     used = allocation.used(node.name) if allocation else None
     memory = card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
     kind = Kind(card.name, memory, supply.sharing_mode(node, card, policy))
-    stocks = stocks_of(node, card, policy, used)
-    return NodeRow(node, kind, physical_cards(node, card, policy), stocks, used, _problem(node, card, policy))
+    resources = allocatable_of(node, card, policy, used)
+    return NodeRow(node, kind, supply.physical_cards(node, card, policy), resources, used, _problem(node, card, policy))
 
 
 def _problem(node: Node, card: Card, policy: Policy) -> str:
@@ -116,11 +115,11 @@ def _model_rows(nodes: list[NodeRow]) -> list[ModelRow]:
     found = []
     for kind in sorted(by_kind, key=lambda kind: (not kind.model, kind.model, -(kind.memory or 0), kind.sharing)):
         rows = by_kind[kind]
-        alike: dict[tuple[str, str], list[Stock]] = defaultdict(list)
-        for stock in (stock for row in rows for stock in row.stocks):
-            alike[stock.resource, stock.unit].append(stock)
+        alike: dict[tuple[str, str], list[Allocatable]] = defaultdict(list)
+        for offer in (offer for row in rows for offer in row.resources):
+            alike[offer.resource, offer.unit].append(offer)
         # A node that shows no cards at all does not hide the count of the others.
-        counts = [row.cards for row in rows if row.cards or any(stock.total for stock in row.stocks)]
+        counts = [row.cards for row in rows if row.cards or any(offer.total for offer in row.resources)]
         cards = None if None in counts else sum(filter(None, counts)) or None
         found.append(ModelRow(kind, len(rows), cards, [summed(alike[key]) for key in sorted(alike)]))
     return found
@@ -132,7 +131,7 @@ def _holdings(allocation: Allocation, nodes: list[NodeRow], policy: Policy) -> l
     for pod, (node, amounts) in allocation.pods.items():
         row = rows.get(node)
         for name in filter(policy.resources.get, amounts):
-            model, stocks = (row.kind.model, row.stocks) if row else ("", [])
-            unit = next((stock.unit for stock in stocks if stock.resource == name), "")
+            model, resources = (row.kind.model, row.resources) if row else ("", [])
+            unit = next((offer.unit for offer in resources if offer.resource == name), "")
             held[allocation.owners.chain(pod)[-1], model, name, unit].append(amounts[name] // ONE)
     return [Holding(*key, len(amounts), sum(amounts)) for key, amounts in sorted(held.items())]

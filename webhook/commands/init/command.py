@@ -3,7 +3,7 @@
 import click
 
 from webhook.cli.options import FleetSource, fleet_options, note
-from webhook.commands.init.suggestions import survey_fleet
+from webhook.commands.init.suggestions import suggest
 from webhook.commands.init.text import write_policy
 from webhook.text import counted
 
@@ -20,13 +20,13 @@ def command(source: FleetSource) -> None:
     Example:
       gpu-policy init --cluster > policy.yaml
     """
-    survey = survey_fleet(source.load())
-    click.echo(write_policy(survey), nl=False)
-    fleet = survey.fleet
+    suggestions = suggest(source.load())
+    click.echo(write_policy(suggestions), nl=False)
+    fleet = suggestions.fleet
     if not fleet.given:
         note("no fleet is known, so this policy is a general one. Give --nodes or --cluster.")
     elif not fleet.gpu_nodes:
         note("the fleet has no GPU nodes, so this policy is a general one.")
-    elif closed := (fleet.gpu_nodes & fleet.live & ~survey.reachable).bit_count():
-        total = counted((fleet.gpu_nodes & fleet.live).bit_count(), "GPU node")
+    elif closed := len((fleet.gpu_nodes & fleet.live) - suggestions.reachable):
+        total = counted(len(fleet.gpu_nodes & fleet.live), "GPU node")
         note(f"taints that look reserved or spot keep pods off {closed:,} of {total}. See the policy's comments.")

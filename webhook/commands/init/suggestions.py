@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from webhook.cli.taints import blocking_taints
 from webhook.commands.init.taints import Purpose, purpose
+from webhook.engine.unusable import blocking_taints
+from webhook.fleet.candidates import Candidate
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import NodeSet, positions
+from webhook.fleet.node_set import NodeSet
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.supply import UNLIMITED, advertised
 from webhook.kube.fields import Json
@@ -36,7 +37,7 @@ _VARIANT = re.compile(r"(-mig-.*)?(-shared)?$", re.IGNORECASE)
 _LIKE_A_GPU = re.compile(r"/.*(gpu|accel|npu|tpu|xpu|mlu|dcu|ascend|neuron)", re.IGNORECASE)
 
 
-class Obstacle(NamedTuple):
+class BlockingTaint(NamedTuple):
     taint: Taint
     nodes: NodeSet
     purpose: Purpose
@@ -44,26 +45,26 @@ class Obstacle(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class Suggestions:
     policy: Policy
     fleet: Fleet
     model_labels: list[str]
     models: dict[str, Json]
     resources: list[str]  # that look like GPUs, and are not built in
-    obstacles: list[Obstacle]
+    taints: list[BlockingTaint]
     pools: list[Json]
 
     @property
     def reachable(self) -> NodeSet:
         """The GPU nodes that a pod with no tolerations of its own can use."""
         nodes = self.fleet.gpu_nodes
-        for obstacle in self.obstacles:
-            if obstacle.purpose != "gpu" or not obstacle.toleration:
-                nodes &= ~obstacle.nodes
+        for blocking in self.taints:
+            if blocking.purpose != "gpu" or not blocking.toleration:
+                nodes -= blocking.nodes
         return nodes
 
 
-def survey_fleet(snapshot: Snapshot | None) -> Survey:
+def suggest(snapshot: Snapshot | None) -> Suggestions:
     policy = _policy()
     fleet = Fleet(snapshot, policy)
     if model_labels := _model_labels(policy, fleet):
@@ -71,11 +72,13 @@ def survey_fleet(snapshot: Snapshot | None) -> Survey:
         fleet = Fleet(snapshot, policy)
     unknown = (name for name in sorted(fleet.index.resources) if not policy.resources.get(name))
     resources = [name for name in unknown if _LIKE_A_GPU.search(name) and _loads(gpuResources=[name])]
-    obstacles = [
-        Obstacle(taint, nodes, purpose(taint, nodes == fleet.gpu_nodes, policy.catalogue), _toleration(taint))
-        for taint, nodes in sorted(blocking_taints(policy, fleet).items())
+    taints = [
+        BlockingTaint(taint, nodes, purpose(taint, nodes == fleet.gpu_nodes, policy.catalogue), _toleration(taint))
+        for taint, nodes in sorted(blocking_taints(fleet).items())
     ]
-    return Survey(policy, fleet, model_labels, _new_models(policy, fleet), resources, obstacles, _pools(policy, fleet))
+    return Suggestions(
+        policy, fleet, model_labels, _new_models(policy, fleet), resources, taints, _pools(policy, fleet)
+    )
 
 
 def _policy(**fields: Any) -> Policy:
@@ -98,15 +101,15 @@ def _toleration(taint: Taint) -> Json | None:
 
 def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
     """The site's own labels, for the nodes on which no built-in one names the model."""
-    lacking = fleet.gpu_nodes & sum(group.nodes for group in fleet.groups if not group.card.readings)
+    lacking = fleet.gpu_nodes & fleet.with_card(lambda card: not card.readings)
     found = []
     for key in sorted(filter(_ABOUT_CARDS.search, fleet.index.label_keys - policy.catalogue.labels.keys())):
         values = {value: nodes for value, nodes in fleet.index.values(key)[0].items() if policy.catalogue.read(value)}
-        labelled = sum(values.values())
+        labelled = NodeSet.union(values.values())
         names_cards = _NAMES_A_MODEL.search(key) or any(map(policy.catalogue.resolve, values))
-        if names_cards and labelled & lacking and not labelled & ~fleet.gpu_nodes and _loads(modelLabels=[key]):
+        if names_cards and labelled & lacking and labelled <= fleet.gpu_nodes and _loads(modelLabels=[key]):
             found.append(key)
-            lacking &= ~labelled
+            lacking -= labelled
     return found
 
 
@@ -129,11 +132,11 @@ def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
 
 def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
     """One for each kind of GPU node, as large as the largest of its kind."""
-    kinds: dict[str, tuple[str, Json, list[int]]] = {}
+    kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
     for group in fleet.groups:
         # A node that advertises fewer cards than it has is in the fleet a second time, as it would be if repaired.
-        for position in positions(group.nodes & fleet.gpu_nodes & ~fleet.ailing):
-            node = fleet.index.nodes[position]
+        for candidate in fleet.members((group.nodes & fleet.gpu_nodes) - fleet.ailing):
+            node = candidate.node
             gpus = advertised(node, policy)
             named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}
             if gpus and max(gpus.values()) < UNLIMITED and (named or fleet.autoscaler):
@@ -146,10 +149,10 @@ def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
                 if card.partition("-")[0] not in name:  # one Karpenter pool holds many kinds of node
                     name = f"{name}-{card}".strip("-")
                 name = name[:56] or "gpu"
-                kinds.setdefault(json.dumps(pool), (name, pool, []))[2].append(position)
+                kinds.setdefault(json.dumps(pool), (name, pool, []))[2].append(candidate)
     pools: dict[str, Json] = {}
     for stem, pool, members in kinds.values():
-        cpu, memory = (max(fleet.index.amount(i, resource) for i in members) for resource in ("cpu", "memory"))
+        cpu, memory = (max(fleet.index.amount(each, resource) for each in members) for resource in ("cpu", "memory"))
         mib = -(-memory // (ONE * 2**20))
         sizes = {
             "cpu": format_exact(cpu) if cpu % ONE else cpu // ONE,

@@ -1,22 +1,21 @@
-"""Writes a survey as a policy. What is offered in comments works once `# ` is taken off its lines."""
+"""Writes the suggestions as a policy. What is offered in comments works once `# ` is taken off its lines."""
 
 import json
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from webhook.cli.taints import node_names
-from webhook.commands.init.suggestions import HEADER, Obstacle, Survey
+from webhook.commands.init.suggestions import HEADER, BlockingTaint, Suggestions
 from webhook.files.scalars import resolve
-from webhook.fleet.index import NodeSet
+from webhook.fleet.node_set import NodeSet
 from webhook.text import counted, listed, printable, shorten
 
 _PLAIN = re.compile(r"[A-Za-z][-A-Za-z0-9_./]*|[0-9]+(GB|Gi|Mi|m)")
 
 
-def write_policy(survey: Survey) -> str:
+def write_policy(suggestions: Suggestions) -> str:
     parts = (_opening, _labels, _models, _resources, _tolerations, _pools, _rules)
-    sections = (list(part(survey)) for part in parts)
+    sections = (list(part(suggestions)) for part in parts)
     # Nodes' text goes into comments too, and no line break of any kind may end one early.
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines) + "\n"
 
@@ -41,62 +40,64 @@ def _flow(value: object) -> str:
     )
 
 
-def _where(survey: Survey, nodes: NodeSet) -> str:
-    return node_names(survey.fleet, nodes & survey.fleet.live or nodes)
+def _where(suggestions: Suggestions, nodes: NodeSet) -> str:
+    return suggestions.fleet.names(nodes & suggestions.fleet.live or nodes)
 
 
-def _opening(survey: Survey) -> Iterator[str]:
-    fleet = survey.fleet
+def _opening(suggestions: Suggestions) -> Iterator[str]:
+    fleet = suggestions.fleet
     if nodes := fleet.gpu_nodes & fleet.live:
-        yield from _prose(f"A policy for {counted(nodes.bit_count(), 'GPU node')}: {listed(fleet.titles(nodes), 20)}.")
+        yield from _prose(f"A policy for {counted(len(nodes), 'GPU node')}: {listed(fleet.titles(nodes), 20)}.")
     yield from _prose("After an edit, run: gpu-policy lint --policy FILE --cluster")
     yield from (f"{key}: {value}" for key, value in HEADER.items())
     yield "mode: warn  # refuses nothing, and warns of what enforce would refuse"
 
 
-def _labels(survey: Survey) -> Iterator[str]:
-    fleet = survey.fleet
+def _labels(suggestions: Suggestions) -> Iterator[str]:
+    fleet = suggestions.fleet
     if built_in := [label.key for label in fleet.labels_in_use if not label.site]:
         yield from _prose(f"These built-in labels name the models: {listed(built_in)}.")
-    if nodes := fleet.gpu_nodes & fleet.live & sum(group.nodes for group in fleet.groups if not group.card.readings):
-        yield from _prose(f"No label names the model on {_where(survey, nodes)}. Add one, such as accelerator=a100.")
-    if survey.model_labels:
-        yield f"modelLabels: {_flow(survey.model_labels)}  # your own labels that name the model"
+    if nodes := fleet.gpu_nodes & fleet.live & fleet.with_card(lambda card: not card.readings):
+        yield from _prose(
+            f"No label names the model on {_where(suggestions, nodes)}. Add one, such as accelerator=a100."
+        )
+    if suggestions.model_labels:
+        yield f"modelLabels: {_flow(suggestions.model_labels)}  # your own labels that name the model"
 
 
-def _models(survey: Survey) -> Iterator[str]:
-    if survey.models:
+def _models(suggestions: Suggestions) -> Iterator[str]:
+    if suggestions.models:
         yield from _prose(
             "Cards that the catalogue lacks. Pods and rules call them by these names, which you may change."
         )
         yield "models:"
-    for name, entry in survey.models.items():
+    for name, entry in suggestions.models.items():
         memory = f", memory: {entry['memory']}}}" if "memory" in entry else "}  # add its size, as in memory: 24GB"
         yield f"  {_flow(name)}: {{labelValues: {_flow(entry['labelValues'])}{memory}"
 
 
-def _resources(survey: Survey) -> Iterator[str]:
-    if survey.resources:
+def _resources(suggestions: Suggestions) -> Iterator[str]:
+    if suggestions.resources:
         yield from _prose("If these resources are GPUs, the policy should cover the pods that ask for them.")
-        yield from _offered([f"gpuResources: {_flow(survey.resources)}"])
+        yield from _offered([f"gpuResources: {_flow(suggestions.resources)}"])
 
 
-def _tolerations(survey: Survey) -> Iterator[str]:
+def _tolerations(suggestions: Suggestions) -> Iterator[str]:
     lines = []
-    for obstacle in sorted(survey.obstacles, key=lambda obstacle: obstacle.purpose):
-        where = _where(survey, obstacle.nodes)
-        if not obstacle.toleration:
-            yield from _prose(f"The taint {shorten(str(obstacle.taint))} on {where} is not valid, and is left out.")
-        elif obstacle.purpose == "gpu":
-            lines.append(f"  - {_flow(obstacle.toleration)}  # on {where}")
-        elif obstacle.purpose == "spot":
-            lines += _offered([f"  - {_flow(obstacle.toleration)}  # spot: {where}"])
+    for entry in sorted(suggestions.taints, key=lambda entry: entry.purpose):
+        where = _where(suggestions, entry.nodes)
+        if not entry.toleration:
+            yield from _prose(f"The taint {shorten(str(entry.taint))} on {where} is not valid, and is left out.")
+        elif entry.purpose == "gpu":
+            lines.append(f"  - {_flow(entry.toleration)}  # on {where}")
+        elif entry.purpose == "spot":
+            lines += _offered([f"  - {_flow(entry.toleration)}  # spot: {where}"])
     yield from _prose(
         "The vendor's own taint, such as nvidia.com/gpu:NoSchedule, needs no entry: GPU pods always tolerate it."
     )
-    if any(obstacle.purpose == "spot" for obstacle in survey.obstacles):
+    if any(entry.purpose == "spot" for entry in suggestions.taints):
         yield "# Spot nodes may vanish under a running pod, so their taint is only offered."
-    if survey.fleet.gpu_nodes and not survey.reachable:
+    if suggestions.fleet.gpu_nodes and not suggestions.reachable:
         yield from _prose(
             "Every GPU node looks reserved or spot. Pods reach none until you turn on a toleration below."
         )
@@ -105,13 +106,13 @@ def _tolerations(survey: Survey) -> Iterator[str]:
         yield from lines
 
 
-def _pools(survey: Survey) -> Iterator[str]:
-    lines = ["pools:"] if survey.pools else []
-    for pool in survey.pools:
+def _pools(suggestions: Suggestions) -> Iterator[str]:
+    lines = ["pools:"] if suggestions.pools else []
+    for pool in suggestions.pools:
         lines += [f"  - name: {_flow(pool['name'])}", f"    labels: {_flow(pool['labels'])}"]
         lines += [f"    taints: {_flow(pool['taints'])}"] if pool["taints"] else []
         lines += [f"    allocatable: {_flow(pool['allocatable'])}"]
-    if autoscaler := survey.fleet.autoscaler:
+    if autoscaler := suggestions.fleet.autoscaler:
         yield f"# This cluster runs {autoscaler}, so a pod that fits no node is admitted with a warning."
         yield "# poolsComplete: true switches on the refusal of pods that fit no node and no pool [never-fits]."
         yield "# Before you set it, list every kind of node that can be added, those now scaled to zero too."
@@ -122,24 +123,26 @@ def _pools(survey: Survey) -> Iterator[str]:
         yield from _offered(["autoscaler: present", *lines])
 
 
-def _rules(survey: Survey) -> Iterator[str]:
-    fleet = survey.fleet
-    known = [g.card for g in fleet.groups if g.nodes & survey.reachable and g.card.name and g.card.memory]
-    usable = [card for card in known if survey.policy.catalogue.resolve(card.name) or card.name in survey.models]
+def _rules(suggestions: Suggestions) -> Iterator[str]:
+    fleet = suggestions.fleet
+    known = [g.card for g in fleet.groups if g.nodes & suggestions.reachable and g.card.name and g.card.memory]
+    usable = [
+        card for card in known if suggestions.policy.catalogue.resolve(card.name) or card.name in suggestions.models
+    ]
     smallest = min(usable, key=lambda card: (card.memory, card.name), default=None)
     lines = ["rules:", "  - name: small-jobs", '    match: {namespaces: ["dev-*"]}']
     lines += [f"    allowedModels: {_flow([smallest.name])}"] if smallest else []
     lines += ["    maxGpusPerPod: 1"]
-    reserved = [obstacle for obstacle in survey.obstacles if obstacle.purpose == "reserved"]
-    for number, obstacle in enumerate(reserved, 1):
-        lines += _team_rule(survey, obstacle, number)
+    reserved = [entry for entry in suggestions.taints if entry.purpose == "reserved"]
+    for number, entry in enumerate(reserved, 1):
+        lines += _team_rule(suggestions, entry, number)
     yield from _prose("Rules narrow what pods may use, or let a team onto its nodes. All rules that match a pod apply.")
     yield from _offered(lines)
 
 
-def _team_rule(survey: Survey, obstacle: Obstacle, number: int) -> Iterator[str]:
-    if obstacle.toleration:
-        team = "-".join(re.findall(r"[a-z0-9]+", obstacle.taint.value.lower())) or "my-team"
-        yield f"  - name: reserved-{number}  # {obstacle.taint} seems to set aside {_where(survey, obstacle.nodes)}"
+def _team_rule(suggestions: Suggestions, entry: BlockingTaint, number: int) -> Iterator[str]:
+    if entry.toleration:
+        team = "-".join(re.findall(r"[a-z0-9]+", entry.taint.value.lower())) or "my-team"
+        yield f"  - name: reserved-{number}  # {entry.taint} seems to set aside {_where(suggestions, entry.nodes)}"
         yield f"    match: {{namespaces: {_flow([team])}}}  # who may use them"
-        yield f"    set: {{tolerations: [{_flow(obstacle.toleration)}]}}"
+        yield f"    set: {{tolerations: [{_flow(entry.toleration)}]}}"

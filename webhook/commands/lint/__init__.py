@@ -15,12 +15,14 @@ CHECKS = (
     rules.check_unused_rules,
     rules.check_ruled_out_choices,
     rules.check_open_lists,
+    rules.check_pod_selectors,
     models.check_absent_models,
     models.check_late_labels,
     models.check_karpenter_preferences,
     nodes.check_gpu_nodes,
     nodes.check_labels,
     nodes.check_taints,
+    nodes.check_unusable_nodes,
 )
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import product
 
 from webhook.commands.lint.problem import Subject
-from webhook.engine.placement.additions import contradicts
 from webhook.engine.placement.allowed_cards import CardFilter
-from webhook.engine.placement.plan import union
-from webhook.fleet.index import NodeSet, positions
+from webhook.engine.placement.placement import union
+from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.catalogue import Models, slice_memory
-from webhook.gpus.supply import sharing_mode
+from webhook.gpus.sharing import shares_any_card
+from webhook.gpus.supply import shares_memory
 from webhook.kube.fields import FieldPath
-from webhook.kube.selectors import Clause, Term, describe_clause, equalities
+from webhook.kube.selectors import Clause, Term, contradicts, describe_clause, equalities
 from webhook.policy.policy import Rule
 from webhook.text import listed
 
@@ -74,7 +74,7 @@ class _Reader:
         if cap := source.max_gpu_memory:
             nodes = self._nodes(CardFilter(max_memory=cap)) | self._shared
             for name, offering in self._fleet.offering.items():
-                nodes |= offering if 0 < (slice_memory(name) or 0) <= cap else 0
+                nodes |= offering if 0 < (slice_memory(name) or 0) <= cap else NO_NODES
             small = frozenset(name for name in self._every if self._smallest_piece(name) <= cap)
             says = f"allows at most {cap:g}GB for each card or slice"
             yield Limit(rule, field(rule, "maxGpuMemory"), says, nodes, self._every, small)
@@ -84,7 +84,7 @@ class _Reader:
             yield self._pin(rule, field(rule, "set", "nodeSelectorTerms"), rule.node_terms)
 
     def _nodes(self, card_filter: CardFilter) -> NodeSet:
-        return sum(group.nodes for group in self._fleet.groups if card_filter.accepts(group.card))
+        return self._fleet.with_card(card_filter.accepts)
 
     def _pin(self, rule: Rule, field: FieldPath, clause: Clause) -> Limit:
         nodes, models = self._fleet.index.meeting_any(clause), union(map(self._selected_models, clause))
@@ -105,12 +105,6 @@ class _Reader:
     def _sharing_memory(self) -> NodeSet:
         """The nodes on which a pod can ask for as little of a card's memory as it likes."""
         fleet, policy = self._fleet, self._subject.policy
-        if any((rule.source.set.scheduler_name or "").startswith("kai-") for rule in policy.rules):
-            return fleet.gpu_nodes  # KAI shares any card, and nothing on the node shows it
-        nodes = 0
-        for name, offering in fleet.offering.items():
-            nodes |= offering if (resource := policy.resources.get(name)) and resource.gb else 0
-        for position in positions(fleet.gpu_nodes):
-            if sharing_mode(fleet.index.nodes[position], fleet.cards[position], policy) in ("HAMi", "Volcano vGPU"):
-                nodes |= 1 << position
-        return nodes
+        if any(shares_any_card(rule.source.set.scheduler_name or "") for rule in policy.rules):
+            return fleet.gpu_nodes  # nothing on the node shows it
+        return fleet.gpu_nodes & fleet.where(lambda candidate: shares_memory(candidate.node, candidate.card, policy))

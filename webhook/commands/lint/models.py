@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.placement.affinity import Targeting
+from webhook.engine.placement.affinity import CardAffinity
 from webhook.engine.placement.allowed_cards import CardFilter
-from webhook.engine.placement.plan import union
+from webhook.engine.placement.placement import union
 from webhook.fleet.snapshot import KARPENTER
 from webhook.gpus.catalogue import Models
 from webhook.kube.fields import FieldPath
@@ -45,7 +45,7 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
     }
     late: dict[tuple[FieldPath, str], list[str]] = {}
     for models, field in fields.items():
-        if key := _late_key(subject, Targeting(catalogue, fleet, CardFilter(models)).towards([models])):
+        if key := _late_key(subject, CardAffinity(catalogue, fleet, CardFilter(models)).towards([models])):
             late.setdefault((field, key), []).append(catalogue.describe(models))
     for rule in policy.rules:
         pins = {"nodeSelector": (equalities(rule.source.set.node_selector),), "nodeSelectorTerms": rule.node_terms}

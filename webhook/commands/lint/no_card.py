@@ -1,11 +1,13 @@
 """Rules that, alone or together, leave some pods with no card."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
-from webhook.cli.taints import blocking_taints
 from webhook.commands.lint.limits import Limit, are_contradictory, in_effect, open_nodes, read_limits
 from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.findings import Severity
+from webhook.engine.unusable import blocking_taints
+from webhook.fleet.node_set import NodeSet
 from webhook.kube.selectors import matches
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
 from webhook.text import listed, quote
@@ -97,16 +99,14 @@ def check_tainted_cards(subject: Subject) -> Iterator[Problem]:
     fleet = subject.fleet
     if not subject.knows_cards:
         return
-    limits = read_limits(subject)
+    limits, taints_with = read_limits(subject), cache(partial(blocking_taints, fleet))
     for rule in limits:
         if not limits[rule] or not subject.overlaps.can_match(rule) or _bars_gpus(subject, rule):
             continue
         group = subject.overlaps.always_with(rule)
-        left = nodes = open_nodes(in_effect(limit for other in group for limit in limits[other]), fleet.gpu_nodes)
-        taints = blocking_taints(subject.policy, fleet, [t for other in group for t in other.tolerations])
-        for tainted in taints.values():
-            left &= ~tainted
-        if nodes and not left:
+        nodes = open_nodes(in_effect(limit for other in group for limit in limits[other]), fleet.gpu_nodes)
+        taints = taints_with(tuple(t for other in group for t in other.tolerations))
+        if nodes and nodes <= NodeSet.union(taints.values()):
             lines = (
                 f"every node that rule {quote(rule.name)} leaves open has a taint that its pods are not given",
                 f"The taints: {listed((str(taint) for taint, tainted in taints.items() if tainted & nodes), 4)}.",

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from webhook.cli.taints import blocking_taints, node_names
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.fleet.index import NodeSet, first
+from webhook.engine.unusable import unusable
+from webhook.fleet.candidates import POOL
+from webhook.fleet.filters.taints import Untolerated
+from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
 
 
 def unlabelled_nodes(subject: Subject) -> NodeSet:
-    return subject.gpu_nodes & sum(group.nodes for group in subject.fleet.groups if not group.card.readings)
+    return subject.gpu_nodes & subject.fleet.with_card(lambda card: not card.readings)
 
 
 def check_gpu_nodes(subject: Subject) -> Iterator[Problem]:
@@ -24,33 +26,42 @@ def check_gpu_nodes(subject: Subject) -> Iterator[Problem]:
 def check_labels(subject: Subject) -> Iterator[Problem]:
     if nodes := unlabelled_nodes(subject):
         lines = (
-            f"GPU nodes have no model label: {node_names(subject.fleet, nodes)}",
+            f"GPU nodes have no model label: {subject.fleet.names(nodes)}",
             "No pod can ask for their cards by model. Label them, or list the label that they have in modelLabels.",
         )
         yield Problem("unlabelled-node", _field(subject, nodes, "modelLabels"), lines)
 
 
 def check_taints(subject: Subject) -> Iterator[Problem]:
-    fleet, policy, bare = subject.fleet, subject.policy, subject.gpu_nodes
-    for tainted in fleet.index.taints.values():
-        bare &= ~tainted
-    if bare:
+    fleet = subject.fleet
+    if bare := subject.gpu_nodes - NodeSet.union(fleet.index.taints.values()):
         lines = (
-            f"GPU nodes have no taint: {node_names(fleet, bare)}",
+            f"GPU nodes have no taint: {fleet.names(bare)}",
             "Pods that need no GPU can fill them. Taint them with the vendor's key, as in nvidia.com/gpu:NoSchedule.",
         )
         yield Problem("untainted-node", _field(subject, bare, "tolerations"), lines)
-    given = [t for rule in policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
-    for taint, tainted in blocking_taints(policy, fleet, given).items():
-        if nodes := tainted & subject.gpu_nodes:
+
+
+def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
+    fleet = subject.fleet
+    given = [t for rule in subject.policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
+    for reason in unusable(fleet, given):
+        if not (nodes := reason.nodes & subject.gpu_nodes):
+            continue
+        if isinstance(reason, Untolerated):
             lines = (
-                f"nothing tolerates {taint}, which is on {node_names(fleet, nodes)}",
+                f"nothing tolerates {reason.taint}, which is on {fleet.names(nodes)}",
                 "Add it to tolerations for every GPU pod, or to a rule's set.tolerations for one team.",
             )
             yield Problem("untolerated-taint", _field(subject, nodes, "tolerations"), lines)
+        else:
+            headline = f"no GPU pod can use {fleet.names(nodes)}: {reason.describe(fleet, fleet.first(nodes))}"
+            yield Problem("unusable-node", _field(subject, nodes, "kind"), (headline,))
 
 
 def _field(subject: Subject, nodes: NodeSet, otherwise: str) -> FieldPath:
     """A pool has a line of its own in the policy. For a node, the field that bears on it stands in."""
-    position = first(nodes) - subject.fleet.live.bit_count()
-    return ("pools", position) if position >= 0 else (otherwise,)
+    candidate = subject.fleet.first(nodes)
+    if candidate.origin is not POOL:
+        return (otherwise,)
+    return ("pools", [pool.name for pool in subject.policy.source.pools].index(candidate.node.name))

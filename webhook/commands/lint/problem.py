@@ -9,7 +9,7 @@ from webhook.commands.lint.overlap import Overlaps
 from webhook.engine.findings import Severity
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.index import NodeSet
+from webhook.fleet.node_set import NodeSet
 from webhook.gpus.catalogue import Models
 from webhook.kube.fields import FieldPath, Json, dotted
 from webhook.policy.policy import Policy, Rule

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.cli.taints import node_names
 from webhook.commands.lint.nodes import unlabelled_nodes
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.placement.plan import union
+from webhook.engine.placement.placement import union
 from webhook.text import quote
 
 
@@ -52,9 +51,19 @@ def check_open_lists(subject: Subject) -> Iterator[Problem]:
         if rule.forbidden and not any(
             other.allowed is not None or other.source.max_gpu_memory for other in subject.overlaps.always_with(rule)
         ):
-            such = f", such as {node_names(subject.fleet, unlabelled)}" if unlabelled else ""
+            such = f", such as {subject.fleet.names(unlabelled)}" if unlabelled else ""
             lines = (
                 f"forbiddenModels lets pods onto nodes with no model label{such}",
                 "allowedModels is the closed form: it lets them only onto the models that it names.",
             )
             yield Problem("open-list", subject.field(rule, "forbiddenModels"), lines, "warning" if such else "info")
+
+
+def check_pod_selectors(subject: Subject) -> Iterator[Problem]:
+    for rule in subject.policy.rules:
+        if rule.pod_selector and (rule.restricts_cards or rule.source.max_gpus_per_pod is not None):
+            lines = (
+                f"rule {quote(rule.name)} restricts pods by their own labels, which an author can change or leave out",
+                "That suits a guard against mistakes. For a limit that must hold, match by namespace.",
+            )
+            yield Problem("author-labels", subject.field(rule, "match", "podSelector"), lines, "info")

@@ -8,8 +8,7 @@ import jsonpatch
 
 from webhook.cli.results import Result
 from webhook.commands.test.schema import Expectation
-from webhook.engine.engine import Engine
-from webhook.fleet.index import positions
+from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.catalogue import Catalogue
 from webhook.gpus.identify import Card
 from webhook.kube.fields import FieldPath, as_text, dotted
@@ -23,7 +22,8 @@ class Difference(NamedTuple):
     actual: Any  # None: there is no such thing
 
 
-def differences(expect: Expectation, result: Result, engine: Engine) -> Iterator[Difference]:
+def differences(expect: Expectation, result: Result) -> Iterator[Difference]:
+    engine = result.engine
     verdict, fleet = result.verdict, engine.fleet
     outcome = "admitted" if verdict.allowed else "denied"
     if expect.verdict and expect.verdict != outcome:
@@ -34,12 +34,12 @@ def differences(expect: Expectation, result: Result, engine: Engine) -> Iterator
 
     # A pod that is not placed may run anywhere, which must not pass for an expected [].
     placed = verdict.pod is not None
-    reach = verdict.fit.nodes if verdict.allowed and verdict.fit and verdict.fit.verdict == "fits" else 0
+    reach = verdict.fit.nodes if verdict.allowed and verdict.fit and verdict.fit.verdict == "fits" else NO_NODES
     cards = {group.card for group in fleet.groups if group.nodes & reach}
     if expect.models is not None and not (placed and _same_models(expect.models, cards, engine.policy.catalogue)):
         models = sorted({card.name or UNLABELLED for card in cards})
         yield Difference("models", sorted(expect.models), models if placed else None)
-    nodes = {fleet.index.nodes[position].name for position in positions(reach)}
+    nodes = {candidate.node.name for candidate in fleet.members(reach)}
     if expect.nodes is not None and not (placed and set(expect.nodes) == nodes):
         yield Difference("nodes", sorted(expect.nodes), sorted(nodes) if placed else None)
 

@@ -83,7 +83,7 @@ def _run_case(suite: LoadedSuite, index: int) -> Outcome:
         raise document.error(("cases", index, "manifests"), f"case {quote(case.name)} has no pod spec to judge")
     # A Ray head or a launcher beside the workers is not what the case is about.
     results = [result for result in report.results if result.verdict.pod or result.verdict.findings] or report.results
-    compared = (Failure(result, list(differences(case.expect, result, suite.engine))) for result in results)
+    compared = (Failure(result, list(differences(case.expect, result))) for result in results)
     return Outcome(document.file, document.line_of(("cases", index)), case.name, [f for f in compared if f.differences])
 
 

@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
-from webhook.gpus.supply import ACK_MODE
+from webhook.gpus.sharing import MODE_LABELS
 from webhook.kube.fields import Json, dig, text_at
 from webhook.text import quote
 
 
 def check_node_mode_switch(old: Json, new: Json) -> Iterator[Finding]:
-    before, after = (text_at(node, "metadata", "labels", ACK_MODE) or "default" for node in (old, new))
+    for label in MODE_LABELS:
+        yield from _check_label(old, new, label)
+
+
+def _check_label(old: Json, new: Json, label: str) -> Iterator[Finding]:
+    before, after = (text_at(node, "metadata", "labels", label) or "default" for node in (old, new))
     # Cordoning in the same update leaves no time to drain, so it is the old state that counts.
     if before != after and not all(dig(node, "spec", "unschedulable") for node in (old, new)):
         lines = (
@@ -17,4 +22,4 @@ def check_node_mode_switch(old: Json, new: Json) -> Iterator[Finding]:
             "Pods of the two modes would be given the same cards. In this order: cordon the node, drain it, "
             "reset the old mode's resources to 0, relabel it, and uncordon it.",
         )
-        yield Finding("node-mode-switch", ("metadata", "labels", ACK_MODE), lines)
+        yield Finding("node-mode-switch", ("metadata", "labels", label), lines)

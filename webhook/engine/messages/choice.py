@@ -1,80 +1,81 @@
 """The selector, the annotations or the rules leave no node."""
 
-from webhook.engine.annotations import EXCLUDE, MIN_MEMORY, MODELS
-from webhook.engine.messages.wording import Shortfall
+from webhook.engine.gpu_pod import GpuPod, Placed
+from webhook.engine.messages.wording import Refusal
 from webhook.engine.placement.allowed_cards import describe_rule
-from webhook.engine.pod import GpuPod, Placed
-from webhook.fleet.index import NodeSet, first
+from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
+from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import dotted
 from webhook.kube.selectors import NODE_NAME, describe_clause
 from webhook.text import listed, quote
+from webhook.workloads.annotations import EXCLUDE, MIN_MEMORY, MODELS
 
 
 def _asked(pod: GpuPod) -> tuple[str, str]:
     """The annotations in words, and the key of the first."""
-    wishes, describe = pod.wishes, pod.policy.catalogue.describe
+    annotations, describe = pod.annotations, pod.policy.catalogue.describe
     parts = {
-        MODELS: " or ".join(map(describe, wishes.models)),
-        MIN_MEMORY: f"with at least {wishes.min_memory:g}GB" if wishes.min_memory else "",
-        EXCLUDE: f"other than {listed(sorted(wishes.excluded))}" if wishes.excluded else "",
+        MODELS: " or ".join(map(describe, annotations.models)),
+        MIN_MEMORY: f"with at least {annotations.min_memory:g}GB" if annotations.min_memory else "",
+        EXCLUDE: f"other than {listed(sorted(annotations.excluded))}" if annotations.excluded else "",
     }
     words = " ".join(filter(None, parts.values()))
-    return words if wishes.models else f"a card {words}", next((key for key, part in parts.items() if part), "")
+    return words if annotations.models else f"a card {words}", next((key for key, part in parts.items() if part), "")
 
 
-def impossible(pod: GpuPod) -> Shortfall:
+def impossible(pod: GpuPod) -> Refusal:
     asked, key = _asked(pod)
-    size = pod.demand.smallest_slice
-    too_small = size and size < (pod.wishes.min_memory or 0)
+    size = pod.request.smallest_slice
+    too_small = size and size < (pod.annotations.min_memory or 0)
     why = f"the slice that it requests has {size:g}GB" if too_small else "no such card is known"
     lines = (f"it asks for {asked}, but {why}", "Change or remove one of its gpu-policy/ annotations.")
-    return Shortfall(lines, pod.annotation(key))
+    return Refusal(lines, pod.annotation_field(key))
 
 
-def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Shortfall:
+def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
     pod = placed.pod
-    fleet, index, own, plan = pod.fleet, pod.fleet.index, pod.constraints, pod.plan
+    fleet, index, placement = pod.fleet, pod.fleet.index, pod.placement
     resource = " and ".join(gpus) or "GPUs"
-    nodes = offering & index.selected(own)
+    nodes = offering - placed.fit.stopped_by(NotSelected)
     if not nodes:
         return _own_selector(pod, offering, resource)
     scope = "the nodes that it selects" if nodes != offering else f"the nodes with {resource}"
-    if not nodes & ~plan.unwanted:
+    if not nodes - placement.unwanted:
         asked, key = _asked(pod)
-        usable = offering & ~plan.forbidden
-        if offering & ~nodes & usable & ~plan.unwanted:
+        usable = offering - placement.forbidden
+        if usable - nodes - placement.unwanted:
             fix = f"Change {key}, or remove {dotted(pod.selector_field)}."
-        elif choices := _cards(pod, usable & ~sum(group.nodes for group in fleet.groups if not group.card.name)):
+        elif choices := _cards(pod, usable & fleet.with_card(lambda card: card.name)):
             fix = f"{'Lower' if key == MIN_MEMORY else 'Change'} {key}. You can use: {choices}."
         else:
             fix = f"Remove {key}, or have the nodes labelled with their model."
-        return Shortfall((f"it asks for {asked}, but {scope} have: {_cards(pod, nodes)}", fix), pod.annotation(key))
-    nodes &= ~plan.unwanted
+        return Refusal((f"it asks for {asked}, but {scope} have: {_cards(pod, nodes)}", fix), pod.annotation_field(key))
+    nodes -= placement.unwanted
     fix = "Ask the platform team for a node that the rule permits."
-    if not nodes & ~plan.forbidden:
-        rule = next(rule for rule, permits in plan.filters if not permits.accepts(fleet.cards[first(nodes)]))
+    if not nodes - placement.forbidden:
+        rule = next(rule for rule, permits in placement.filters if not permits.accepts(fleet.first(nodes).card))
         why = f"{describe_rule(pod.policy, rule)}, and the nodes that it could use have: {_cards(pod, nodes)}"
-        return Shortfall((why, fix), rule=rule.name)
-    nodes &= ~plan.forbidden
-    for clause, rules in plan.pins:
+        return Refusal((why, fix), rule=rule.name)
+    nodes -= placement.forbidden
+    for clause, rules in placement.pins:
         nodes &= index.meeting_any(clause)
         if not nodes:
             required = f"rule {quote(rules[0])} requires {describe_clause(clause)}"
             why = f"{required}, and no such node has the GPUs that it asks for"
-            return Shortfall((why, fix), rule=rules[0])
-    if (default := plan.default) and not default.nodes and not nodes & index.selected(placed.constraints):
+            return Refusal((why, fix), rule=rules[0])
+    if (default := placement.default) and not default.nodes and nodes <= placed.fit.stopped_by(NotSelectedByUs):
         name = default.step.rules[0]
         why = f"rule {quote(name)} gives it a default model that no node has: {describe_clause(default.step.clause)}"
-        return Shortfall((why, f"Choose a model in {MODELS}. You can use: {_cards(pod, nodes)}."), rule=name)
-    asked = _asked(pod)[0] if pod.wishes.chooses else "a permitted card"
-    return Shortfall((f"the labels of {scope} do not show that they have {asked}", fix))
+        return Refusal((why, f"Choose a model in {MODELS}. You can use: {_cards(pod, nodes)}."), rule=name)
+    asked = _asked(pod)[0] if pod.annotations.chooses else "a permitted card"
+    return Refusal((f"the labels of {scope} do not show that they have {asked}", fix))
 
 
 def _cards(pod: GpuPod, nodes: NodeSet) -> str:
     """With their sizes, where those are what the pod asks about."""
     titles = {
         f"{card.title} ({card.memory[1]:g}GB)"
-        if pod.wishes.min_memory and card.memory and not card.sliced and not card.name.endswith("gb")
+        if pod.annotations.min_memory and card.memory and not card.sliced and not card.name.endswith("gb")
         else card.title
         for _, card, members in pod.fleet.groups
         if members & nodes
@@ -82,11 +83,11 @@ def _cards(pod: GpuPod, nodes: NodeSet) -> str:
     return listed(sorted(titles), 12)
 
 
-def _own_selector(pod: GpuPod, offering: NodeSet, resource: str) -> Shortfall:
-    own, index, field = pod.constraints, pod.fleet.index, pod.selector_field
-    ways = own.alternatives()
+def _own_selector(pod: GpuPod, offering: NodeSet, resource: str) -> Refusal:
+    own, index, field = pod.spec.constraints, pod.fleet.index, pod.selector_field
+    ways = own.ways
     if not ways:
-        return Shortfall(
+        return Refusal(
             (
                 "its required node affinity has only empty terms, which match no node",
                 "Remove it, or give it an expression.",
@@ -96,11 +97,11 @@ def _own_selector(pod: GpuPod, offering: NodeSet, resource: str) -> Shortfall:
     if own.node_name:
         node = index.named(own.node_name)
         why = "does not match its selector" if node & offering else f"has no {resource}"
-        return Shortfall(
+        return Refusal(
             (f"it names node {own.node_name}, which {why}", "Remove nodeName, and let the scheduler choose."), field
         )
     nodes = offering
-    for requirement in ways[0]:
+    for requirement in own.selector + ways[0]:
         if not nodes & index.meeting(requirement):
             break
         nodes &= index.meeting(requirement)
@@ -115,6 +116,6 @@ def _own_selector(pod: GpuPod, offering: NodeSet, resource: str) -> Shortfall:
         else f"have no label {key}"
     )
     if requirement in own.selector:
-        field = (*pod.template.path, "nodeSelector", key)
-    why = f"no node with {resource} matches {describe_clause(ways)}"
-    return Shortfall((why, f"Change or remove the selector. {scope} {have}."), field)
+        field = (*pod.spec.path, "nodeSelector", key)
+    why = f"no node with {resource} matches {describe_clause(ways, common=own.selector)}"
+    return Refusal((why, f"Change or remove the selector. {scope} {have}."), field)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.fleet import Fleet, Group
-from webhook.gpus.catalogue import Catalogue, ModelLabel, Models
+from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, slice_memory
 from webhook.gpus.identify import LEAST_REPORTED, Card, identify
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 
@@ -12,7 +12,7 @@ Labels = dict[str, str]
 _OPPOSITES = {"In": "NotIn", "DoesNotExist": "Exists"}
 
 
-class Targeting:
+class CardAffinity:
     """`own` is the author's filter, which gets the benefit of the doubt. The rules' filters get none."""
 
     def __init__(
@@ -58,14 +58,19 @@ class Targeting:
                 examples += self._imagined(name)
         return self._merged(filter(None, (self._single_out(labels, rivals, True) for labels in examples)))
 
-    def away_from(self, banned: Models) -> list[Clause]:
-        """Clauses that keep a pod off the banned models, and off no other node."""
+    def away_from(self, banned: Models, vendors: frozenset[str], names_slices: bool) -> list[Clause]:
+        """Clauses that keep a pod off the banned models, and off no other node.
+
+        They leave out the spellings of nodes that lack what the pod asks for: another vendor's cards, and for a pod
+        that `names_slices`, slices that pass for whole cards.
+        """
         catalogue, fleet = self._catalogue, self._fleet
+        reachable_models = [name for name in sorted(banned) if catalogue.may_be_of(name, vendors)]
         spared = [group.labels for group in fleet.groups if self.accepts(group.card, doubt=True)]
         rejected = [group.labels for group in fleet.groups if not self.accepts(group.card, doubt=True)]
         expressions = []
         for label in self._labels_to_guard():
-            known = [v for name in sorted(banned) for v in self._values(name, label, sliced=True)]
+            known = [v for name in reachable_models for v in self._values(name, label, sliced=not names_slices)]
             values = {
                 v for v in (*known, *fleet.index.values(label.key)[0]) if frozenset() < catalogue.read(v) <= banned
             }
@@ -162,6 +167,17 @@ class Targeting:
         order = [*self._catalogue.labels, *self._catalogue.size_keys]
         ranked = sorted(values.items(), key=lambda item: (order.index(item[0][0]), item[0][1]))
         return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
+
+
+def without_unseen_slices(clause: Clause, fleet: Fleet) -> Clause:
+    """A shorter ban. It leaves out only the nodes that would be the fleet's first with some model and MIG profile."""
+
+    def shortened(ban: Requirement) -> Requirement:
+        seen = fleet.index.values(ban.key)[0]
+        values = tuple(value for value in ban.values if value in seen or not slice_memory(value))
+        return ban._replace(values=values) if ban.operator == "NotIn" and values else ban
+
+    return tuple(tuple(map(shortened, term)) for term in clause)
 
 
 def _pinned(labels: Labels, rivals: list[Labels], keys: list[str], absent: list[str] | None) -> Term | None:

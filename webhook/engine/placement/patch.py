@@ -1,14 +1,15 @@
-"""Writes a draft as an RFC 6902 patch of additions, without copying or comparing the pod."""
+"""Writes a mutation as an RFC 6902 patch of additions, without copying or comparing the pod."""
 
 from typing import Any
 
 import orjson
 
-from webhook.engine.annotations import APPLIED
-from webhook.engine.placement.additions import Draft
+from webhook.engine.placement.mutation import Mutation
 from webhook.kube.fields import FieldPath, Json, dig
 from webhook.kube.pod import PREFERRED, REQUIRED
 from webhook.kube.selectors import list_name, term_to_json
+from webhook.workloads.annotations import APPLIED
+from webhook.workloads.templates import Template
 
 _TERMS = ("spec", *REQUIRED, "nodeSelectorTerms")
 
@@ -44,33 +45,32 @@ class _Patch:
             parent[path[-1]] = value
 
 
-def write_patch(draft: Draft) -> list[Json]:
-    if not draft.additions:
+def write_patch(mutation: Mutation, template: Template) -> list[Json]:
+    if not mutation.additions:
         return []
-    patch, original = _Patch(draft.template.as_pod()), draft.original
-    for toleration in draft.tolerations[len(original.tolerations) :]:
+    patch, original = _Patch(template.as_pod()), mutation.original
+    for toleration in mutation.constraints.tolerations[len(original.tolerations) :]:
         patch.add(("spec", "tolerations", "-"), toleration.to_json())
-    for requirement in draft.selector[len(original.selector) :]:
+    for requirement in mutation.constraints.selector[len(original.selector) :]:
         patch.add(("spec", "nodeSelector", requirement.key), requirement.values[0])
-    _write_terms(patch, draft)
-    for weight, term in draft.preferences:
+    _write_terms(patch, mutation, dig(template.spec, *_TERMS[1:]))
+    for weight, term in mutation.preferences:
         patch.add(("spec", *PREFERRED, "-"), {"weight": weight, "preference": term_to_json(term)})
-    for name, value in draft.fields.items():
+    for name, value in mutation.fields.items():
         patch.add(("spec", name), value)
     record = {
-        "added": list(dict.fromkeys(addition.field for addition in draft.additions)),
-        "rules": list(dict.fromkeys(rule for addition in draft.additions for rule in addition.rules)),
+        "added": list(dict.fromkeys(addition.field for addition in mutation.additions)),
+        "rules": list(dict.fromkeys(rule for addition in mutation.additions for rule in addition.rules)),
     }
-    for key, value in {**draft.annotations, APPLIED: orjson.dumps(record).decode()}.items():
+    for key, value in {**mutation.annotations, APPLIED: orjson.dumps(record).decode()}.items():
         patch.add(("metadata", "annotations", key), value)
     return patch.operations
 
 
-def _write_terms(patch: _Patch, draft: Draft) -> None:
+def _write_terms(patch: _Patch, mutation: Mutation, written: Any) -> None:
     """A term of the pod's grows in place. Where it was multiplied, its copies go to the end."""
-    written = dig(draft.template.spec, *_TERMS[1:])
-    own, grown = draft.original.terms or (), set()
-    for origin, term in draft.terms or ():
+    own, grown = mutation.original.terms or (), set()
+    for origin, term in zip(mutation.origins, mutation.constraints.terms or (), strict=True):
         if origin is None:
             patch.add((*_TERMS, "-"), term_to_json(term))
             continue

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import orjson
 
 from webhook.engine.findings import Finding
-from webhook.engine.pod import Placed
+from webhook.engine.gpu_pod import Placed
 from webhook.kube.pod import REQUIRED
 from webhook.kube.selectors import term_to_json
 
 
 def check_queued_placement(placed: Placed) -> Iterator[Finding]:
-    template = placed.pod.template
-    narrowing = [addition for addition in placed.draft.additions if addition.field in ("nodeSelector", "affinity")]
-    if template.queued and not template.is_pod and narrowing:
-        own, final = placed.pod.constraints, placed.constraints
+    template = placed.pod.spec
+    if not template.queued or template.is_pod:
+        return
+    narrowing = [addition for addition in placed.mutation.additions if addition.field in ("nodeSelector", "affinity")]
+    if narrowing:
+        own, final = placed.pod.spec.constraints, placed.mutation.constraints
         added = final.selector[len(own.selector) :]
-        terms = [term_to_json(term + added) for term in ([()] if final.terms is None else filter(None, final.terms))]
+        terms = [term_to_json(term + added) for term in final.ways]
         affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()
         lines = (
             "Kueue picks a flavor from this template, and may pick one that its pods cannot use",

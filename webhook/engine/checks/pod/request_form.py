@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from webhook.engine.annotations import is_expression
 from webhook.engine.findings import Finding
-from webhook.engine.pod import AnyPod
-from webhook.gpus.request import asked_gpus
+from webhook.engine.gpu_pod import AnyPod
+from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.supply import is_part_of_card
 from webhook.kube.pod import Container
 from webhook.kube.quantity import ONE, QuantityError, parse_quantity
 from webhook.text import listed, quote, shorten
@@ -15,14 +16,27 @@ from webhook.text import listed, quote, shorten
 MALFORMED = ("invalid-quantity", "fractional-gpu", "request-without-limit", "request-limit-mismatch", "invalid-field")
 
 
+def is_malformed(pod: AnyPod, findings: list[Finding]) -> bool:
+    """Such a pod is not judged for fit."""
+    refused = findings and any(f.code in MALFORMED and f.action(pod.policy) == "deny" for f in findings)
+    return bool(refused) or not all(container.well_formed for container in pod.spec.containers)
+
+
 def check_request_form(pod: AnyPod) -> Iterator[Finding]:
     resources = pod.policy.resources
-    for container in pod.containers:
-        for name in container.limits | container.requests:
+    for container in pod.spec.containers:
+        for name in {**container.limits, **container.requests}:
             if resources.get(name):
-                yield from _check_amounts(pod, container, name, device=True)
-            elif not container.well_formed and any(asked_gpus(other, resources) for other in pod.containers):
+                if not _is_plain(container, name):
+                    yield from _check_amounts(pod, container, name, device=True)
+            elif pod.request and not container.well_formed:
                 yield from _check_amounts(pod, container, name, device=False)
+
+
+def _is_plain(container: Container, name: str) -> bool:
+    """A whole limit, and no request that is written otherwise."""
+    limit = container.limits.get(name, "")
+    return container.well_formed and container.requests.get(name, limit) == limit and not container.amounts[name] % ONE
 
 
 def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -> Iterator[Finding]:
@@ -36,7 +50,7 @@ def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -
             if amount < 0:
                 raise QuantityError("is negative")
         except QuantityError as error:
-            if is_expression(value) and not pod.template.built_in:
+            if is_expression(value) and not pod.spec.built_in:
                 yield Finding(
                     "not-evaluated",
                     field,
@@ -69,7 +83,7 @@ def _unequal(pod: AnyPod, container: Container, name: str, request: int, limit: 
     else:
         code, problem = "request-limit-mismatch", f"its limit is {limit // ONE}"
         fix = "GPUs cannot be overcommitted. Make the two equal, or give only the limit."
-    partial = pod.template.partial
+    partial = pod.spec.partial
     lines = [f"{_who(container)} requests {request} {name} but {problem}", fix]
     if partial:
         lines.append("This template is partial, so the limit may be set elsewhere.")
@@ -79,12 +93,10 @@ def _unequal(pod: AnyPod, container: Container, name: str, request: int, limit: 
 def _whole_or_shared(pod: AnyPod, amount: int) -> str:
     fleet, whole = pod.fleet, f"Ask for {-(-amount // ONE)}"
     pieces = [
-        name
-        for name, nodes in fleet.offering.items()
-        if nodes & fleet.present and any(mark in name for mark in ("/mig-", ".shared", "gpu-mem", "vgpu-memory"))
+        name for name, nodes in fleet.offering.items() if nodes & fleet.present and is_part_of_card(name, pod.policy)
     ]
-    sliced = sum(group.nodes for group in fleet.groups if group.card.sliced)
-    if shared := (fleet.time_shared | sliced) & fleet.present & fleet.offering.get(NVIDIA_GPU, 0):
+    sliced = fleet.with_card(lambda card: card.sliced)
+    if shared := (fleet.time_shared | sliced) & fleet.present & fleet.offering.get(NVIDIA_GPU, NO_NODES):
         pieces.append(f"1 {NVIDIA_GPU} on the shared cards of {listed(fleet.titles(shared), 3)}")
     if pieces:
         return f"{whole}, or for a part of a card: {listed(pieces)}."

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
-from webhook.engine.pod import GpuPod
+from webhook.engine.gpu_pod import GpuPod
 from webhook.text import counted, quote
 
 
 def check_too_many_gpus(pod: GpuPod) -> Iterator[Finding]:
-    cards = pod.demand.cards
+    cards = pod.request.cards
     caps = [
-        (cap, rule.name) for rule in pod.plan.rules if (cap := rule.source.max_gpus_per_pod) is not None and cap < cards
+        (cap, rule.name)
+        for rule in pod.placement.rules
+        if (cap := rule.source.max_gpus_per_pod) is not None and cap < cards
     ]
     if caps:
         cap, rule = min(caps, key=lambda pair: pair[0])
@@ -21,4 +23,4 @@ def check_too_many_gpus(pod: GpuPod) -> Iterator[Finding]:
             if cap
             else "Ask the platform team for access to GPUs."
         )
-        yield Finding("too-many-gpus", pod.request_field(next(iter(pod.demand.gpus))), (headline, fix), rule)
+        yield Finding("too-many-gpus", pod.request_field(next(iter(pod.request.gpus))), (headline, fix), rule)

@@ -3,34 +3,36 @@
 from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
-from webhook.engine.messages.explain import explain_shortfall
-from webhook.engine.pod import Placed
+from webhook.engine.gpu_pod import Placed
+from webhook.engine.messages.never_fits import why_it_never_fits
+
+_MOST_MISTYPED = 8  # finding the likely name is dear
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:
     pod, fit = placed.pod, placed.fit
-    fleet, path = pod.fleet, pod.template.path
+    fleet, path = pod.fleet, pod.spec.path
     served = fleet.snapshot.dra_resources
     mistyped = [
-        n for n, r in pod.demand.gpus.items() if r.mistyped and n not in fleet.index.resources and n not in served
+        n for n, r in pod.request.gpus.items() if r.mistyped and n not in fleet.index.resources and n not in served
     ]
-    for name in mistyped:
+    for name in mistyped[:_MOST_MISTYPED]:
         likely = pod.policy.resources.likely(name, fleet.offering)
         lines = (f"{name} is not a known GPU resource", f"Did you mean {likely}?")
         yield Finding("unknown-gpu-resource", pod.request_field(name), lines, mild=fit.verdict != "never")
     if fit.verdict == "fits" or (mistyped and pod.policy.checks.get("unknown-gpu-resource", "deny") == "deny"):
         return
     if fit.verdict == "never":
-        why = explain_shortfall(placed)
+        why = why_it_never_fits(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
-    elif fleet.known and (not (bound := pod.constraints.node_name) or fleet.index.named(bound) & fleet.live):
-        details = () if fit.nodes else _as_advice(explain_shortfall(placed).lines)
-        yield Finding("fit-unknown", path, (f"no node fits now, but {fit.reason}", *details))
+    elif fleet.known and (not (bound := pod.spec.constraints.node_name) or fleet.index.named(bound) & fleet.live):
+        details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)
+        yield Finding("fit-unknown", path, (f"no node fits now, but {fit.doubt}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once
-        yield Finding("fit-unknown", path, (f"fit is not checked: {fit.reason}",))
+        yield Finding("fit-unknown", path, (f"fit is not checked: {fit.doubt}",))
 
 
 def _as_advice(lines: tuple[str, ...]) -> tuple[str, ...]:
-    """The pod may be right as it is, so the fix that ends a shortfall is no order."""
+    """The pod may be right as it is, so the fix that ends a refusal is no order."""
     *facts, fix = lines
     return (*facts, f"If it stays Pending: {fix[0].lower()}{fix[1:]}") if facts else lines

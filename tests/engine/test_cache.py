@@ -1,17 +1,16 @@
 import copy
-import gc
 import json
-from dataclasses import replace
 
+import jsonpatch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dev.webhook_server import review_of
 from tests.builders import GPU, GPU_TAINT, engine, node, pod, policy, snapshot
-from webhook.admission import pod_cache, pods
-from webhook.admission.pods import decide_pod, review_pod
+from webhook.admission.pods import review_pod
 from webhook.admission.request import read_request
 from webhook.engine.engine import Engine
+from webhook.workloads.templates import find_templates
 
 NODES = [node("t4", "Tesla-T4", 1, taints=[GPU_TAINT]), node("l4", "NVIDIA-L4", 2, taints=[GPU_TAINT])]
 RULES = [
@@ -47,27 +46,33 @@ def test_a_remembered_decision_is_what_the_uncached_engine_gives(edits, labels, 
     for edit in edits:
         edit(subject)
     namespace = subject["metadata"].get("namespace", "default")
-    expected = decide_pod(subject, namespace, labels, UNCACHED, final)
-    actual = review_pod(request(subject), CACHED, {} if labels is None else {namespace: labels}, final)
-    assert actual == replace(expected, title=f"Pod {namespace}/{subject['metadata']['name']}")
+    namespaces = {} if labels is None else {namespace: labels}
+    assert review_pod(request(subject), CACHED, namespaces, final) == review_pod(
+        request(subject), UNCACHED, namespaces, final
+    )
 
 
-def test_the_pods_of_one_workload_are_judged_once(monkeypatch):
-    fresh, calls = engine(NODES), []
-    monkeypatch.setattr(pods, "decide_pod", lambda *arguments: calls.append(1) or decide_pod(*arguments))
-    for number in range(3):
-        review_pod(request(pod(f"pod-{number}", volumes=[{"name": f"token-{number}"}])), fresh, {}, False)
-    assert calls == [1]
+def judged(judge, subject):
+    return judge.judge(find_templates(subject, "default")[0], {})
 
 
-def test_it_is_bounded_and_goes_with_its_engine():
+def test_the_pods_of_one_workload_are_judged_once():
     fresh = engine(NODES)
-    for number in range(pod_cache.MOST_ENTRIES + 10):
-        review_pod(request(pod(limits={GPU: 1, "memory": number})), fresh, {}, False)
-    assert len(pod_cache._caches[fresh]) == pod_cache.MOST_ENTRIES
-    assert pod_cache.key_of(pod(annotations={"a": "x" * pod_cache.MOST_KEY_BYTES}), "default", {}, False) is None
-    gc.collect()
-    before = len(pod_cache._caches)
-    del fresh
-    gc.collect()
-    assert len(pod_cache._caches) == before - 1
+    verdicts = [judged(fresh, pod(f"pod-{number}", volumes=[{"name": f"token-{number}"}])) for number in range(3)]
+    assert len({id(verdict.pod) for verdict in verdicts}) == 1
+
+
+def test_pods_that_are_equal_but_written_otherwise_each_get_a_patch_that_applies():
+    fresh = engine(NODES)
+    for subject in (pod(), pod(tolerations=[]), pod(tolerations=None)):
+        assert jsonpatch.apply_patch(subject, judged(fresh, subject).patch)["spec"]["tolerations"]
+
+
+def test_the_cache_keeps_neither_many_pods_nor_large_ones():
+    small = Engine(policy(), snapshot(*NODES), cache_size=4)
+    first, large = judged(small, pod()), pod(annotations={"note": "x" * 20_000})
+    assert judged(small, large).pod is not judged(small, large).pod
+    assert judged(small, pod()).pod is first.pod
+    for number in range(4):
+        judged(small, pod(labels={"number": str(number)}))
+    assert judged(small, pod()).pod is not first.pod

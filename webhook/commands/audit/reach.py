@@ -1,0 +1,82 @@
+"""Where a pod can go, in a form in which two wordings of the same choice are equal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.engine.engine import Engine
+from webhook.engine.placement.mutation import Mutation
+from webhook.engine.verdict import Verdict
+from webhook.fleet.fit import run_filters, stopped
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import Requirement, Term, describe_clause
+from webhook.text import counted, listed
+from webhook.workloads.annotations import APPLIED
+from webhook.workloads.pod import Pod
+
+
+class Reach(NamedTuple):
+    nodes: NodeSet  # live ones only, which have the same positions under every policy
+    constraints: Constraints
+    preferences: list[Term]
+    settings: dict[str, str]
+
+
+def reach_of(engine: Engine, pod: Pod, verdict: Verdict) -> Reach | None:
+    """An empty verdict gives the pod as it stands."""
+    if pod.resources_only or pod.unread:
+        return None
+    info, mutation = engine.as_scheduled(pod, verdict), verdict.mutation or Mutation(pod)
+    info.ruled_out = ()  # only what is written into the pod steers it
+    settings = {"schedulerName": pod.scheduler_name or "default-scheduler", "runtimeClassName": pod.runtime_class_name}
+    settings.update({name: str(value) for name, value in mutation.fields.items()})
+    annotations = {**pod.annotations, **mutation.annotations}
+    settings.update({f"annotation {key}": value for key, value in annotations.items() if key != APPLIED})
+    preferences = [*pod.preferences, *(term for _, term in mutation.preferences)]
+    return Reach(engine.fleet.live - stopped(run_filters(engine.fleet, info)), info.constraints, preferences, settings)
+
+
+def differences(fleet: Fleet, old: Reach, new: Reach) -> Iterator[str]:
+    if old.nodes or new.nodes:
+        if lost := old.nodes - new.nodes:
+            yield f"loses {_nodes(fleet, lost)}" + (
+                f"; keeps {_nodes(fleet, kept)}" if (kept := old.nodes & new.nodes) else ""
+            )
+        if gained := new.nodes - old.nodes:
+            yield f"gains {_nodes(fleet, gained)}"
+        before, after = (_preferred(fleet, reach.preferences, new.nodes) for reach in (old, new))
+        if before != after:
+            was, now = (", then ".join(listed(fleet.titles(s)) for s in sets) or "no card" for sets in (before, after))
+            yield f"prefers {now} (was {was})"
+    else:  # no node of today takes it, so only the words can be compared
+        was_said, now_said = _wording(old), _wording(new)
+        yield from (f"no longer {words}" for key, words in was_said.items() if key not in now_said)
+        yield from (f"now {words}" for key, words in now_said.items() if key not in was_said)
+    for name in sorted(old.settings.keys() | new.settings.keys()):
+        if (was := old.settings.get(name) or "unset") != (now := new.settings.get(name) or "unset"):
+            yield f"{name} is {now} (was {was})"
+
+
+def _nodes(fleet: Fleet, nodes: NodeSet) -> str:
+    count = len(nodes)
+    which = fleet.names(nodes) if count <= 2 else counted(count, "node")
+    return f"{which} ({listed(fleet.titles(nodes), 4)})"
+
+
+def _preferred(fleet: Fleet, terms: list[Term], among: NodeSet) -> list[NodeSet]:
+    """A preference for none of the nodes, or for all, changes nothing."""
+    return [nodes for term in terms if (nodes := fleet.index.meeting_all(term) & among) and nodes != among]
+
+
+def ways_of(constraints: Constraints) -> frozenset[frozenset[Requirement]]:
+    """Its selector and affinity, in no order."""
+    return frozenset(frozenset(constraints.selector + term) for term in constraints.ways)
+
+
+def _wording(reach: Reach) -> dict[object, str]:
+    own = reach.constraints
+    said: dict[object, str] = {toleration: f"tolerates {toleration}" for toleration in own.tolerations}
+    if own.selector or own.terms is not None:
+        said[ways_of(own)] = f"requires {describe_clause(own.ways, common=own.selector)}"
+    return said | {term: f"prefers {describe_clause((term,))}" for term in reach.preferences}

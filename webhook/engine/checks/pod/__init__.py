@@ -1,0 +1,56 @@
+"""One pure check in each file. The lists below are all the checks there are, in the order in which they run."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import TypeVar
+
+from webhook.engine.checks.pod.annotations import check_annotations, check_misplaced_annotations
+from webhook.engine.checks.pod.claims import check_claims
+from webhook.engine.checks.pod.conflict import check_conflict
+from webhook.engine.checks.pod.expressions import check_expressions
+from webhook.engine.checks.pod.fit import check_fit
+from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
+from webhook.engine.checks.pod.label_values import check_label_values
+from webhook.engine.checks.pod.namespace_labels import check_namespace_labels
+from webhook.engine.checks.pod.queued_placement import check_queued_placement
+from webhook.engine.checks.pod.request_form import check_request_form
+from webhook.engine.checks.pod.shared_count import check_shared_count
+from webhook.engine.checks.pod.too_many_gpus import check_too_many_gpus
+from webhook.engine.checks.pod.unread import check_unread
+from webhook.engine.checks.pod.visible_devices import check_visible_devices
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import AnyPod, GpuPod, Placed
+
+T = TypeVar("T")
+
+_MOST_FINDINGS = 20  # of one check on one pod: wording thousands would be slow, and nobody would read them
+
+ON_ANY_POD: tuple[Callable[[AnyPod], Iterable[Finding]], ...] = (
+    check_unread,
+    check_request_form,
+    check_visible_devices,
+    check_namespace_labels,
+    check_claims,
+    check_expressions,
+)
+ON_GPU_POD: tuple[Callable[[GpuPod], Iterable[Finding]], ...] = (
+    check_annotations,
+    check_misplaced_annotations,
+    check_forbidden_model,
+    check_too_many_gpus,
+    check_conflict,
+)
+# These run only if none of the above denies, so that one cause gives one error.
+ON_PLACED_POD: tuple[Callable[[Placed], Iterable[Finding]], ...] = (
+    check_fit,
+    check_label_values,
+    check_shared_count,
+    check_queued_placement,
+)
+
+
+def run_checks(checks: Iterable[Callable[[T], Iterable[Finding]]], subject: T) -> list[Finding]:
+    found: list[Finding] = []
+    for check in checks:
+        found += islice(check(subject), _MOST_FINDINGS)
+    return found

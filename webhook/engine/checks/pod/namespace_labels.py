@@ -1,0 +1,17 @@
+"""Reports a rule whose namespaceSelector cannot be evaluated."""
+
+from collections.abc import Iterator
+
+from webhook.engine.checks.pod.claims import find_claim
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import AnyPod
+from webhook.text import quote
+
+
+def check_namespace_labels(pod: AnyPod) -> Iterator[Finding]:
+    if pod.undecided and (pod.request or find_claim(pod.spec)):
+        why = f"the labels of namespace {pod.spec.namespace} are not known"
+        for rule in pod.undecided:
+            yield Finding(
+                "not-evaluated", pod.spec.path, (f"rule {quote(rule.name)} is not applied: {why}",), rule.name
+            )

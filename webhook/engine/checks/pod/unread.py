@@ -1,0 +1,44 @@
+"""Reports a pod that is not parsed: it is past a limit, or a field has the wrong type."""
+
+from collections.abc import Iterator
+
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import AnyPod
+from webhook.policy.policy import Policy
+from webhook.workloads.pod import Pod, Unread
+from webhook.workloads.pod_limits import MOST_MODEL_VALUES, past
+
+_LATER = "so this template is not judged; its pods are when they are made"
+
+
+def within_limits(spec: Pod, policy: Policy) -> Pod:
+    """Adds the one limit that depends on the policy: each value of a model label has to be looked up."""
+    values = set().union(*(r.values for r in spec.constraints.requirements if r.key in policy.catalogue.labels))
+    if problem := past(len(values), MOST_MODEL_VALUES, "different values for model labels"):
+        return spec._replace(unread=Unread(spec.path, problem, True, ()))
+    return spec
+
+
+def check_unread(pod: AnyPod) -> Iterator[Finding]:
+    """An ordinary pod is never ours to refuse."""
+    unread, resources = pod.spec.unread, pod.policy.resources
+    if unread and unread.too_complex:
+        if pod.request or any(map(resources.get, unread.resources)):
+            yield too_complex(pod, f"has {unread.problem}")
+    elif unread:
+        written = unread.resources[0].lower()
+        if not any(mark in written for mark in ("gpu", "nvidia.com/", "habana.ai/", *resources.site_names)):
+            return
+        if pod.spec.built_in:
+            yield Finding("invalid-field", unread.field, (unread.problem,))
+        else:
+            yield Finding("not-evaluated", unread.field, (f"{unread.problem}, {_LATER}",))
+
+
+def too_complex(pod: AnyPod, problem: str) -> Finding:
+    if not pod.spec.is_pod:
+        return Finding("not-evaluated", pod.spec.path, (f"{problem}, {_LATER}",))
+    # Such a pod is not placed, so it takes the mode of any enforced rule that it would otherwise get round.
+    rule = next((rule.name for rule in (*pod.rules, *pod.undecided) if rule.mode == "enforce"), "")
+    fix = "Make it smaller. One expression can list many values, in place of a term for each."
+    return Finding("too-complex", pod.spec.path, (problem, fix), rule)

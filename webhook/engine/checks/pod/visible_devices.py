@@ -1,0 +1,28 @@
+"""Reads env. NVIDIA's runtime hands over the cards that NVIDIA_VISIBLE_DEVICES names, unknown to the scheduler."""
+
+from collections.abc import Iterable, Iterator
+
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import AnyPod
+from webhook.text import shorten
+from webhook.workloads.pod import VISIBLE_DEVICES, EnvVar
+
+
+def check_visible_devices(pod: AnyPod) -> Iterator[Finding]:
+    return taking_cards(pod.spec.visible_devices)
+
+
+def taking_cards(settings: Iterable[EnvVar]) -> Iterator[Finding]:
+    for container, value, field in settings:
+        if _takes_cards(value):
+            # The value stays out of the message, because messages are logged.
+            lines = (
+                f"container {shorten(container)} sets {VISIBLE_DEVICES}, which takes cards without asking for them",
+                "Remove the variable and set a GPU limit: the device plugin then sets it to the pod's cards.",
+            )
+            yield Finding("visible-devices", field, lines)
+
+
+def _takes_cards(value: str) -> bool:
+    devices = {device.strip() for device in value.split(",")}
+    return "void" not in devices and not devices <= {"", "none"}

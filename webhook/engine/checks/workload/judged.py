@@ -1,0 +1,26 @@
+"""What a check on a whole workload is given."""
+
+from dataclasses import dataclass
+
+from webhook.engine.findings import Finding
+from webhook.engine.modes import apply_mode
+from webhook.engine.verdict import Verdict
+from webhook.fleet.fleet import Fleet
+from webhook.policy.policy import Policy
+from webhook.workloads.templates import Template
+from webhook.workloads.workload import Workload
+
+
+@dataclass(slots=True)
+class JudgedWorkload:
+    workload: Workload
+    verdicts: list[Verdict]  # one for each of its pod sets
+    policy: Policy
+    fleet: Fleet
+
+    def cut_short(self, why: str) -> list[Verdict]:
+        """The verdicts so far, and one that stands for all the rest."""
+        whole = self.workload
+        rest = Template(whole.kind, whole.namespace, whole.name, ("spec",), {}, None, ("metadata",))
+        lines = (f"is not judged in full: {why}", "Its pods are judged when they are made.")
+        return [*self.verdicts, Verdict(apply_mode([Finding("not-evaluated", rest.path, lines)], self.policy)).on(rest)]

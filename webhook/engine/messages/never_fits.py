@@ -1,0 +1,56 @@
+"""Finds the reason that leaves no node, and words it."""
+
+from webhook.engine.gpu_pod import Placed
+from webhook.engine.messages.choice import impossible, not_selected
+from webhook.engine.messages.size import not_offered, too_small
+from webhook.engine.messages.wording import CHOICE, Refusal
+from webhook.fleet.filters.resources import Insufficient
+from webhook.fleet.filters.taints import Untolerated
+from webhook.fleet.fit import stopped
+from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.kube.taints import untolerated
+from webhook.text import listed
+from webhook.workloads.annotations import MODELS
+
+
+def why_it_never_fits(placed: Placed) -> Refusal:
+    """Takes the filters' reasons in the order in which an author thinks: GPUs, choice, size, and the rest."""
+    pod, fit = placed.pod, placed.fit
+    if pod.placement.impossible:
+        return impossible(pod)
+    fleet, resources = pod.fleet, pod.policy.resources
+    short = [reason for reason in fit.of(Insufficient) if not reason.doubt and reason.resource != "pods"]
+    served = {reason.resource for reason in fit.of(Insufficient) if reason.doubt}
+    gpus = [name for name in pod.request.need if resources.get(name) and name not in served]
+    known = offering = (fleet.present - fleet.ailing) | fleet.repaired
+    for name in gpus:
+        if not known & fleet.offering.get(name, NO_NODES):
+            return not_offered(pod, name, known)
+        offering &= fleet.offering[name]
+    offering -= stopped(reason for reason in fit.of(Insufficient) if reason.resource == "pods")
+
+    if not (nodes := (offering or known) - fit.stopped_by(*CHOICE)):
+        return not_selected(placed, offering or known, gpus)
+    for size in sorted(short, key=lambda reason: not resources.get(reason.resource)):
+        if nodes <= size.nodes:
+            return too_small(placed, size.resource, nodes)
+        nodes -= size.nodes
+    for reason in fit.reasons:
+        if not isinstance(reason, Insufficient | Untolerated):
+            if nodes <= reason.nodes:
+                return Refusal(reason.refusal(fleet, nodes))
+            nodes -= reason.nodes
+    return _tainted(placed, nodes)
+
+
+def _tainted(placed: Placed, nodes: NodeSet) -> Refusal:
+    pod, candidate = placed.pod, placed.pod.fleet.first(nodes)
+    taints = [reason.taint for reason in placed.fit.of(Untolerated) if candidate.position in reason.nodes]
+    if not taints:
+        return Refusal((f"{candidate.title} has the GPUs, but allows no pods",))
+    card = candidate.card
+    if card.readings and not untolerated(taints, pod.policy.tolerations_for(card.readings[0])):
+        fix = f"Ask for it by name, with the annotation `{MODELS}: {card.name}`."
+    else:
+        fix = f"If the pod may use it, add the toleration {{key: {taints[0].key}, operator: Exists}}."
+    return Refusal((f"{candidate.title} would take it, but has the taint {listed(map(str, taints))}", fix))

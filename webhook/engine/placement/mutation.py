@@ -1,0 +1,120 @@
+"""Additions to a pod. They only ever narrow, and what the pod already says by meaning is not said again."""
+
+from collections.abc import Iterable
+from copy import copy
+
+from webhook.fleet.filters.filter import Addition
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import NODE_NAME, Clause, Term, contradicts, implies
+from webhook.kube.taints import Toleration
+from webhook.workloads.pod import Pod
+from webhook.workloads.pod_limits import MOST_BYTES, MOST_TERMS, excess_of
+
+
+class Mutation:
+    def __init__(self, pod: Pod) -> None:
+        self.pod, self.original = pod, pod.constraints
+        self.constraints = pod.constraints
+        # For each of the constraints' terms, the position of the pod's own that it grew from.
+        self.origins: list[int | None] = [*range(len(pod.constraints.terms or ()))]
+        self.preferences: list[tuple[int, Term]] = []
+        self.fields: dict[str, str | int] = {}
+        self.annotations: dict[str, str] = {}
+        self.additions: list[Addition] = []
+        self._size = pod.size
+
+    def trial(self) -> "Mutation":
+        """A copy on which to try more tolerations and requirements."""
+        other = copy(self)
+        other.additions = [*self.additions]
+        return other
+
+    @property
+    def excess(self) -> str:
+        """The limit that the patched pod would be past, in words."""
+        if not self.additions:
+            return ""
+        selector, terms, tolerations, _ = self.constraints
+        every = (*(terms or ()), *self.pod.preferences, *(term for _, term in self.preferences))
+        return excess_of(len(every), len(selector) + len(tolerations) + sum(map(len, every)), 0, self._size)
+
+    def tolerate(self, tolerations: Iterable[Toleration], rules: tuple[str, ...] = ()) -> None:
+        for wanted in tolerations:
+            have = self.constraints.tolerations
+            if wanted not in have and not any(each.covers(wanted) for each in have if each.key in ("", wanted.key)):
+                self.constraints = self.constraints._replace(tolerations=(*have, wanted))
+                self.additions.append(Addition("toleration", wanted, rules))
+
+    def require(self, clause: Clause, rules: tuple[str, ...] = ()) -> None:
+        """Makes one of the clause's terms hold on every node that the pod can reach."""
+        selector, terms, tolerations, node_name = self.constraints
+        if node_name or len(terms or ()) > MOST_TERMS or self._size >= MOST_BYTES:
+            return
+        # Only what the pod says of the clause's own keys matters, and most terms say the same: nothing.
+        keys = {requirement.key for option in clause for requirement in option}
+        selected = tuple([r for r in selector if r.key in keys])
+        said = [tuple([r for r in term if r.key in keys]) if term else None for term in terms or ()]
+        said = [()] if terms is None else said
+        missing = {own: _missing(selected + own, clause) for own in said if own is not None}
+        if not any(missing.values()):
+            return
+        if self._fits_selector(clause):
+            self.constraints = Constraints(selector + clause[0], terms, tolerations)
+            self.additions.append(Addition("nodeSelector", clause, rules))
+        else:
+            self._multiply([() if own is None else missing[own] for own in said])
+            self.additions.append(Addition("affinity", clause, rules))
+
+    def _multiply(self, extras: list[Clause]) -> None:
+        """Each term becomes one for each of its extras. It stops at a limit, and `excess` then says so."""
+        own = self.constraints.terms
+        terms: list[Term] = []
+        origins: list[int | None] = []
+        for origin, term, options in zip(self.origins or [None], own or [()], extras, strict=True):
+            terms += [term + option for option in options] or [term]
+            origins += [origin] * (len(options) or 1)
+            if own and options:
+                self._size += sum(map(term_size, options)) + (len(options) > 1 and term_size(term) * (len(options) - 1))
+            if len(terms) > MOST_TERMS or self._size >= MOST_BYTES:
+                break
+        self.constraints, self.origins = self.constraints._replace(terms=tuple(terms)), origins
+
+    def _fits_selector(self, clause: Clause) -> bool:
+        if len(clause) != 1 or len(clause[0]) != 1:
+            return False
+        key, operator, values = clause[0][0]
+        # Kueue must still add its own selector to a gated pod, and fails on a key that is taken.
+        free = key != NODE_NAME and not self.pod.gated and all(have.key != key for have in self.constraints.selector)
+        return operator == "In" and len(values) == 1 and free
+
+    def prefer(self, preferences: Iterable[tuple[int, Term]], rules: tuple[str, ...]) -> None:
+        have = {*self.pod.preferences}
+        for weight, term in preferences:
+            if term not in have and not self.original.node_name:
+                self.preferences.append((weight, term))
+                self.additions.append(Addition("preference", (term,), rules))
+
+    def set_field(self, name: str, value: str | int, rule: str) -> None:
+        self.fields[name] = value
+        self.additions.append(Addition(name, value, (rule,)))
+
+    def annotate(self, key: str, value: str, rule: str) -> None:
+        if key not in self.annotations and key not in self.pod.annotations:
+            self.annotations[key] = value
+            self.additions.append(Addition("annotation", f"{key}={value}", (rule,)))
+
+
+def _missing(known: Term, clause: Clause) -> Clause:
+    """The ways to complete what is known so that the clause holds. None if it holds already."""
+    if not known:
+        return clause
+    if known in clause or any(implies(known, option) for option in clause):
+        return ()
+    # A term that contradicts every option stays, with one of them, and matches no node.
+    options = [option for option in clause if not contradicts(known, option)] or clause[:1]
+    return tuple(tuple(r for r in option if not implies(known, (r,))) for option in options)
+
+
+def term_size(term: Term) -> int:
+    """In bytes of JSON, and never more than it is."""
+    return sum(24 + len(key) + len(operator) + len("".join(values)) + 3 * len(values) for key, operator, values in term)

@@ -1,0 +1,34 @@
+"""What the engine says of one pod."""
+
+from dataclasses import dataclass
+
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import GpuPod
+from webhook.engine.placement.mutation import Mutation
+from webhook.engine.placement.patch import write_patch
+from webhook.fleet.fit import Fit
+from webhook.kube.fields import Json
+from webhook.workloads.templates import Template
+
+
+@dataclass(slots=True)
+class Verdict:
+    findings: list[Finding]
+    pod: GpuPod | None = None  # None for an ordinary or exempt pod
+    mutation: Mutation | None = None  # what is added, if the pod is admitted
+    fit: Fit | None = None
+    lacks_namespace: bool = False  # a rule needs namespace labels that were not given
+    template: Template | None = None  # where the pod was read from
+
+    def on(self, template: Template) -> "Verdict":
+        """For one of the many templates that give the same pod."""
+        return Verdict([*self.findings], self.pod, self.mutation, self.fit, self.lacks_namespace, template)
+
+    @property
+    def allowed(self) -> bool:
+        return not self.findings or all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def patch(self) -> list[Json]:
+        # A pod that will be refused is left as it is, so that validation words the refusal in its author's terms.
+        return write_patch(self.mutation, self.template) if self.mutation and self.template and self.allowed else []

@@ -1,0 +1,18 @@
+"""Why a candidate cannot take a pod. Each file is one filter, and the list below is all of them.
+
+A filter yields a Reason for each set of candidates that it rules out. Fit, the refusal, `explain`, `audit` and `lint`
+all go by those, and only word them.
+"""
+
+from collections.abc import Callable, Iterable
+
+from webhook.fleet.filters import cards, node_affinity, resources, taints
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+
+FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
+    resources.filter_resources,
+    cards.filter_cards,
+    node_affinity.filter_node_affinity,
+    taints.filter_taints,
+)

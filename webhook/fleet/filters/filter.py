@@ -1,0 +1,52 @@
+"""What a filter is given, and what it yields."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import describe_clause
+from webhook.workloads.pod import Pod
+
+
+class Addition(NamedTuple):
+    """Something that we add to a pod, and the rules that call for it."""
+
+    field: str
+    value: Any
+    rules: tuple[str, ...]
+
+    def describe(self) -> str:
+        shown = describe_clause(self.value) if self.field in ("nodeSelector", "affinity", "preference") else self.value
+        return f"{self.field} {shown}"
+
+
+@dataclass(slots=True)
+class PodInfo:
+    """A pod as the scheduler will meet it."""
+
+    pod: Pod
+    requests: Mapping[str, int]  # in the terms of Candidate.amounts
+    constraints: Constraints  # the pod's own, with the additions
+    additions: Sequence[Addition] = ()
+    ruled_out: Sequence[tuple[str, NodeSet]] = ()  # for their cards, by rule; "" is the pod's own annotations
+
+
+@dataclass(slots=True)
+class Reason:
+    """Keeps a pod off some candidates. It is worded only when someone asks, which most reviews never do."""
+
+    nodes: NodeSet
+    # Set where this is no proof. A pod that nothing else keeps off these candidates is `unknown`, in these words.
+    doubt: str = field(default="", kw_only=True)
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """A few words, for the candidate's row in `explain`."""
+        raise NotImplementedError
+
+    def refusal(self, fleet: Fleet, nodes: NodeSet) -> tuple[str, ...]:
+        """The cause and then the fix, where this is all that keeps the pod off those nodes."""
+        return (f"{fleet.describe(nodes)} would take it, but: {self.describe(fleet, fleet.first(nodes))}",)

@@ -1,0 +1,58 @@
+"""Reads nodeName, nodeSelector and required node affinity: the pod's own, and then what we add."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.selectors import Clause, Requirement, describe_clause
+from webhook.text import listed, quote
+
+
+@dataclass(slots=True)
+class NotSelected(Reason):
+    by: str | Requirement | Clause  # its nodeName, an entry of its nodeSelector, or its terms
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        if isinstance(self.by, str):
+            return f"it names node {self.by}"
+        if isinstance(self.by, Requirement):
+            return f"it selects {self.by}"
+        return f"it requires {describe_clause(self.by) or 'no node'}"
+
+
+@dataclass(slots=True)
+class NotSelectedByUs(Reason):
+    clause: Clause
+    rules: tuple[str, ...]
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        who = f"rule {listed(map(quote, self.rules))} adds" if self.rules else "its annotations add"
+        return f"{who} {describe_clause(self.clause)}"
+
+
+class Contradictory(Reason):
+    """A pool that states no zone may be in any, but not in two."""
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return "it requires what no node can be at once"
+
+    def refusal(self, fleet: Fleet, nodes: NodeSet) -> tuple[str, ...]:
+        return "its choice of nodes contradicts itself, so no node can meet it", "Require one value for each label."
+
+
+def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    index, own, everything = fleet.index, info.pod.constraints, fleet.index.everything
+    if own.node_name:
+        yield NotSelected(everything - index.named(own.node_name), own.node_name)
+    for requirement in own.selector:
+        yield NotSelected(everything - index.meeting(requirement), requirement)
+    if own.terms is not None:
+        yield NotSelected(everything - index.meeting_any(own.terms), own.terms)
+    for field, clause, rules in info.additions:
+        if field in ("nodeSelector", "affinity"):
+            yield NotSelectedByUs(everything - index.meeting_any(clause), clause, rules)
+    if index.partial and info.constraints.terms and info.constraints.is_contradictory():
+        yield Contradictory(index.partial & index.selected(info.constraints))

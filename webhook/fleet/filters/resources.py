@@ -1,0 +1,39 @@
+"""Reads the requests, against what a candidate has when it is empty."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.resources import DRA_PREFIX
+from webhook.kube.quantity import ONE, format_short
+
+
+@dataclass(slots=True)
+class Insufficient(Reason):
+    resource: str
+    amount: int
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        if self.lacks_gpus(fleet, candidate):
+            return (
+                f"advertises no {self.resource}; its device plugin may be down"
+                if candidate.ailing
+                else f"has no {self.resource}"
+            )
+        has = fleet.index.amount(candidate, self.resource)
+        return f"needs {format_short(self.amount)} {self.resource}, has {format_short(has)}"
+
+    def lacks_gpus(self, fleet: Fleet, candidate: Candidate) -> bool:
+        return not fleet.index.amount(candidate, self.resource) and bool(fleet.policy.resources.get(self.resource))
+
+
+def filter_resources(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    index, served = fleet.index, fleet.snapshot.dra_resources
+    for resource, amount in (("pods", ONE), *info.requests.items()):
+        if (enough := index.at_least(resource, amount)) != index.everything:
+            reason = Insufficient(index.everything - enough, resource, amount)
+            if resource in served or resource.startswith(DRA_PREFIX):
+                reason.doubt = f"a DRA DeviceClass serves {resource}, and its devices are not counted"
+            yield reason

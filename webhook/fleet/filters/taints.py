@@ -1,0 +1,26 @@
+"""Reads the tolerations. A pod with nodeName skips the scheduler, so only NoExecute holds for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.kube.taints import Taint, untolerated
+
+
+@dataclass(slots=True)
+class Untolerated(Reason):
+    taint: Taint
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return f"taint {self.taint}"
+
+
+def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
+        if not info.constraints.node_name or taint.effect == "NoExecute":
+            doubt = (
+                f"one would if the pod is given a toleration for {taint} later" if info.pod.gains_tolerations else ""
+            )
+            yield Untolerated(fleet.index.taints[taint], taint, doubt=doubt)
