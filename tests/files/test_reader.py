@@ -108,7 +108,7 @@ def test_an_error_gives_the_line_and_the_cause(name, text, line, cause, read):
     assert (error.line, cause in error.cause) == (line, True), error
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"])
 def test_more_encodings_than_kubectl_takes(encoding, read):
     assert read("a: é".encode(encoding))[0].value == {"a": "é"}
 

@@ -1,7 +1,7 @@
 """From paths to documents: folders, standard input, encodings and Lists."""
 
-import codecs
 import io
+import json
 import os
 import stat
 import sys
@@ -111,16 +111,8 @@ def _open(path: str, limit: int) -> Iterator[TextIO]:
 
 
 def decode(binary: IO[bytes]) -> TextIO:
-    start = binary.read(4)
+    encoding = json.detect_encoding(binary.read(4))
     binary.seek(0)
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        encoding = "utf-32"
-    elif start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        encoding = "utf-16"
-    elif start[1::2] == b"\0\0":  # some Windows tools leave the mark out
-        encoding = "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     # kubectl replaces bytes that are not UTF-8 too, so a Latin-1 comment does no harm.
     return io.TextIOWrapper(binary, encoding=encoding, errors="replace")
 
