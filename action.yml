@@ -29,7 +29,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/gpu-policy"
-        "$RUNNER_TEMP/gpu-policy/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/gpu-policy/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[dra]"
     - name: Check
       shell: bash
       # Inputs reach the script only as variables, so the shell never reads them as code.

@@ -26,6 +26,7 @@ from tests.builders import GPU, GPU_TAINT, node, pod, write
 IMAGE_VENV = "/opt/gpu-policy"
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PROJECT = PYPROJECT["project"]
+DEPENDENCIES = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dra"]
 
 
 def lines_of(name):
@@ -148,7 +149,7 @@ def test_the_lock_has_only_exact_pins():
     assert [line for line in lines_of("requirements.lock") if not re.fullmatch(r"[\w.-]+==[\w.]+", line)] == []
 
 
-@pytest.mark.parametrize("dependency", PROJECT["dependencies"])
+@pytest.mark.parametrize("dependency", DEPENDENCIES)
 def test_the_lock_satisfies_the_project(dependency):
     wanted = Requirement(dependency)
     pins = (line.split("==") for line in lines_of("requirements.lock"))
@@ -158,7 +159,7 @@ def test_the_lock_satisfies_the_project(dependency):
 
 def test_the_lock_is_complete_extras_included(image):
     """`pip check`, in the Dockerfile, does not look at extras."""
-    report = pip(image, "install", "--dry-run", "--quiet", "--report=-", *PROJECT["dependencies"])
+    report = pip(image, "install", "--dry-run", "--quiet", "--report=-", *DEPENDENCIES)
     assert [item["metadata"]["name"] for item in json.loads(report)["install"]] == []
 
 
