@@ -1,22 +1,23 @@
-"""Raw JSON over the Kubernetes client's credentials and transport. Its typed models are slow and drop fields."""
+"""Calls the API server with raw JSON. The Kubernetes client's typed models are slow and drop fields."""
 
-import os
+import re
+import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 import urllib3
-from kubernetes import client, config
 
+from webhook.cluster.kubeconfig import kubeconfig_files, load_context
+from webhook.cluster.transport import connection_pool
 from webhook.files.document import InputError
 from webhook.kube.fields import Json, dig
 from webhook.text import shorten
 
 PAGE_SIZE = 200
 CONNECT_SECONDS = 5
-_OWN_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_RETRIES = 10
 
 
 class ApiError(InputError):
@@ -29,51 +30,41 @@ class ApiError(InputError):
 
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        """Finds credentials as kubectl does: the flag, $KUBECONFIG, ~/.kube/config, and then the pod's own."""
-        self._kubeconfig, self._context = kubeconfig, context
-        self.namespace = "default"
+        self._kubeconfig, self._context_name = kubeconfig, context
         self.reconnect()
 
     def reconnect(self) -> None:
         """Reads the credentials again, and shares no connection with before."""
-        settings = client.Configuration()
-        file = self._kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
-        found = any(Path(part).expanduser().exists() for part in file.split(os.pathsep))
         try:
-            if not found and not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-                config.load_incluster_config(settings)
-                self.namespace = _OWN_NAMESPACE_FILE.read_text().strip()
-            elif not found:
-                raise FileNotFoundError(
-                    "there is no such file. Give --kubeconfig, or --nodes to work without a cluster"
-                )
-            else:
-                config.load_kube_config(file, self._context, settings, persist_config=False)
-                merged = config.kube_config.KubeConfigMerger(file).config
-                current = config.kube_config.KubeConfigLoader(merged, self._context).current_context
-                self.namespace = dig(current, "context", "namespace") or "default"
-            settings.connection_pool_maxsize = 16
-            pool = client.rest.RESTClientObject(settings).pool_manager
+            context = load_context(self._kubeconfig, self._context_name)
+            pool = connection_pool(context.settings)
         except Exception as error:  # the client raises many kinds for a broken file
-            raise InputError(
-                file, None, f"no usable kubeconfig: {shorten(' '.join(str(error).split()), 300)}"
-            ) from None
-        self._settings, self._pool, self.host = settings, pool, str(settings.host)
+            cause = shorten(" ".join(str(error).split()), 300)
+            raise InputError(kubeconfig_files(self._kubeconfig), None, f"no usable kubeconfig: {cause}") from None
+        self._context, self._pool = context, pool
+        self.host, self.namespace = str(context.settings.host), context.namespace
+
+    def _try_to_reconnect(self) -> bool:
+        try:
+            self.reconnect()
+        except InputError:
+            return False
+        return True
 
     def _open(
         self, method: str, path: str, body: Any = None, seconds: float = 30, content_type: str = "application/json"
     ) -> Any:
-        for attempt in (1, 2):
-            headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "gpu-policy"}
-            headers.update(
-                {auth["key"]: auth["value"] for auth in self._settings.auth_settings().values() if auth["value"]}
-            )
+        """As kubectl does, it tries again when the server says when to, but only within `seconds`."""
+        deadline = time.monotonic() + seconds
+        fixed = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "gpu-policy"}
+        reconnected = False
+        for retries_left in range(_RETRIES, -1, -1):
             try:
                 response = self._pool.request(
                     method,
                     self.host + path,
                     body=None if body is None else orjson.dumps(body),
-                    headers=headers,
+                    headers=urllib3.HTTPHeaderDict(self._context.headers(), **fixed),
                     timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), read=seconds),
                     retries=False,
                     preload_content=False,
@@ -82,12 +73,15 @@ class Api:
                     return response
                 cause = _status_message(response.read())
             except (urllib3.exceptions.HTTPError, OSError) as error:
+                if isinstance(error, urllib3.exceptions.SSLError):
+                    self._try_to_reconnect()  # for the next call: the CA may have been rotated
                 raise self._unreachable(error) from None
-            if response.status != 401 or attempt == 2:
-                break
-            try:
-                self.reconnect()  # the token may have been rotated
-            except InputError:
+            pause = _retry_after(response)
+            if response.status == 401 and not reconnected and self._try_to_reconnect():  # and so may the token
+                reconnected = True
+            elif retries_left and pause is not None and (seconds := deadline - time.monotonic() - pause) > 0:
+                time.sleep(pause)
+            else:
                 break
         raise ApiError(self.host, response.status, f"{method} {path.partition('?')[0]} gave {response.status}: {cause}")
 
@@ -153,6 +147,12 @@ class Api:
             raise self._unreachable(error) from None
         finally:
             response.close()
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> int | None:
+    seconds = response.headers.get("Retry-After", "")
+    busy = response.status == 429 or response.status >= 500
+    return int(seconds) if busy and re.fullmatch("[0-9]{1,9}", seconds) else None
 
 
 def _status_message(body: bytes) -> str:
