@@ -15,6 +15,7 @@ from typing import Any, Self
 from dev.control_plane import ControlPlane
 from dev.process import Process, free_port, wait_for
 from webhook.cluster.api import ApiError
+from webhook.tls.folder import write_folder
 
 GPU_POLICY = (sys.executable, "-m", "webhook")
 _DIRECT = urllib.request.ProxyHandler({})
@@ -40,7 +41,7 @@ class WebhookServer:
             *flags,
         ]
         if not own_certificates:
-            gpu_policy("certs", "--cert-dir", self.cert_dir, "--host", "127.0.0.1")
+            write_folder(self.cert_dir, ["127.0.0.1"])
             self._command.append(f"--cert-dir={self.cert_dir}")
 
     def __enter__(self) -> Self:
