@@ -24,9 +24,9 @@ def test_deploy_is_what_the_code_renders(name):
 @pytest.mark.parametrize(
     ("fields", "closed"),
     [
-        ({}, ["pods"]),
+        ({}, ["pods", "pod-updates"]),
         ({"mode": "warn"}, []),
-        ({"mode": "audit", "rules": [{"name": "r", "mode": "enforce"}]}, ["pods"]),
+        ({"mode": "audit", "rules": [{"name": "r", "mode": "enforce"}]}, ["pods", "pod-updates"]),
     ],
 )
 def test_only_gpu_pods_fail_closed_and_only_when_something_is_enforced(fields, closed):
