@@ -169,7 +169,13 @@ def test_a_ban_on_gpus_is_fine_until_another_rule_tries_to_lift_it():
 def test_many_teams_with_rules_of_their_own_are_checked_in_full():
     teams = [{"match": {"namespaces": [f"team{i}-*"]}, "allowedModels": [("t4", "l4")[i % 2]]} for i in range(100)]
     labels = [{"match": {"podSelector": labelled(**{f"k{i}": "1"})}, "maxGpuMemory": "80GB"} for i in range(30)]
-    assert problems(*teams, *labels) == []
+    assert [problem.code for problem in problems(*teams, *labels)] == ["author-labels"] * 30
+
+
+def test_a_restriction_by_pod_labels_is_noted_and_a_default_is_not():
+    by_label = {"match": {"podSelector": labelled(size="small")}}
+    assert found("author-labels", by_label | {"maxGpusPerPod": 1}) == [("info", "rules[0].match.podSelector")]
+    assert found("author-labels", by_label | {"defaultModels": ["t4"]}, {"maxGpusPerPod": 1}) == []
 
 
 def test_patterns_that_overlap_in_too_many_ways_are_reported_and_each_rule_is_still_checked():

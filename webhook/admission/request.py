@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import orjson
 
-from webhook.files.document import MAX_DEPTH, TOO_DEEP, is_too_deep
 from webhook.kube.fields import Json, dig, text_at
 
 API_VERSION = "admission.k8s.io/v1"
 
 
+_MOST_NESTED = 400_000  # each costs a hundred times its two bytes once it is parsed
+_MOST_LEVELS = 254
 EPHEMERAL = "ephemeralcontainers"
 
 
@@ -34,12 +35,17 @@ class Request(NamedTuple):
 
 
 def read_request(body: bytes) -> Request:
+    nested = body.count(b"{") + body.count(b"[")
+    if nested > _MOST_NESTED:
+        raise BadReview(f"the body has more than {_MOST_NESTED:,} lists and mappings")
     try:
         review = orjson.loads(body)
+        if nested > _MOST_LEVELS:
+            orjson.dumps(review)  # refuses what is nested too deeply, far quicker than a walk could
     except orjson.JSONDecodeError as error:
         raise BadReview(f"the body is not JSON: {error.msg}" if body else "the body is empty") from None
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and is_too_deep(review):
-        raise BadReview(f"the body is {TOO_DEEP}")
+    except orjson.JSONEncodeError:
+        raise BadReview(f"the body is nested more than {_MOST_LEVELS} levels deep") from None
     request = dig(review, "request")
     if (
         not isinstance(request, dict)

@@ -54,7 +54,7 @@ class Engine:
             return [Verdict([]).on(template) for template in workload.templates]
         judged = JudgedWorkload(workload, [], self.policy, self.fleet)
         for template in workload.templates:
-            if judged.verdicts and out_of_time():
+            if out_of_time():
                 return judged.cut_short("it would take too long")
             judged.verdicts.append(self.judge(template, namespaces.get(template.namespace), final))
         if workload.too_large:

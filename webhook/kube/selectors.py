@@ -55,9 +55,8 @@ class Requirement(NamedTuple):
         if self.operator == "In":
             return len(other.among(self.values)) == len({*self.values})
         if other.operator == "NotIn":
-            return self.operator == "DoesNotExist" or (
-                self.operator == "NotIn" and not {*other.values}.difference(self.values)
-            )
+            wider = self.operator == "NotIn" and len(self.values) >= len(other.values)
+            return self.operator == "DoesNotExist" or (wider and not {*other.values}.difference(self.values))
         return self == other
 
     def contradicts(self, other: "Requirement") -> bool:

@@ -36,6 +36,10 @@ class Rule:
     def restricts_cards(self) -> bool:
         return bool(self.forbidden) or self.allowed is not None or self.source.max_gpu_memory is not None
 
+    @property
+    def restricts(self) -> bool:
+        return self.restricts_cards or self.source.max_gpus_per_pod is not None
+
     def covers_namespace(self, namespace: str) -> bool:
         if self.namespaces and not self.namespaces.match(namespace):
             return False

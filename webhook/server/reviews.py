@@ -16,7 +16,7 @@ from webhook.workloads.annotations import APPLIED
 
 _SHORT_LINGER_SECONDS = 1.25
 # Everyone waits for the review in hand. What is left of a workload after this is judged when its pods are made.
-_WORKLOAD_SECONDS = 0.12
+_WORKLOAD_SECONDS = 0.1
 
 
 def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
@@ -25,8 +25,8 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
     if webhook == "mutate":
         return review_pod(request, state.engine, namespaces, final=False)
-    deadline = time.perf_counter() + _WORKLOAD_SECONDS
-    decision = validate(request, state.engine, namespaces, lambda: time.perf_counter() > deadline)
+    deadline = time.thread_time() + _WORKLOAD_SECONDS
+    decision = validate(request, state.engine, namespaces, lambda: time.thread_time() > deadline)
     if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.

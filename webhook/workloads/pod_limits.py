@@ -10,8 +10,8 @@ from webhook.kube.pod import PREFERRED, REQUIRED
 
 MOST_TERMS = 1_000
 MOST_EXPRESSIONS = 10_000
-MOST_RESOURCES = 10_000
-MOST_MODEL_VALUES = 1_000
+MOST_RESOURCES = 8_000
+MOST_CARD_NAMES = 1_000
 MOST_BYTES = 2**20
 # Sizes are rounded down to this, so that pods which differ only in a name are still equal.
 SIZE_STEP = 2**14

@@ -61,7 +61,7 @@ def check_open_lists(subject: Subject) -> Iterator[Problem]:
 
 def check_pod_selectors(subject: Subject) -> Iterator[Problem]:
     for rule in subject.policy.rules:
-        if rule.pod_selector and (rule.restricts_cards or rule.source.max_gpus_per_pod is not None):
+        if rule.pod_selector and rule.restricts and subject.overlaps.can_match(rule):
             lines = (
                 f"rule {quote(rule.name)} restricts pods by their own labels, which an author can change or leave out",
                 "That suits a guard against mistakes. For a limit that must hold, match by namespace.",

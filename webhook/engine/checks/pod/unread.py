@@ -6,15 +6,16 @@ from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import AnyPod
 from webhook.policy.policy import Policy
 from webhook.workloads.pod import Pod, Unread
-from webhook.workloads.pod_limits import MOST_MODEL_VALUES, past
+from webhook.workloads.pod_limits import MOST_CARD_NAMES, past
 
 _LATER = "so this template is not judged; its pods are when they are made"
 
 
 def within_limits(spec: Pod, policy: Policy) -> Pod:
-    """Adds the one limit that depends on the policy: each value of a model label has to be looked up."""
+    """Adds the one limit that depends on the policy: each name of a card has to be looked up."""
     values = set().union(*(r.values for r in spec.constraints.requirements if r.key in policy.catalogue.labels))
-    if problem := past(len(values), MOST_MODEL_VALUES, "different values for model labels"):
+    values.update(name for name in spec.requests if (resource := policy.resources.get(name)) and not resource.mistyped)
+    if problem := past(len(values), MOST_CARD_NAMES, "different GPU resources and values for model labels"):
         return spec._replace(unread=Unread(spec.path, problem, True, ()))
     return spec
 
