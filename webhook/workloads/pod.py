@@ -102,7 +102,7 @@ def read_pod(template: Template) -> Pod:
         template.dormant,
         size,
     )
-    if (size or "affinity" in spec) and (problem := excess(spec, size)):
+    if size and (problem := excess(spec, size)):
         names = [name for side in resource_maps(spec) for name, amount in side.items() if amount not in ("0", 0)]
         unread = Unread(template.path, problem, True, tuple(names))
     else:

@@ -13,7 +13,12 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
     pod = placed.pod
     catalogue, fleet, own = pod.policy.catalogue, pod.fleet, pod.spec.constraints
     on_models = [r for r in own.requirements if r.key in catalogue.labels and r.operator in ("In", "NotIn")]
-    unspelled = [(r, values) for r in on_models if (values := {*r.values}.difference(fleet.index.values(r.key)[0]))]
+    ours = {r for step in pod.placement.cards for term in step.clause for r in term} if on_models else ()
+    unspelled = [
+        (r, values)
+        for r in on_models
+        if r not in ours and (values := {*r.values}.difference(fleet.index.values(r.key)[0]))
+    ]
     if not unspelled or not fleet.live:
         return
     # Of the values that no node has, only those matter that mean a card which some node has.
