@@ -76,7 +76,7 @@ def test_the_sample_opens_whole():
         ({"failing": ["karpentr"]}, "Did you mean karpenter?"),
         ({"objects": {"nodepools": []}}, "is not a kind that this release reads"),
         ({"objects": {"nodepools.karpenter.sh": [{}]}}, "is not one of nodepools.karpenter.sh"),
-        ({"objects": {"nodepools.karpenter.sh": [node_pool(taints=[1])]}}, "startupTaints[0] must be a mapping"),
+        ({"objects": {"nodepools.karpenter.sh": [1]}}, "must be a mapping"),
         ([], "sources must be a mapping"),
     ],
 )

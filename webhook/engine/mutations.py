@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from webhook.engine.gpu_pod import GpuPod
-from webhook.engine.placement.affinity import without_unseen_slices
+from webhook.engine.placement.affinity import launchable_last, without_unseen_slices
 from webhook.engine.placement.mutation import Mutation, term_size
 from webhook.engine.placement.placement import Default, Step
 from webhook.fleet.filters.filter import PodInfo
@@ -72,7 +72,7 @@ def add_default_model(pod: GpuPod, mutation: Mutation) -> None:
     default = pod.placement.default
     if default and not pod.spec.queued and not _has_chosen(pod) and _could_fit(pod, mutation, default):
         mutation.tolerate(default.tolerations, default.step.rules)
-        mutation.require(*default.step)
+        mutation.require(launchable_last(default.step.clause, pod.fleet, pod.request.need), default.step.rules)
 
 
 def _has_chosen(pod: GpuPod) -> bool:
@@ -122,7 +122,7 @@ def add_card_placement(pod: GpuPod, mutation: Mutation) -> None:
     for clause, rules in pod.placement.cards:
         if terms > 1 and terms * sum(map(term_size, clause)) > _MOST_BAN_BYTES:
             clause = without_unseen_slices(clause, pod.fleet)
-        mutation.require(clause, rules)
+        mutation.require(launchable_last(clause, pod.fleet, pod.request.need), rules)
 
 
 def add_preferences(pod: GpuPod, mutation: Mutation) -> None:

@@ -1,9 +1,10 @@
-"""Whatever a pod might run on, behind one type: a node, a declared pool, or a node as it was or should be."""
+"""Whatever a pod might run on, behind one type: a node, a pool, or a node as it was or should be."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from webhook.fleet.node_pools import Launch, NodePools
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus import supply
 from webhook.gpus.identify import Card, identify, signature
@@ -23,7 +24,11 @@ LIVE = Origin("node")
 POOL = Origin("pool", partial=True)
 REPAIRED = Origin("node", "{} advertises fewer devices than it has; its plugin may be down")
 REMEMBERED = Origin("node", "{} would take it, and was seen in the last seven days")
-ORIGINS = (LIVE, POOL, REPAIRED, REMEMBERED)  # the surest first
+# What a NodePool can launch: a type of the table, one that the table lacks, and either with its cards shared.
+KNOWN_TYPE = Origin("NodePool", partial=True)
+OTHER_TYPE = Origin("NodePool", "{} may take it: not all that the pool can launch is known", partial=True)
+SHARED_TYPE = Origin("NodePool", "{} may advertise other numbers than the type's", partial=True)
+ORIGINS = (LIVE, POOL, KNOWN_TYPE, REPAIRED, OTHER_TYPE, SHARED_TYPE, REMEMBERED)  # the surest first
 
 CardLabels = tuple[tuple[str, str], ...]
 
@@ -37,13 +42,15 @@ class Candidate:
     card: Card
     amounts: Mapping[str, int]  # what a pod's requests are compared with
     ailing: bool = False  # a live node that is entered a second time, as REPAIRED
+    launch: Launch | None = None  # for what a NodePool can launch
 
     @property
     def title(self) -> str:
-        return f"{self.origin.noun} {self.node.name}" + (f" ({self.card.title})" if self.card.name else "")
+        details = filter(None, (self.launch and self.launch.shape.name, self.card.name and self.card.title))
+        return f"{self.origin.noun} {self.node.name} ({', '.join(details)})".removesuffix(" ()")
 
 
-def read_candidates(snapshot: Snapshot, policy: Policy) -> list[Candidate]:
+def read_candidates(snapshot: Snapshot, policy: Policy, node_pools: NodePools) -> list[Candidate]:
     """The live nodes come first, by name, so they have the same positions under every policy."""
     found: list[Candidate] = []
     cards: dict[CardLabels, tuple[CardLabels, Card]] = {}
@@ -71,6 +78,9 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> list[Candidate]:
         if more := supply.recovered(node, candidate.card, policy):
             candidate.ailing = candidate.origin is LIVE
             add(REPAIRED if candidate.ailing else REMEMBERED, [replace(node, allocatable=node.allocatable | more)])
+    for launch in node_pools.launches([(c.node, c.card) for c in found if not c.origin.partial]):
+        add(SHARED_TYPE if launch.shared else KNOWN_TYPE if launch.shape.exact else OTHER_TYPE, [launch.node])
+        found[-1].launch = launch
     return found
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeVar
 from webhook.fleet.candidates import REMEMBERED
 from webhook.fleet.filters import FILTERS
 from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.filters.launch import NotLaunched
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.text import listed
@@ -18,6 +19,7 @@ class Fit(NamedTuple):
     nodes: NodeSet = NO_NODES  # those that could take the pod, now or when the doubt has passed
     doubt: str = ""  # why it is `unknown`
     reasons: Sequence[Reason] = ()  # why the others cannot
+    not_launched: NotLaunched | None = None  # set where it needs a node that Karpenter would not launch for it
 
     def of(self, *kinds: type[R]) -> list[R]:
         return [reason for reason in self.reasons if isinstance(reason, kinds)]
@@ -39,7 +41,18 @@ def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
     if nodes := fleet.present - stopped(reasons):
         return Fit("fits", nodes, "", reasons)
     nodes, doubt = _doubt(fleet, info, reasons)
+    # A node that Karpenter launches for another pod may take it. That says more than a node that is gone.
+    settled = not doubt or (nodes and nodes <= fleet.remembered and not fleet.open_ended)
+    if settled and (shapes := fleet.launchable and _possible(fleet, reasons) & fleet.launchable):
+        best = NodeSet.of([(shapes & fleet.present or shapes).first])
+        reason = next(reason for reason in reasons if isinstance(reason, NotLaunched) and reason.nodes & best)
+        doubt = f"it may still run on a node that {fleet.names(best)} has for another reason"
+        return Fit("unknown", nodes | shapes, doubt, reasons, reason)
     return Fit("unknown" if doubt else "never", nodes, doubt, reasons)
+
+
+def _possible(fleet: Fleet, reasons: list[Reason]) -> NodeSet:
+    return fleet.index.everything - stopped(reason for reason in reasons if not reason.doubt)
 
 
 def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet, str]:
@@ -54,7 +67,7 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet,
     if name and not fleet.index.named(name) & fleet.live:
         return NO_NODES, f"node {name} is not known"
 
-    possible = fleet.index.everything - stopped(reason for reason in reasons if not reason.doubt)
+    possible = _possible(fleet, reasons) - stopped(reason for reason in reasons if isinstance(reason, NotLaunched))
     if nodes := possible & fleet.present:
         return nodes, next(reason.doubt for reason in reasons if reason.nodes & nodes)
     for origin, members in fleet.by_origin.items():
@@ -63,8 +76,10 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet,
 
     if info.pod.dormant:
         return NO_NODES, info.pod.dormant
+    if fleet.node_pools.problems and not name:
+        return NO_NODES, f"{fleet.node_pools.problems[0]}, so Karpenter may add a node that takes it"
     if fleet.open_ended and not name:
         return NO_NODES, f"{fleet.autoscaler} may add a node that takes it"
     if unread := fleet.snapshot.unread_suppliers:
         return NO_NODES, f"the source {listed(unread)} cannot be read, and may have a node that takes it"
-    return NO_NODES, ""
+    return NO_NODES, "" if name else fleet.node_pools.unlisted_size(info.constraints.requirements)

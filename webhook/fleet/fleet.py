@@ -1,4 +1,4 @@
-"""A snapshot as one policy sees it: live nodes, declared pools, and nodes that may come back."""
+"""A snapshot as one policy sees it: live nodes, pools, and nodes that may come back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 from webhook.fleet.candidates import LIVE, ORIGINS, POOL, REMEMBERED, REPAIRED, Candidate, read_candidates
 from webhook.fleet.index import NodeIndex
+from webhook.fleet.node_pools import NodePools
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.snapshot import KARPENTER, Snapshot
 from webhook.gpus import supply
 from webhook.gpus.catalogue import ModelLabel
 from webhook.gpus.identify import Card
+from webhook.karpenter.labels import NODE_POOL
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
+from webhook.sources.karpenter import NODE_POOLS
 from webhook.text import listed
 
-_KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
+_PROVISIONER = "karpenter.sh/provisioner-name"  # from before there were NodePools
 
 
 class Group(NamedTuple):
@@ -36,7 +39,7 @@ def has_gpus(node: Node, policy: Policy) -> bool:
 def _inputs(snapshot: Snapshot) -> object:
     supplied = [snapshot.objects(each) for source in SOURCES if source.supplies_nodes for each in source.collections]
     summaries = snapshot.autoscalers, snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
-    return snapshot.nodes, snapshot.remembered, supplied, summaries
+    return snapshot.nodes, snapshot.remembered, supplied, summaries, snapshot.knows(NODE_POOLS)
 
 
 class Fleet:
@@ -44,13 +47,17 @@ class Fleet:
         self.given = snapshot is not None
         self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
         self.policy = policy
-        self.candidates = candidates = read_candidates(snapshot, policy)
-        self.index = NodeIndex(candidates, self._must_state)
+        self.node_pools = NodePools(snapshot, policy)
+        self.candidates = candidates = read_candidates(snapshot, policy, self.node_pools)
+        self.index = NodeIndex(candidates, policy.resources, self._must_state)
 
         self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
         self.live, self.pools = self.by_origin[LIVE], self.by_origin[POOL]
         self.repaired, self.remembered = self.by_origin[REPAIRED], self.by_origin[REMEMBERED]
         self.present = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
+        self.launchable = self.index.shapes.everything
+        obstacles = ((c.position, c.launch.obstacle) for c in candidates if c.launch and c.launch.obstacle)
+        self.not_launched = NodeSet.by_key(obstacles)
         self.ailing = self.where(lambda candidate: candidate.ailing)
         self.time_shared = self.where(lambda candidate: supply.is_time_shared(candidate.node))
 
@@ -67,12 +74,16 @@ class Fleet:
         self.labels_in_use = [
             label for label in labels if any(map(policy.catalogue.read, self.index.values(label.key)[0]))
         ]
+        keys = self.index.label_keys | {pool.provider.card for pool in self.node_pools.pools}
         self.platform_labels: list[ModelLabel] = [
-            label for label in labels if any(key.startswith(tuple(label.platform)) for key in self.index.label_keys)
+            label for label in labels if any(key.startswith(tuple(label.platform)) for key in keys)
         ]
         self.autoscaler = self._autoscaler()
         # Whether a node may come that is like none that we know.
-        self.open_ended = bool(self.autoscaler) and not policy.source.pools_complete
+        self.open_ended = bool(self.autoscaler) and not (policy.source.pools_complete or self._karpenter_alone())
+        # The open shapes that may hold any card, and whether a card may come that no candidate has.
+        self.any_card = (self.launchable - self.present) & self.with_card(lambda card: not card.readings)
+        self.new_cards = self.open_ended or bool(self.any_card or self.node_pools.problems)
         self.known = bool(self.live) and not snapshot.stale
         for resource in ("cpu", "memory", "pods"):
             self.index.at_least(resource, 1)  # so that the first review does not pay for these
@@ -86,15 +97,20 @@ class Fleet:
         fleet.snapshot = snapshot
         return fleet
 
-    def _must_state(self, name: str, values: Sequence[str]) -> bool:
+    def _must_state(self, key: str, values: Sequence[str]) -> bool:
         catalogue = self.policy.catalogue
-        if name in catalogue.labels:
+        if key in catalogue.labels:
             return not values or any(map(catalogue.read, values))  # `accelerator: nvidia` names no model
-        return self.policy.resources.get(name) is not None
+        return self.policy.resources.get(key) is not None
+
+    def _karpenter_alone(self) -> bool:
+        """Whether its NodePools are all the pools that there are."""
+        detected = self.policy.source.autoscaler == "detect" and self.autoscaler == KARPENTER
+        return detected and self.node_pools.complete and not self.index.values(_PROVISIONER)[1] & self.live
 
     def _autoscaler(self) -> str:
         setting, found = self.policy.source.autoscaler, set(self.snapshot.autoscalers)
-        if any(self.index.values(key)[1] & self.live for key in _KARPENTER_LABELS):
+        if any(self.index.values(key)[1] & self.live for key in (NODE_POOL, _PROVISIONER)):
             found.add(KARPENTER)
         if setting == "absent":
             return ""
@@ -113,16 +129,14 @@ class Fleet:
         return NodeSet.union(group.nodes for group in self.groups if test(group.card))
 
     def without_card(self, test: Callable[[Card], object]) -> NodeSet:
-        return self.index.everything - self.with_card(test)
+        return self.index.everything - self.with_card(test) - self.any_card
 
     def titles(self, nodes: NodeSet) -> list[str]:
         """Of their cards."""
         return sorted({group.card.title for group in self.groups if group.nodes & nodes})
 
     def names(self, nodes: NodeSet) -> str:
-        return listed(
-            (c.node.name if c.origin.noun == "node" else f"pool {c.node.name}" for c in self.members(nodes)), 3
-        )
+        return listed((f"{c.origin.noun} {c.node.name}".removeprefix("node ") for c in self.members(nodes)), 3)
 
     def describe(self, nodes: NodeSet) -> str:
         """Names the first of a set."""

@@ -6,8 +6,12 @@ from functools import lru_cache
 
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.fleet.shape_index import ShapeIndex
+from webhook.gpus.resources import GpuResources
 from webhook.gpus.sharing import CARD_LIMITS
 from webhook.gpus.supply import UNLIMITED
+from webhook.karpenter.labels import stable
+from webhook.karpenter.values import values_of
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
 
@@ -29,9 +33,14 @@ class _Ladder:
 
 
 class NodeIndex:
-    def __init__(self, candidates: Sequence[Candidate], must_state: Callable[[str, Sequence[str]], bool]) -> None:
-        """What a partial candidate leaves out is no obstacle, unless it `must_state` that label or resource."""
-        self._candidates, self._must_state = candidates, must_state
+    def __init__(
+        self, candidates: Sequence[Candidate], gpus: GpuResources, must_state: Callable[[str, Sequence[str]], bool]
+    ) -> None:
+        """What a partial candidate leaves out is no obstacle, except GPUs and the labels that it `must_state`."""
+        self._candidates, self._gpus, self._must_state = candidates, gpus, must_state
+        launches = {c.position: c.launch for c in candidates if c.launch}
+        self.shapes = ShapeIndex({position: launch.shape for position, launch in launches.items()})
+        self._any_gpu = NodeSet.of(position for position, launch in launches.items() if launch.any_gpu)
         self.everything = NodeSet.of(range(len(candidates)))
         self.partial = NodeSet.of(c.position for c in candidates if c.origin.partial)
         self.label_keys: set[str] = set().union(*(c.node.labels for c in candidates))
@@ -68,9 +77,14 @@ class NodeIndex:
             nodes = labelled if operator == "Exists" else self.everything - labelled
         else:
             nodes = self._compared(requirement) if labelled else NO_NODES
-        if self.partial and not certain and not self._must_state(key, values):
-            names_known_nodes = key in (HOSTNAME, NODE_NAME) and operator == "In" and by_value.keys() >= set(values)
-            nodes |= NO_NODES if names_known_nodes else self.partial - labelled
+        if not self.partial or certain:
+            return nodes
+        if key in (HOSTNAME, NODE_NAME) and operator == "In" and by_value.keys() >= set(values):
+            return nodes  # it names nodes that are there already
+        if not self._must_state(key, values):
+            nodes |= self.partial - labelled
+        if shapes := self.shapes.everything:
+            nodes = (nodes - shapes) | self.shapes.matching(stable(key), values_of((requirement,))).running
         return nodes
 
     def _compared(self, requirement: Requirement) -> NodeSet:
@@ -115,7 +129,11 @@ class NodeIndex:
     def _unbounded(self, resource: str) -> NodeSet:
         if resource in CARD_LIMITS or resource == "pods":
             return self.everything
-        return NO_NODES if not self.partial or self._must_state(resource, ()) else self.partial
+        if not self.partial or not (gpu := self._gpus.get(resource)):
+            return self.partial
+        if resource in self._gpus.site_names:
+            return self.shapes.everything  # a NodePool does not say what its device plugin calls the cards
+        return NO_NODES if gpu.mistyped else self._any_gpu
 
     def _ladder(self, resource: str) -> _Ladder:
         if resource not in self._amounts:

@@ -23,6 +23,7 @@ CODES: dict[str, Action] = {
     "too-complex": "deny",
     "queued-placement": "warn",
     "fit-unknown": "warn",
+    "no-scale-up": "warn",
     "unmatched-label-value": "warn",
     "shared-gpu-count": "warn",
     "visible-devices": "warn",

@@ -55,9 +55,11 @@ class State:
 
     def set_snapshot(self, snapshot: Snapshot) -> None:
         with self._lock:
-            first = self._snapshot is None
+            first, logged = self._snapshot is None, self.engine.fleet.node_pools.problems
             self.engine = self.engine.with_snapshot(snapshot)
             self._snapshot = snapshot
+        for problem in sorted({*self.engine.fleet.node_pools.problems} - {*logged}):
+            log("nodepool-unreadable", problem=problem)
         if first:
             log(
                 "fleet-known",

@@ -1,32 +1,39 @@
-"""Karpenter's NodePools: the nodes that it can launch."""
+"""Karpenter's NodePools and NodeOverlays: the nodes that it can launch."""
 
-from dataclasses import dataclass
-
-from webhook.kube.fields import Json, mapping, mappings, text
+from webhook.karpenter.objects import read_node_overlay, read_node_pool
 from webhook.sources.source import Collection, Source
 
 KARPENTER = "Karpenter"
 
-
-@dataclass(frozen=True, slots=True)
-class NodePool:
-    startup_taints: frozenset[str]  # the keys of taints that a new node soon loses
-
-
-def _read(obj: Json) -> NodePool:
-    template = mapping(mapping(obj, "spec", ()), "template", ("spec",))
-    spec, path = mapping(template, "spec", ("spec", "template")), ("spec", "template", "spec")
-    taints = enumerate(mappings(spec, "startupTaints", path))
-    return NodePool(frozenset(text(taint, "key", (*path, "startupTaints", index)) for index, taint in taints))
-
+_REQUIREMENT = ("key", "operator", "values")
 
 NODE_POOLS = Collection(
     "karpenter.sh",
     ("v1", "v1beta1"),
     "nodepools",
     "NodePool",
-    ("spec.template.spec.startupTaints.key",),
-    _read,
+    (
+        "metadata.deletionTimestamp",
+        "spec.limits",
+        "spec.replicas",
+        "spec.template.metadata.labels",
+        "spec.template.spec.nodeClassRef",
+        *(f"spec.template.spec.requirements.{field}" for field in _REQUIREMENT),
+        "spec.template.spec.startupTaints.key",
+        "spec.template.spec.taints",
+        "status.conditions.status",
+        "status.conditions.type",
+    ),
+    read_node_pool,
     namespaced=False,
 )
-SOURCE = Source("karpenter", (NODE_POOLS,), supplies_nodes=True)
+NODE_OVERLAYS = Collection(
+    "karpenter.sh",
+    ("v1alpha1",),
+    "nodeoverlays",
+    "NodeOverlay",
+    ("spec.capacity", *(f"spec.requirements.{field}" for field in _REQUIREMENT)),
+    read_node_overlay,
+    namespaced=False,
+)
+SOURCE = Source("karpenter", (NODE_POOLS, NODE_OVERLAYS), supplies_nodes=True)

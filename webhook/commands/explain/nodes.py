@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from webhook.cli.results import Result
@@ -9,7 +10,7 @@ from webhook.commands.explain.binpack import Binpack
 from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.fleet.allocation import Allocation
-from webhook.fleet.candidates import Candidate
+from webhook.fleet.candidates import ORIGINS, Candidate
 from webhook.fleet.filters.cards import RuledOut
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
@@ -34,6 +35,10 @@ class NodeFit(NamedTuple):
     busy: str = ""  # why a node that fits has no room
     score: float | None = None
 
+    @property
+    def is_sure(self) -> bool:
+        return not (self.reasons or self.candidate.origin.doubt)
+
     def to_json(self) -> Json:
         return {"name": self.name, "fits": not self.reasons, "room": self.room, "score": self.score}
 
@@ -50,7 +55,7 @@ class Explanation(NamedTuple):
     result: Result
     amounts: Mapping[str, int]
     nodes: list[NodeFit]  # the live ones, best first
-    possible: list[NodeFit]  # declared pools, and nodes that may come back
+    possible: list[NodeFit]  # pools, and nodes that may come back
 
     @property
     def best(self) -> list[NodeFit]:
@@ -59,7 +64,13 @@ class Explanation(NamedTuple):
         return [node for node in open_to_it if node.score == open_to_it[0].score]
 
     def to_json(self) -> Json:
-        return {**self.result.to_json(), "nodes": [node.to_json() for node in self.nodes]}
+        pools = [
+            {"name": each.candidate.node.name, "type": launch.shape.name, "launches": each.is_sure}
+            for each in self.possible
+            if (launch := each.candidate.launch)
+        ]
+        nodes = [node.to_json() for node in self.nodes]
+        return {**self.result.to_json(), "nodes": nodes, **({"nodePools": pools} if pools else {})}
 
 
 class Explainer:
@@ -89,7 +100,22 @@ class Explainer:
         nodes = [self._on(candidate, reasons[candidate.position], info, itself) for candidate in self._live]
         nodes.sort(key=lambda node: (bool(node.reasons), node.room is False, -(node.score or 0), node.name))
         possible = [NodeFit(name, each, tuple(reasons[each.position]), None) for name, each in self._possible.items()]
-        return Explanation(result, info.requests, nodes, possible)
+        return Explanation(result, info.requests, nodes, possible + self._node_pools(reasons))
+
+    def _node_pools(self, reasons: Mapping[int, list[Reason]]) -> list[NodeFit]:
+        """For each, the smallest type that it would launch, or else the one that comes closest."""
+
+        def rank(each: Candidate) -> tuple[int, ...]:
+            stops, size = reasons[each.position], each.amounts["cpu"] + sum(advertised(each.node, policy).values())
+            hard = sum(not reason.doubt for reason in stops)
+            return hard, len(stops), ORIGINS.index(each.origin), -size if hard else size
+
+        policy, rows = self._engine.policy, []
+        for name, shapes in groupby(self._fleet.members(self._fleet.launchable), key=lambda each: each.node.name):
+            best = min(shapes, key=rank)
+            kind = (best.launch.shape.name if best.launch else "") + (", unsure" if best.origin.doubt else "")
+            rows.append(NodeFit(f"NodePool {name} ({kind})", best, tuple(reasons[best.position]), None))
+        return rows
 
     def _on(self, candidate: Candidate, reasons: list[Reason], info: PodInfo, itself: Ref | None) -> NodeFit:
         node = candidate.node
@@ -140,4 +166,4 @@ class Explainer:
             return f"{card.title}: {', '.join(f'{gpus[name]} {name}' for name in named)}"
         if NVIDIA_GPU in gpus:
             return f"{gpus[NVIDIA_GPU]} x {title}"
-        return title if gpus or card.name else "none"
+        return title if gpus or card.name or candidate.launch else "none"

@@ -11,6 +11,7 @@ from webhook.cli.options import FleetSource, fleet_options, output_option, polic
 from webhook.cli.pods_option import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint
 from webhook.commands.fleet.allocatable import Allocatable
+from webhook.commands.fleet.node_pools import node_pool_table, read_node_pools
 from webhook.commands.fleet.rows import FleetRows, Holding, ModelRow, NodeRow, read_rows
 from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
@@ -47,7 +48,8 @@ def command(policy: str | None, source: FleetSource, pods: str | None, output: s
     fleet = Fleet(snapshot, loaded)
     found = read_rows(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
     if output == "json":
-        echo_json(found.to_json())
+        pools = read_node_pools(fleet)
+        echo_json(found.to_json() | ({"nodePools": pools} if pools else {}))
     else:
         click.echo("\n\n".join(filter(None, map("\n".join, _sections(found, fleet)))))
 
@@ -56,6 +58,8 @@ def _sections(found: FleetRows, fleet: Fleet) -> Iterator[Iterator[str]]:
     if found.nodes:
         yield _models(found.models)
         yield _nodes(found.nodes)
+    if pools := read_node_pools(fleet):
+        yield node_pool_table(pools)
     if found.holdings:
         yield _namespaces(found.holdings)
         yield _workloads(found.holdings)
@@ -132,6 +136,8 @@ def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
     for row in found.nodes:
         if row.problem:
             yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
+    for problem in fleet.node_pools.problems:
+        yield f"{paint('warning:', 'yellow')} {printable(problem)}"
     for what, nodes in (("Declared pools", fleet.pools), ("Seen in the last seven days", fleet.remembered)):
         if nodes:
             yield printable(f"{what}: {listed(candidate.title for candidate in fleet.members(nodes))}")

@@ -14,6 +14,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.supply import UNLIMITED, advertised
+from webhook.karpenter.labels import NODE_POOL
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_exact
 from webhook.kube.taints import Taint, Toleration
@@ -24,7 +25,7 @@ from webhook.policy.policy import Policy
 HEADER = {"apiVersion": schema.API_VERSION, "kind": "GPUPolicy"}
 POOL_LABELS = (
     "cloud.google.com/gke-nodepool",
-    "karpenter.sh/nodepool",
+    NODE_POOL,
     "eks.amazonaws.com/nodegroup",
     "kubernetes.azure.com/agentpool",
     "alibabacloud.com/nodepool-id",
@@ -101,7 +102,7 @@ def _toleration(taint: Taint) -> Json | None:
 
 def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
     """The site's own labels, for the nodes on which no built-in one names the model."""
-    lacking = fleet.gpu_nodes & fleet.with_card(lambda card: not card.readings)
+    lacking = (fleet.gpu_nodes - fleet.any_card) & fleet.with_card(lambda card: not card.readings)
     found = []
     for key in sorted(filter(_ABOUT_CARDS.search, fleet.index.label_keys - policy.catalogue.labels.keys())):
         values = {value: nodes for value, nodes in fleet.index.values(key)[0].items() if policy.catalogue.read(value)}
@@ -115,7 +116,8 @@ def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
 
 def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
     catalogue, found = policy.catalogue, {}
-    groups = [g for g in fleet.groups if g.card.name and not g.card.readings[0] <= catalogue.models.keys()]
+    seen = [group for group in fleet.groups if group.nodes - fleet.launchable]
+    groups = [g for g in seen if g.card.name and not g.card.readings[0] <= catalogue.models.keys()]
     for name in sorted({group.card.name for group in groups}):
         alike = [group for group in groups if group.card.name == name]
         values = {
@@ -131,7 +133,8 @@ def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
 
 
 def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
-    """One for each kind of GPU node, as large as the largest of its kind."""
+    """One for each kind of GPU node, as large as the largest of its kind. A NodePool needs no declaring."""
+    read = {pool.name for pool in fleet.node_pools.pools}
     kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
     for group in fleet.groups:
         # A node that advertises fewer cards than it has is in the fleet a second time, as it would be if repaired.
@@ -139,6 +142,8 @@ def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
             node = candidate.node
             gpus = advertised(node, policy)
             named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}
+            if node.labels.get(NODE_POOL) in read:
+                continue
             if gpus and max(gpus.values()) < UNLIMITED and (named or fleet.autoscaler):
                 pool: Json = {
                     "labels": named | group.labels,

@@ -112,7 +112,11 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
         lines += [f"  - name: {_flow(pool['name'])}", f"    labels: {_flow(pool['labels'])}"]
         lines += [f"    taints: {_flow(pool['taints'])}"] if pool["taints"] else []
         lines += [f"    allocatable: {_flow(pool['allocatable'])}"]
-    if autoscaler := suggestions.fleet.autoscaler:
+    if suggestions.fleet.autoscaler and not suggestions.fleet.open_ended:
+        yield "# Karpenter's NodePools are read, so enforce will refuse a pod that fits no node and no NodePool."
+        yield "# If another autoscaler adds GPU nodes too, say so here. Such pods are then admitted."
+        yield from _offered(["autoscaler: present", *lines])
+    elif autoscaler := suggestions.fleet.autoscaler:
         yield f"# This cluster runs {autoscaler}, so a pod that fits no node is admitted with a warning."
         yield "# poolsComplete: true switches on the refusal of pods that fit no node and no pool [never-fits]."
         yield "# Before you set it, list every kind of node that can be added, those now scaled to zero too."

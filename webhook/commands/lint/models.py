@@ -17,14 +17,15 @@ _LISTS = ("allowedModels", "forbiddenModels", "defaultModels", "preferredModels"
 
 def check_absent_models(subject: Subject) -> Iterator[Problem]:
     policy, fleet = subject.policy, subject.fleet
-    if not subject.knows_cards:
+    if not subject.knows_cards or fleet.any_card:
         return
     named: list[tuple[FieldPath, str, Models]] = [
         *((("models", name), name, policy.catalogue.read(name)) for name in policy.source.models),
         *(entry for rule in policy.rules for entry in subject.named_models(rule, *_LISTS)),
     ]
     present, has = union(fleet.card_names), f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
-    advice = f"{has} If {fleet.autoscaler} can add it, declare it under pools." if fleet.autoscaler else has
+    undeclared = fleet.open_ended or (fleet.autoscaler and not fleet.node_pools.complete)
+    advice = f"{has} If {fleet.autoscaler} can add it, declare it under pools." if undeclared else has
     for field, name, models in named:
         if not models & present:
             yield Problem("absent-model", field, (f"no node or pool has {name}", advice))

@@ -4,10 +4,11 @@ from webhook.engine.gpu_pod import Placed
 from webhook.engine.messages.choice import impossible, not_selected
 from webhook.engine.messages.size import not_offered, too_small
 from webhook.engine.messages.wording import CHOICE, Refusal
+from webhook.fleet.filters.launch import NotLaunched
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.fit import stopped
-from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.fleet.node_set import NodeSet
 from webhook.kube.taints import untolerated
 from webhook.text import listed
 from webhook.workloads.annotations import MODELS
@@ -22,12 +23,14 @@ def why_it_never_fits(placed: Placed) -> Refusal:
     short = [reason for reason in fit.of(Insufficient) if not reason.doubt and reason.resource != "pods"]
     served = {reason.resource for reason in fit.of(Insufficient) if reason.doubt}
     gpus = [name for name in pod.request.need if resources.get(name) and name not in served]
-    known = offering = (fleet.present - fleet.ailing) | fleet.repaired
+    known = offering = (fleet.present - fleet.ailing) | fleet.repaired | fleet.launchable
     for name in gpus:
-        if not known & fleet.offering.get(name, NO_NODES):
+        if not known & fleet.index.at_least(name, 1):
             return not_offered(pod, name, known)
-        offering &= fleet.offering[name]
+        offering &= fleet.index.at_least(name, 1)
     offering -= stopped(reason for reason in fit.of(Insufficient) if reason.resource == "pods")
+    # A toleration is poor advice where it only leads to a type that may not exist.
+    offering = offering - ((fleet.launchable - fleet.present) & fit.stopped_by(Untolerated)) or offering
 
     if not (nodes := (offering or known) - fit.stopped_by(*CHOICE)):
         return not_selected(placed, offering or known, gpus)
@@ -36,7 +39,7 @@ def why_it_never_fits(placed: Placed) -> Refusal:
             return too_small(placed, size.resource, nodes)
         nodes -= size.nodes
     for reason in fit.reasons:
-        if not isinstance(reason, Insufficient | Untolerated):
+        if not isinstance(reason, Insufficient | Untolerated | NotLaunched):
             if nodes <= reason.nodes:
                 return Refusal(reason.refusal(fleet, nodes))
             nodes -= reason.nodes

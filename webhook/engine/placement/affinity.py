@@ -1,11 +1,15 @@
 """Turns "these cards" and "not those cards" into expressions on the labels that the fleet has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.fleet import Fleet, Group
+from webhook.fleet.node_set import NodeSet
+from webhook.fleet.snapshot import KARPENTER
 from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, slice_memory
 from webhook.gpus.identify import LEAST_REPORTED, Card, identify
+from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
+from webhook.karpenter.labels import PROVIDERS
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 
 Labels = dict[str, str]
@@ -51,11 +55,13 @@ class CardAffinity:
         wanted = self.wanted(names)
         rivals = [group.labels for group in self._fleet.groups if group not in wanted]
         examples = [group.labels for group in wanted]
-        if not names and (not wanted or self._fleet.open_ended):
+        if not names and (not wanted or self._fleet.new_cards):
             names = [frozenset({name}) for name in self._catalogue.models]
-        for name in names:
-            if not any(reading & name for group in wanted for reading in group.card.readings):
-                examples += self._imagined(name)
+        lacking = [name for name in names if not any(r & name for group in wanted for r in group.card.readings)]
+        examples += (labels for name in lacking for labels in self._imagined(name, self._labels_here()))
+        if not examples:  # no label of this cluster has a spelling for them, but a labeller's would show them
+            late = [label for label in self._catalogue.labels.values() if label.late]
+            examples = [labels for name in lacking for labels in self._imagined(name, late)]
         return self._merged(filter(None, (self._single_out(labels, rivals, True) for labels in examples)))
 
     def away_from(self, banned: Models, vendors: frozenset[str], names_slices: bool) -> list[Clause]:
@@ -91,11 +97,19 @@ class CardAffinity:
                 clauses.append(tuple((Requirement(r.key, _OPPOSITES[r.operator], r.values),) for r in term))
         return clauses
 
+    def _labels_here(self) -> list[ModelLabel]:
+        """Autoscalers choke on another platform's key: they reject it, or put it on the new node."""
+        fleet, labels = self._fleet, self._catalogue.labels.values()
+        if fleet.platform_labels:
+            return [label for label in labels if label.site or label in fleet.platform_labels + fleet.labels_in_use]
+        neutral = KARPENTER in fleet.autoscaler
+        return [label for label in labels if not neutral or label.site or label.late or label in fleet.labels_in_use]
+
     def _labels_to_guard(self) -> list[ModelLabel]:
         fleet, labels = self._fleet, self._catalogue.labels.values()
         expected = fleet.labels_in_use + (fleet.platform_labels if fleet.autoscaler else [])
         if not fleet.labels_in_use or not fleet.known:
-            return list(labels)
+            return self._labels_here()
         return [label for label in labels if label.site or label in expected]
 
     def _values(self, name: str, label: ModelLabel, sliced: bool) -> list[str]:
@@ -115,9 +129,9 @@ class CardAffinity:
             if sliced and model and label.slice:
                 yield from ({**labels, label.slice: profile} for profile in model.profiles)
 
-    def _imagined(self, name: Models) -> list[Labels]:
+    def _imagined(self, name: Models, labels: list[ModelLabel]) -> list[Labels]:
         """Nodes for a model that the fleet lacks, on the first kind of label that has a spelling for it."""
-        labels, fleet = list(self._catalogue.labels.values()), self._fleet
+        fleet = self._fleet
         sliced = any(rule.max_memory for rule in self._rules)
         site = [label for label in labels if label.site][:1]
         for tier in (site, fleet.platform_labels, fleet.labels_in_use, labels):
@@ -163,10 +177,26 @@ class CardAffinity:
         values: dict[tuple[str, Term], set[str]] = {}
         for head, *rest in terms:
             values.setdefault((head.key, tuple(rest)), set()).update(head.values)
-        # Karpenter tries terms in order, so those on labels that it knows before boot go first.
-        order = [*self._catalogue.labels, *self._catalogue.size_keys]
-        ranked = sorted(values.items(), key=lambda item: (order.index(item[0][0]), item[0][1]))
+        order = {key: rank for rank, key in enumerate((*self._catalogue.labels, *self._catalogue.size_keys))}
+        ranked = sorted(values.items(), key=lambda item: (order.get(item[0][0], len(order)), item[0]))
         return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
+
+
+def launchable_last(clause: Clause, fleet: Fleet, requests: Mapping[str, int]) -> Clause:
+    """Karpenter drops terms from the front before it drops a preference, so only the last is ever tried alone."""
+    if len(clause) < 2 or KARPENTER not in fleet.autoscaler:
+        return clause
+    index = fleet.index
+    large = (fleet.launchable & fleet.present) - NodeSet.union(fleet.not_launched.values())
+    for resource, amount in requests.items():
+        large &= index.at_least(resource, amount)
+    early = (*INSTANCE_TYPE_KEYS, *(prefix for provider in PROVIDERS for prefix in provider.prefixes))
+
+    def chance(term: Term) -> tuple[bool, bool]:
+        known = all(r.key.startswith(early) or r.holds(None) for r in term)
+        return bool(large and large & index.meeting_all(term, certain=True)), known
+
+    return tuple(sorted(clause, key=chance))
 
 
 def without_unseen_slices(clause: Clause, fleet: Fleet) -> Clause:

@@ -6,7 +6,7 @@ all go by those, and only word them.
 
 from collections.abc import Callable, Iterable
 
-from webhook.fleet.filters import cards, node_affinity, resources, taints
+from webhook.fleet.filters import cards, launch, node_affinity, resources, taints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 
@@ -15,4 +15,5 @@ FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
     cards.filter_cards,
     node_affinity.filter_node_affinity,
     taints.filter_taints,
+    launch.filter_launch,
 )

@@ -25,6 +25,10 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
     if fit.verdict == "never":
         why = why_it_never_fits(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
+    elif fit.not_launched:
+        headline = f"Karpenter will launch no node for this pod: {fit.not_launched.doubt}"
+        said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fit.not_launched.fix)
+        yield Finding("no-scale-up", path, tuple(filter(None, said)))
     elif fleet.known and (not (bound := pod.spec.constraints.node_name) or fleet.index.named(bound) & fleet.live):
         details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.doubt}", *details))

@@ -1,0 +1,88 @@
+"""Reads nodeSelector, required node affinity and the requests as Karpenter does, before it launches a node.
+
+It knows less than the scheduler: a node that it launched for another pod may still take this one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.fleet.shape_index import Match
+from webhook.gpus.instance_types import VENDOR_RESOURCES
+from webhook.gpus.sharing import CARD_LIMITS
+from webhook.karpenter.labels import by_key, stable
+from webhook.karpenter.values import Values
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import HOSTNAME, NODE_NAME, equalities
+from webhook.text import shorten
+from webhook.workloads.annotations import MODELS
+
+_COUNTED = frozenset({"cpu", "memory", "ephemeral-storage", "pods", *VENDOR_RESOURCES.values()})
+_COUNTED_PREFIXES = ("vpc.amazonaws.com/", "aws.amazon.com/neuron")
+
+
+@dataclass(slots=True)
+class NotLaunched(Reason):
+    """Always a doubt, which says what Karpenter lacks."""
+
+    fix: str = ""
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return f"would not be launched: {self.doubt}"
+
+
+class NoValueLeft(Reason):
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return "no value that the pool allows meets all that it requires of one label"
+
+
+def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    everything, constraints = fleet.index.shapes.everything, info.constraints
+    if not everything or constraints.node_name:
+        return
+    yield from _by_labels(fleet, constraints)
+    for name in info.requests:
+        if name not in _COUNTED and name not in CARD_LIMITS and not name.startswith(_COUNTED_PREFIXES):
+            doubt, fix = f"it knows of no type with {shorten(name)}", "A NodeOverlay can tell it which types have that."
+            yield NotLaunched(everything - fleet.index.shapes.counting(name), fix, doubt=doubt)
+    for obstacle, nodes in fleet.not_launched.items():
+        yield NotLaunched(nodes, doubt=obstacle)
+
+
+def _by_labels(fleet: Fleet, constraints: Constraints) -> Iterator[Reason]:
+    shapes, selected = fleet.index.shapes, by_key(constraints.selector)
+    unknown: dict[str, NodeSet] = {}  # for each key, the shapes that have it only after boot
+
+    def narrowed(match: Match, wanted: dict[str, Values]) -> Match:
+        running, launched = match
+        for key, values in wanted.items():
+            found = shapes.matching(key, values)
+            running, launched = running & found.running, launched & found.launched
+            if not running:
+                break
+            if found.launched != found.running:
+                unknown[key] = unknown.get(key, NO_NODES) | (running - found.launched)
+        return Match(running, launched)
+
+    common = narrowed(Match(shapes.everything, shapes.everything), selected)
+    running = launched = NO_NODES
+    for term in constraints.ways:
+        # A selector's entry is one value, so it can stand beside the term's expressions on the same key.
+        shared = {key: selected[key].single for r in term if (key := stable(r.key)) in selected} if selected else {}
+        found = narrowed(common, by_key((*term, *equalities({k: v or "" for k, v in shared.items()}))))
+        running, launched = running | found.running, launched | found.launched
+
+    yield NoValueLeft((shapes.everything - running) & fleet.index.selected(constraints))
+    if any(r.key in (HOSTNAME, NODE_NAME) for r in constraints.requirements):
+        doubt = "it ignores a pod that selects nodes by name"
+        yield NotLaunched(shapes.everything, f"Remove {HOSTNAME} and matchFields from the pod.", doubt=doubt)
+    left = running - launched
+    for key, nodes in unknown.items():
+        if nodes & left:
+            doubt = f"it does not know that a node will have the label {shorten(key)}"
+            fix = f"Select on a label that the NodePool states, or ask for a card with the annotation {MODELS}."
+            yield NotLaunched(nodes & left, fix, doubt=doubt)
+            left -= nodes

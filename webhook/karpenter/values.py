@@ -1,0 +1,84 @@
+"""The values that a label may take, where it has none yet."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.kube.selectors import Requirement, integer
+
+BOUNDS = ("Gt", "Lt", "Gte", "Lte")
+OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *BOUNDS)
+
+
+class Values(NamedTuple):
+    among: frozenset[str] | None = None  # None: any that the next three fields allow
+    excluded: frozenset[str] = frozenset()
+    least: int | None = None
+    most: int | None = None
+    absent: bool = True  # the label may be missing
+
+    def has(self, value: str | None) -> bool:
+        if value is None:
+            return self.absent
+        if self.among is not None:
+            return value in self.among
+        if self.least is None and self.most is None:
+            return value not in self.excluded
+        number = integer(value)
+        return number is not None and value not in self.excluded and _ordered(self.least, number, self.most)
+
+    def meets(self, other: "Values") -> bool:
+        """Whether one label can satisfy both."""
+        if self.absent and other.absent:
+            return True
+        lists = [(len(a.among), a.among, b) for a, b in ((self, other), (other, self)) if a.among is not None]
+        if lists:
+            _, shorter, rest = min(lists, key=lambda entry: entry[0])
+            return any(map(rest.has, shorter))
+        return all(_ordered(a.least, b.most) for a in (self, other) for b in (self, other))
+
+    @property
+    def single(self) -> str | None:
+        return min(self.among) if self.among and len(self.among) == 1 else None
+
+    @property
+    def largest(self) -> int | None:
+        """The largest number among them, if there is one."""
+        if self.among is None:
+            return self.most
+        return max((number for number in map(integer, self.among) if number is not None), default=None)
+
+
+ANY = Values()
+PRESENT = Values(absent=False)
+ABSENT = Values(frozenset())
+
+
+def only(value: str) -> Values:
+    return Values(frozenset({value}), absent=False)
+
+
+def values_of(requirements: Iterable[Requirement]) -> Values:
+    """What all the requirements on one key leave."""
+    among: frozenset[str] | None = None
+    excluded: set[str] = set()
+    lows, highs, absent = [], [], True
+    for _, operator, values in requirements:
+        absent = absent and operator in ("NotIn", "DoesNotExist")
+        if operator == "NotIn":
+            excluded.update(values)
+        elif operator == "In":
+            among = frozenset(values) if among is None else among.intersection(values)
+        elif operator in BOUNDS and len(values) == 1 and (bound := integer(values[0])) is not None:
+            if operator.startswith("G"):
+                lows.append(bound + (operator == "Gt"))
+            else:
+                highs.append(bound - (operator == "Lt"))
+        elif operator != "Exists":
+            among = frozenset()
+    rest = Values(None, frozenset(excluded), max(lows, default=None), min(highs, default=None), absent)
+    return rest if among is None else Values(frozenset(filter(rest.has, among)), absent=absent)
+
+
+def _ordered(*numbers: int | None) -> bool:
+    given = [number for number in numbers if number is not None]
+    return given == sorted(given)
