@@ -43,6 +43,7 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
 def _judge(pod: Json, request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> tuple[str, Verdict]:
     workload = read_workload(pod, request.namespace)
     for template in workload.templates:
+        template.admitted = True
         template.partial = False  # nothing completes a Pod that has reached the API server
     return workload.title, next(iter(engine.judge_workload(workload, namespaces, final)), Verdict([]))
 

@@ -10,6 +10,7 @@ from webhook.engine.checks.pod.expressions import without_expressions
 from webhook.engine.checks.pod.request_form import is_malformed
 from webhook.engine.checks.pod.unread import within_limits
 from webhook.engine.checks.workload import ON_WORKLOAD, JudgedWorkload
+from webhook.engine.defaults import explained, with_defaults
 from webhook.engine.gpu_pod import AnyPod, GpuPod
 from webhook.engine.place import place
 from webhook.engine.placement.mutation import Mutation
@@ -68,10 +69,11 @@ class Engine:
         """With `final`, the pod is about to be stored as it is, so what it lacks can no longer be added."""
         if template.owned:
             return Verdict([]).on(template)
-        return self.judge_pod(self.read(template), namespace_labels, final).on(template)
+        defaulted = with_defaults(template, self.fleet)
+        return explained(self.judge_pod(read_pod(defaulted.template), namespace_labels, final).on(template), defaulted)
 
     def read(self, template: Template) -> Pod:
-        return read_pod(template)
+        return read_pod(with_defaults(template, self.fleet).template)
 
     def judge_pod(self, spec: Pod, namespace_labels: Labels | None, final: bool = False) -> Verdict:
         """The verdict is shared with every equal pod, so it is not for changing."""

@@ -6,6 +6,7 @@ from webhook.engine.annotations import Annotations
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placement, Placements
 from webhook.fleet.filters.filter import PodInfo
+from webhook.fleet.filters.runtime_class import with_tolerations_and_overhead
 from webhook.fleet.fit import Fit, judge_fit
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.request import GpuRequest
@@ -56,7 +57,8 @@ class GpuPod(AnyPod):
         return bool(own.node_name) or own.always(lambda r: r.key in (HOSTNAME, NODE_NAME) and r.operator == "In")
 
     def info(self, mutation: Mutation) -> PodInfo:
-        return PodInfo(self.spec, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
+        info = PodInfo(self.spec, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
+        return with_tolerations_and_overhead(self.fleet, info) if mutation.fields else info
 
     def fit(self, mutation: Mutation) -> Fit:
         return judge_fit(self.fleet, self.info(mutation))

@@ -3,10 +3,15 @@
 The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow from that list.
 """
 
-from webhook.sources import cluster_autoscaler, dra, karpenter
+from webhook.sources import cluster_autoscaler, daemonsets, dra, karpenter, queues, quotas, runtime_classes, volumes
 
 SOURCES = (
     karpenter.SOURCE,
     cluster_autoscaler.SOURCE,
     dra.SOURCE,
+    quotas.SOURCE,
+    runtime_classes.SOURCE,
+    volumes.SOURCE,
+    daemonsets.SOURCE,
+    queues.SOURCE,
 )

@@ -51,6 +51,7 @@ class Template:
     partial: bool = False  # a base manifest or an operator supplies the rest
     resources_only: bool = False  # `spec` is a resources map
     owned: bool = False  # a controller made this workload from one that was judged already
+    admitted: bool = False  # a Pod that has reached the API server, which applies LimitRanges and quotas itself
     queued: bool = False
     dormant: str = ""  # why its pods need no node of this cluster now
     added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
@@ -136,6 +137,7 @@ def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -
         with suppress(TooLarge):  # no patch is that large, so it has no directives to leave out
             Budget().spend_on(spec)
             pod.spec = what_it_sets(spec)
+    pod.admitted = bool(dig(metadata, "uid"))
     pod.queued = _is_queued(metadata) or any(text_at(g, "name").startswith("kueue.") for g in gates(spec) if g)
     if dig(controller_of(metadata), "kind") == "DaemonSet":
         pod.dormant = "a DaemonSet waits for its nodes"

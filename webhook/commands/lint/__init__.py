@@ -1,6 +1,6 @@
 """Finds the mistakes in a policy that loads. A check is a function from the subject to problems, listed here."""
 
-from webhook.commands.lint import models, no_card, nodes, rules
+from webhook.commands.lint import models, no_card, nodes, queues, rules
 from webhook.commands.lint.overlap import Overlaps
 from webhook.commands.lint.problem import SEVERITIES, Problem, Subject
 from webhook.files.document import Document
@@ -23,6 +23,7 @@ CHECKS = (
     nodes.check_labels,
     nodes.check_taints,
     nodes.check_unusable_nodes,
+    queues.check_queue_flavors,
 )
 
 

@@ -6,7 +6,7 @@ all go by those, and only word them.
 
 from collections.abc import Callable, Iterable
 
-from webhook.fleet.filters import cards, launch, node_affinity, resources, taints
+from webhook.fleet.filters import cards, launch, node_affinity, resources, runtime_class, taints, volumes
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 
@@ -16,4 +16,6 @@ FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
     node_affinity.filter_node_affinity,
     taints.filter_taints,
     launch.filter_launch,
+    runtime_class.filter_runtime_class,
+    volumes.filter_volumes,
 )

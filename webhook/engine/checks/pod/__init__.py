@@ -7,6 +7,7 @@ from typing import TypeVar
 from webhook.engine.checks.pod.annotations import check_annotations, check_misplaced_annotations
 from webhook.engine.checks.pod.claims import check_claims
 from webhook.engine.checks.pod.conflict import check_conflict
+from webhook.engine.checks.pod.daemonset_overhead import check_daemonset_overhead
 from webhook.engine.checks.pod.expressions import check_expressions
 from webhook.engine.checks.pod.fit import check_fit
 from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
@@ -46,6 +47,7 @@ ON_PLACED_POD: tuple[Callable[[Placed], Iterable[Finding]], ...] = (
     check_label_values,
     check_shared_count,
     check_queued_placement,
+    check_daemonset_overhead,
 )
 
 

@@ -6,7 +6,19 @@ Each yields a finding together with the verdict of the template that it is repor
 from collections.abc import Callable, Iterable
 
 from webhook.engine.checks.workload.judged import JudgedWorkload as JudgedWorkload
+from webhook.engine.checks.workload.kueue import check_kueue
+from webhook.engine.checks.workload.limit_range import check_limit_ranges
+from webhook.engine.checks.workload.queue_caps import check_kai_queue, check_volcano_queue
+from webhook.engine.checks.workload.resource_quota import check_resource_quotas
+from webhook.engine.checks.workload.runtime_class import check_runtime_class
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 
-ON_WORKLOAD: tuple[Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]], ...] = ()
+ON_WORKLOAD: tuple[Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]], ...] = (
+    check_runtime_class,
+    check_limit_ranges,
+    check_resource_quotas,
+    check_kueue,
+    check_volcano_queue,
+    check_kai_queue,
+)

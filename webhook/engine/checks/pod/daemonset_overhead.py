@@ -1,0 +1,70 @@
+"""Reads the requests against what DaemonSets leave of a node. It only warns: a DaemonSet's pod can be preempted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import Placed
+from webhook.fleet.derived import once_per_fleet
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.quantity import format_short
+from webhook.kube.resource_list import ResourceList, added
+from webhook.kube.taints import untolerated
+from webhook.sources.daemonsets import DAEMONSETS
+from webhook.text import listed
+
+_MOST_SHARES = 64  # past it, a DaemonSet counts only where it tells no more nodes apart
+
+
+class _Share(NamedTuple):
+    """Nodes that run the same DaemonSets, and what those take of each."""
+
+    nodes: NodeSet
+    daemonsets: tuple[str, ...]
+    taken: ResourceList
+
+
+@once_per_fleet
+def _shares(fleet: Fleet) -> list[_Share]:
+    index, shares = fleet.index, [_Share(fleet.index.everything, (), {})]
+    for name, (constraints, requests) in sorted(fleet.snapshot.objects(DAEMONSETS).items()):
+        tainted = NodeSet.union(index.taints[taint] for taint in untolerated(index.taints, constraints.tolerations))
+        on = index.selected(constraints, certain=True) - tainted
+        for position, share in enumerate(tuple(shares)):
+            inside, outside = share.nodes & on, share.nodes - on
+            if inside and not (outside and len(shares) >= _MOST_SHARES):
+                shares[position] = _Share(inside, (*share.daemonsets, name), added(share.taken, requests))
+                shares += [share._replace(nodes=outside)] if outside else []
+    return shares
+
+
+def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
+    pod, fleet = placed.pod, placed.pod.fleet
+    daemonsets = fleet.snapshot.objects(DAEMONSETS)
+    if not daemonsets or not placed.fit.nodes or pod.spec.dormant:
+        return
+    need, index, crowded = pod.request.need, fleet.index, []
+    for share in _shares(fleet):
+        if not (nodes := share.nodes & placed.fit.nodes):
+            continue
+        for resource in sorted(share.taken.keys() & need.keys()):
+            if not (roomy := nodes & index.at_least(resource, need[resource] + share.taken[resource])):
+                node = fleet.first(index.largest(resource, nodes))
+                crowded.append((index.amount(node, resource) - share.taken[resource], resource, node, share))
+                break
+            nodes = roomy
+        else:
+            return
+    left, resource, node, share = max(crowded, key=lambda found: found[0] / need[found[1]])
+    takers = sorted(
+        (n for n in share.daemonsets if resource in daemonsets[n].requests),
+        key=lambda n: -daemonsets[n].requests[resource],
+    )
+    lines = (
+        f"fits only a node without its DaemonSets: it requests {format_short(need[resource])} {resource}",
+        f"{node.title} has {format_short(index.amount(node, resource))}, less {format_short(share.taken[resource])} "
+        f"for {listed(takers, 3)}",
+        f"Request at most {format_short(max(left, 0))}.",
+    )
+    yield Finding("daemonset-overhead", pod.request_field(resource), lines)

@@ -1,0 +1,153 @@
+"""Reads the label that names a LocalQueue, and the pod sets against that queue's flavors and ceilings."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.engine.annotations import is_expression
+from webhook.engine.checks.workload.judged import JudgedWorkload
+from webhook.engine.checks.workload.members import Member, read_members
+from webhook.engine.findings import Finding
+from webhook.engine.flavors import barred_by
+from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
+from webhook.engine.verdict import Verdict
+from webhook.fleet.derived import once_per_fleet
+from webhook.fleet.fleet import Fleet
+from webhook.kube.fields import FieldPath, dig, text_at
+from webhook.kube.pod import Constraints
+from webhook.kube.taints import Toleration
+from webhook.policy.policy import Rule
+from webhook.queues.cohorts import Cohorts
+from webhook.queues.kueue import ADMISSION_GATE, Ask, Flavor, Obstacle, Reason, find_obstacles
+from webhook.sources.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES
+from webhook.text import listed, quote
+from webhook.workloads.templates import QUEUE_LABEL, Template, gates
+
+_MOST_REASONS = 4
+_MOST_QUEUES = 10  # that one workload's templates name
+_MOST_STEPS = 20_000  # of pod sets times flavors
+
+Found = Iterator[tuple[Verdict, Finding]]
+
+
+class _Queued(NamedTuple):
+    name: str  # of the LocalQueue
+    field: FieldPath
+    whole: bool  # else its pods wait one by one
+
+
+@once_per_fleet
+def _cohorts(fleet: Fleet) -> Cohorts:
+    return Cohorts(fleet.snapshot.objects(CLUSTER_QUEUES), fleet.snapshot.objects(COHORTS))
+
+
+def check_kueue(judged: JudgedWorkload) -> Found:
+    if not any(pod_set.template.queued for pod_set in judged.workload.pod_sets):
+        return
+    together: dict[_Queued, list[Member]] = {}
+    for member in read_members(judged):
+        if queued := _queue_of(judged, member.template):
+            together.setdefault(queued, []).append(member)
+    for queued, members in list(together.items())[:_MOST_QUEUES]:
+        if any(member.essential for member in members):
+            yield from _check(judged, queued, members)
+
+
+def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
+    workload = judged.workload
+    if template.admitted and all(text_at(gate, "name") != ADMISSION_GATE for gate in gates(template.spec)):
+        return None  # Kueue has let it through, or does not queue pods
+    at = ("spec", "jobTemplate", "metadata") if workload.kind == "CronJob" else ("metadata",)
+    places = [(template.metadata, template.metadata_path, False)]
+    if workload.queued_whole or workload.kind == "Deployment":
+        places.insert(0, (dig(workload.object, *at), at, workload.queued_whole))
+    for metadata, path, whole in places:
+        if name := text_at(metadata, "labels", QUEUE_LABEL):
+            return None if is_expression(name) else _Queued(name, (*path, "labels", QUEUE_LABEL), whole)
+    return None
+
+
+def _check(judged: JudgedWorkload, queued: _Queued, members: list[Member]) -> Found:
+    snapshot, namespace = judged.fleet.snapshot, judged.workload.namespace
+    first = next(member.verdict for member in members if member.essential)
+
+    def missing(what: str) -> tuple[Verdict, Finding]:
+        return first, Finding("missing-object", queued.field, (what, "Kueue admits nothing to it until there is."))
+
+    name = snapshot.objects(LOCAL_QUEUES).get(f"{namespace}/{queued.name}")
+    if name is None:
+        if namespace and snapshot.knows(LOCAL_QUEUES):
+            yield missing(f"there is no LocalQueue {quote(queued.name)} in namespace {namespace}")
+        return
+    if not (queue := snapshot.objects(CLUSTER_QUEUES).get(name)):
+        if snapshot.knows(CLUSTER_QUEUES):
+            yield missing(f"LocalQueue {queued.name} leads to ClusterQueue {quote(name)}, and there is none")
+        return
+    flavors, names = snapshot.objects(FLAVORS), [flavor for group in queue.groups for flavor in group.flavors]
+    if snapshot.knows(FLAVORS) and (absent := [flavor for flavor in names if flavor not in flavors]):
+        yield missing(f"ClusterQueue {name} lists the ResourceFlavor {listed(absent)}, and there is none")
+    # A file that holds a few queues does not show who else is in their cohorts.
+    if len(members) * len(names) > _MOST_STEPS or (queue.parent and not snapshot.knows(CLUSTER_QUEUES)):
+        return
+    if (ceilings := _cohorts(judged.fleet).ceilings(queue)) is None:
+        return
+
+    def obstacles(tried: bool) -> list[Obstacle]:
+        asks = [_ask(judged, member, queued, tried) for member in members]
+        if queued.whole:
+            return list(find_obstacles(queue, ceilings, flavors, asks))
+        alone = ((position, ask) for position, ask in enumerate(asks) if members[position].essential)
+        return [
+            o._replace(ask=position) for position, ask in alone for o in find_obstacles(queue, ceilings, flavors, [ask])
+        ]
+
+    found = obstacles(tried=False)
+    if any((pod := member.verdict.pod) and pod.rules != pod.placement.rules for member in members):
+        known = {obstacle.ask for obstacle in found if obstacle.certain}
+        found += [o for o in obstacles(tried=True) if o.ask not in known and o not in found]
+    for obstacle in found:
+        yield _finding(judged, f"queue {queued.name} (ClusterQueue {name})", queued, members, obstacle)
+
+
+def _ask(judged: JudgedWorkload, member: Member, queued: _Queued, tried: bool) -> Ask:
+    """With `tried`, the rules that are not enforced count too."""
+    template, pod, mutation = member.template, member.verdict.pod, member.verdict.mutation
+    # Kueue reads a template before we add anything, and a pod after.
+    as_pod = not queued.whole or judged.workload.kind in ("StatefulSet", "LeaderWorkerSet")
+    constraints = pod.spec.constraints if pod else member.constraints
+    constraints = mutation.constraints if mutation and as_pod else constraints
+    if template.partial:
+        constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
+    filters: Sequence[tuple[Rule, CardFilter]] = ()
+    if pod and not template.dormant:
+        filters = (pod.under(pod.rules) if tried else pod).placement.filters
+
+    def barred(flavor: Flavor) -> Reason | None:
+        if not (found := barred_by(judged.fleet, flavor, filters)):
+            return None
+        rules = " and ".join(describe_rule(judged.policy, rule) for rule in found.rules)
+        names = tuple(rule.name for rule in found.rules)
+        return Reason(f"leads only to {found.cards}, and {rules}", "Use another queue.", found.certain, names)
+
+    requests = {r: amount for r, amount in member.totals.requests.items() if member.surely_requests(r)}
+    pods = member.pod_set.queued if queued.whole else min(member.pod_set.least or member.pod_set.at_once, 1)
+    return Ask(pods, requests, constraints, as_pod, barred)
+
+
+def _finding(
+    judged: JudgedWorkload, title: str, queued: _Queued, members: list[Member], obstacle: Obstacle
+) -> tuple[Verdict, Finding]:
+    member = next(m for m in members if m.essential) if obstacle.ask is None else members[obstacle.ask]
+    reasons, modes = obstacle.reasons, judged.policy.modes
+    more = [f"and {len(reasons) - _MOST_REASONS} more flavors"] if len(reasons) > _MOST_REASONS else []
+    lines = (
+        f"{title} {'can never' if obstacle.certain else 'may never'} admit it",
+        *(reason.text for reason in reasons[:_MOST_REASONS]),
+        *more,
+        reasons[0].fix,
+    )
+    # The mildest of the rules behind it sets its mode.
+    rules = [rule for reason in reasons for rule in reason.rules]
+    rule = min(rules, key=lambda name: ("audit", "warn", "enforce").index(modes[name]), default="")
+    field = queued.field if obstacle.ask is None else member.template.path
+    mild = not obstacle.certain or bool(member.template.dormant)
+    return member.verdict, Finding("queue-never-admits", field, lines, rule, mild)

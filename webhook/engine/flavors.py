@@ -1,0 +1,36 @@
+"""Which cards a Kueue flavor leads to, and whether a pod may have any of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.identify import identify, signature
+from webhook.kube.selectors import equalities
+from webhook.policy.policy import Rule
+from webhook.queues.kueue import Flavor
+from webhook.text import listed
+
+
+class Barred(NamedTuple):
+    cards: str
+    rules: tuple[Rule, ...]
+    certain: bool  # else a node with the flavor's labels and another card may yet come
+
+
+def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFilter]]) -> Barred | None:
+    if not filters or not flavor.node_labels:
+        return None
+    catalogue = fleet.policy.catalogue
+    named = identify(signature(flavor.node_labels, catalogue), catalogue)
+    nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
+    for cards, certain in (
+        ([named] if named.readings else [], True),
+        ([group.card for group in fleet.groups if group.nodes & nodes], fleet.known and not fleet.open_ended),
+    ):
+        rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
+        if rules and all(rules):
+            return Barred(
+                listed(sorted(card.title for card in cards), 3), tuple(dict.fromkeys(filter(None, rules))), certain
+            )
+    return None

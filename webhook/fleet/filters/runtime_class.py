@@ -1,0 +1,46 @@
+"""Reads a RuntimeClass that a rule sets. The API server applies it after us, when it sees that the pod has changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.resource_list import added
+from webhook.kube.runtime_class import RuntimeClass
+from webhook.kube.selectors import Requirement, equalities
+from webhook.sources.runtime_classes import RUNTIME_CLASSES
+
+
+@dataclass(slots=True)
+class NotSelectedByRuntimeClass(Reason):
+    name: str
+    by: Requirement
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return f"a rule gives it RuntimeClass {self.name}, which selects {self.by}"
+
+    def refusal(self, fleet: Fleet, nodes: NodeSet) -> tuple[str, ...]:
+        cause = f"{fleet.describe(nodes)} would take it, but {self.describe(fleet, fleet.first(nodes))}"
+        return cause, "Name a runtimeClassName of its own, or ask the platform team."
+
+
+def _set_by_a_rule(fleet: Fleet, info: PodInfo) -> RuntimeClass | None:
+    for addition in info.additions:
+        if addition.field == "runtimeClassName":
+            return fleet.snapshot.objects(RUNTIME_CLASSES).get(addition.value)
+    return None
+
+
+def with_tolerations_and_overhead(fleet: Fleet, info: PodInfo) -> PodInfo:
+    if not (found := _set_by_a_rule(fleet, info)):
+        return info
+    constraints = info.constraints._replace(tolerations=info.constraints.tolerations + found.tolerations)
+    return replace(info, requests=added(info.requests, found.overhead), constraints=constraints)
+
+
+def filter_runtime_class(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    if found := _set_by_a_rule(fleet, info):
+        for entry in equalities(found.node_selector):
+            yield NotSelectedByRuntimeClass(fleet.index.everything - fleet.index.meeting(entry), found.name, entry)

@@ -1,0 +1,190 @@
+"""LimitRanges: the defaults that they put into a pod, and the pods that they refuse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from webhook.kube.fields import FieldPath, Json, mapping, mappings, text, text_at
+from webhook.kube.pod import Container, peak, read_resources
+from webhook.kube.quantity import ONE, format_exact
+from webhook.kube.resource_list import amounts_of, is_extended, pod_totals, read_resource_list
+
+# Of containers times values in the ranges. Past it nothing is applied or refused, which is left to the API server.
+MOST_STEPS = 50_000
+
+
+class Limit(NamedTuple):
+    type: str  # Container or Pod
+    key: str  # min, max, maxLimitRequestRatio, default or defaultRequest
+    resource: str
+    amount: int
+
+
+class LimitRange(NamedTuple):
+    name: str
+    limits: tuple[Limit, ...]
+
+
+class Default(NamedTuple):
+    """A value that a container was given."""
+
+    limit_range: str
+    amount: int
+    disputed: bool  # another range gives more, and the API server takes either
+
+
+# By the path of the container's resources, then "limits" or "requests", then the resource.
+Defaults = dict[FieldPath, Default]
+
+
+class Violation(NamedTuple):
+    limit_range: str
+    field: FieldPath
+    resource: str
+    problem: str  # completes a sentence that starts with the LimitRange
+    certain: bool = True  # False where a webhook that adds a value or a sidecar would mend it
+
+
+def read_limit_range(obj: Json) -> LimitRange:
+    limits = []
+    for index, item in enumerate(mappings(mapping(obj, "spec", ()), "limits", ("spec",))):
+        at = ("spec", "limits", index)
+        keys = ("min", "max", "maxLimitRequestRatio", "default", "defaultRequest")
+        kind, values = text(item, "type", at), {key: read_resource_list(item, key, at) for key in keys}
+        if kind == "Container":  # the API server fills these in when it stores the range
+            values["default"] = values["max"] | values["default"]
+            values["defaultRequest"] = values["min"] | values["default"] | values["defaultRequest"]
+        if kind in ("Container", "Pod"):
+            limits += [Limit(kind, key, *pair) for key in keys for pair in values[key].items()]
+    return LimitRange(text_at(obj, "metadata", "name"), tuple(limits))
+
+
+def _too_large(ranges: Sequence[LimitRange], containers: Sequence[Container]) -> bool:
+    return len(containers) * sum(len(limit_range.limits) for limit_range in ranges) > MOST_STEPS
+
+
+def find_defaults(ranges: Sequence[LimitRange], containers: Sequence[Container]) -> Defaults:
+    """Of differing defaults the least is taken, so that what follows from it holds for either."""
+    found: Defaults = {}
+    if _too_large(ranges, containers):
+        return found
+    for name, limits in ranges:
+        for kind, key, resource, amount in limits:
+            if kind != "Container" or not key.startswith("default"):
+                continue
+            for container in containers:
+                # A container's own limit has become its request before any range is looked at.
+                if resource in container.limits or (key == "defaultRequest" and resource in container.requests):
+                    continue
+                field = (*container.path, "limits" if key == "default" else "requests", resource)
+                other = found.setdefault(field, Default(name, amount, False))
+                if other.amount != amount:
+                    found[field] = (
+                        Default(name, amount, True) if amount < other.amount else other._replace(disputed=True)
+                    )
+    return found
+
+
+def with_defaults(spec: Json, defaults: Defaults) -> Json:
+    """The spec itself if there are none."""
+    if not defaults:
+        return spec
+    lists = {key: list(spec[key]) for key in ("initContainers", "containers") if spec.get(key)}
+    for (*_, key, index, _, side, resource), default in defaults.items():
+        containers, position = lists[str(key)], int(index)
+        container = containers[position] or {}
+        resources = container.get("resources") or {}
+        values = {**(resources.get(side) or {}), resource: format_exact(default.amount)}
+        containers[position] = {**container, "resources": {**resources, side: values}}
+    return spec | lists
+
+
+def find_violations(
+    ranges: Sequence[LimitRange], spec: Json, path: FieldPath, containers: Sequence[Container], defaults: Defaults
+) -> Iterator[Violation]:
+    """The spec and its containers have their defaults. A value in dispute proves nothing."""
+    if not ranges or _too_large(ranges, containers):
+        return
+    disputed = {(field[:-2], field[-1]) for field, default in defaults.items() if default.disputed}
+    disputed |= {(path, resource) for _, resource in disputed}
+    subjects: dict[str, list[tuple[str, FieldPath, Mapping[str, int], Mapping[str, int]]]] = {
+        "Container": [(f"container {c.name}", c.path, c.amounts, amounts_of(c.limits)) for c in containers],
+        "Pod": [("the pod", path, *pod_totals(spec, path, containers))],
+    }
+    found = list(_over_the_pods_own(spec, path, containers, defaults))
+    for subject, at, requests, limits in subjects["Container"]:
+        for resource in requests:
+            found += _spoilt_by_default(subject, at, resource, requests[resource], limits.get(resource), defaults)
+    for name, bounds in ranges:
+        for bound in bounds:
+            for subject, at, requests, limits in subjects[bound.type]:
+                if broken := _broken(bound, subject, requests, limits):
+                    found.append(Violation(name, at, bound.resource, *broken))
+    yield from (v._replace(certain=False) if (v.field, v.resource) in disputed else v for v in found)
+
+
+def _over_the_pods_own(
+    spec: Json, path: FieldPath, containers: Sequence[Container], defaults: Defaults
+) -> Iterator[Violation]:
+    """Resources of the pod as a whole bound its containers'. Releases differ in when a missing request is filled in."""
+    whole = read_resources(spec, "resources", path)
+    for resource in sorted(whole.amounts.keys() & {"cpu", "memory"}):
+        given = {field: default for field, default in defaults.items() if field[-1] == resource}
+        if not given:
+            continue
+        most = whole.amounts[resource]
+        if resource not in whole.requests:
+            own = ((c, c.amounts) for c in containers if (*c.path, "requests", resource) not in given)
+            most = peak(own).get(resource, most)
+        total = peak((c, c.amounts) for c in containers).get(resource, 0)
+        if total > most:
+            problem = f"brings the containers to {format_exact(total)} {resource}, over the pod's {format_exact(most)}"
+            yield Violation(next(iter(given.values())).limit_range, path, resource, problem, resource in whole.requests)
+        limit = amounts_of(whole.limits).get(resource)
+        for (*_, kind, _, _, side, _), default in given.items():
+            if (kind, side) == ("containers", "limits") and limit is not None and default.amount > limit:
+                problem = f"gives a container a limit of {format_exact(default.amount)} {resource}, over the pod's own"
+                yield Violation(default.limit_range, path, resource, problem)
+
+
+def _spoilt_by_default(
+    subject: str, at: FieldPath, resource: str, request: int, limit: int | None, defaults: Defaults
+) -> Iterator[Violation]:
+    """A default can make a valid container invalid."""
+    given = defaults.get((*at, "limits", resource)) or defaults.get((*at, "requests", resource))
+    exact = is_extended(resource) or resource.startswith("hugepages-")
+    if given and limit is None and exact:
+        problem = f"gives {subject} a request of {format_exact(request)} {resource}, which needs an equal limit"
+        yield Violation(given.limit_range, at, resource, problem)
+    elif given and limit is not None and (request > limit or (exact and request != limit)):
+        problem = (
+            f"gives {subject} a limit of {format_exact(limit)} {resource}, but it requests {format_exact(request)}"
+        )
+        yield Violation(given.limit_range, at, resource, problem)
+
+
+def _broken(
+    bound: Limit, subject: str, requests: Mapping[str, int], limits: Mapping[str, int]
+) -> tuple[str, bool] | None:
+    kind, key, resource, amount = bound
+    request, limit, each = requests.get(resource), limits.get(resource), f"for each {kind.lower()}"
+    stated = [value for value in (request, limit) if value is not None]
+    if key == "max":
+        rule = f"allows at most {format_exact(amount)} {resource} {each}"
+        if max(stated, default=0) > amount:
+            return f"{rule}, but {subject} has {format_exact(max(stated))}", True
+        if limit is None:
+            return f"{rule}, but {subject} has no limit", False
+    elif key == "min":
+        rule = f"demands at least {format_exact(amount)} {resource} {each}"
+        if request is None:
+            return f"{rule}, but {subject} has no request", False
+        if min(stated) < amount:
+            return f"{rule}, but {subject} has {format_exact(min(stated))}", kind == "Container"
+    elif key == "maxLimitRequestRatio":
+        rule = f"allows a {resource} limit of {amount / ONE:g} times the request {each}"
+        if not request or not limit:
+            return f"{rule}, but {subject} has no {'limit' if request else 'request'}", False
+        if limit / request * ONE > amount:  # in floating point, as the API server has it
+            has = f"a limit of {format_exact(limit)} and a request of {format_exact(request)}"
+            return f"{rule}, but {subject} has {has}", kind == "Container"
+    return None

@@ -1,0 +1,50 @@
+"""KAI's queues. Only `limit` is a cap: `quota` binds just the work that cannot be preempted."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from webhook.kube.fields import Json, MalformedField, dig, mapping, text, text_at, type_name
+from webhook.kube.quantity import ONE
+from webhook.kube.resource_list import ResourceList
+
+SCHEDULER = "kai-scheduler"
+QUEUE_LABEL = "kai.scheduler/queue"
+GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+
+
+class Queue(NamedTuple):
+    parent: str
+    gpu_limit: int | None  # in thousandths of a card
+
+
+def read_queue(obj: Json) -> Queue:
+    """A limit of -1 is none, and one that is not set allows nothing."""
+    spec = mapping(obj, "spec", ())
+    limit = dig(spec, "resources", "gpu", "limit") or 0
+    if not isinstance(limit, int | float) or not abs(limit) < 2**63:
+        raise MalformedField(
+            ("spec", "resources", "gpu", "limit"), f"must be a count of cards, but is {type_name(limit)}"
+        )
+    return Queue(text(spec, "parentQueue", ("spec",)), None if limit < 0 else math.ceil(Fraction(str(limit)) * ONE))
+
+
+def queue_name(obj: Json, pod_metadata: Any) -> str:
+    """The workload's label wins over its pods'."""
+    return text_at(obj, "metadata", "labels", QUEUE_LABEL) or text_at(pod_metadata, "labels", QUEUE_LABEL)
+
+
+def limits(name: str, queues: Mapping[str, Queue]) -> dict[str, int]:
+    """By queue: its own, and those of its ancestors, which all hold."""
+    chain: dict[str, Queue] = {}
+    while name in queues and name not in chain:
+        chain[name] = queues[name]
+        name = chain[name].parent
+    return {name: queue.gpu_limit for name, queue in chain.items() if queue.gpu_limit is not None}
+
+
+def cards(requests: ResourceList, fraction: float, devices: int) -> int:
+    """The least that one pod counts for. KAI keeps two decimals, and what a slice or some memory counts for varies."""
+    share = int(fraction * 100) * devices * ONE // 100 if fraction < 1 else 0
+    return sum(requests.get(resource, 0) for resource in GPUS) or share

@@ -1,0 +1,49 @@
+"""Volcano's queues. Only `capability` is a cap: `weight`, `deserved` and `guarantee` are shares."""
+
+from typing import Any
+
+from webhook.kube.fields import Json, dig, mapping, text_at
+from webhook.kube.resource_list import ResourceList, read_resource_list
+
+SCHEDULER, DEFAULT_QUEUE = "volcano", "default"
+
+_ANNOTATION, _POD_GROUP = "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name"
+# Its device plugins take these out of a pod's requests before the queue is charged.
+_UNCOUNTED = ("volcano.sh/vgpu-memory", "volcano.sh/vgpu-cores", "volcano.sh/gpu-memory")
+
+
+def read_capability(obj: Json) -> ResourceList:
+    """A resource that is not listed has no cap, nor has CPU or memory of zero."""
+    capability = read_resource_list(mapping(obj, "spec", ()), "capability", ("spec",))
+    return {
+        resource: amount
+        for resource, amount in capability.items()
+        if (amount > 0 or resource not in ("cpu", "memory")) and not resource.startswith(_UNCOUNTED)
+    }
+
+
+def _job_spec(obj: Json) -> Any:
+    if not text_at(obj, "apiVersion").startswith("batch.volcano.sh/"):
+        return None
+    return dig(obj, "spec", "jobTemplate", "spec") if obj.get("kind") == "CronJob" else obj.get("spec")
+
+
+def scheduler_of_job(obj: Json) -> str:
+    """What Volcano's own Job gives the pods that name no scheduler. Empty for any other kind."""
+    return text_at(job, "schedulerName") or SCHEDULER if (job := _job_spec(obj)) else ""
+
+
+def queue_name(obj: Json, pod_metadata: Any) -> str:
+    """The queue that an object's pods go to, if Volcano schedules them. Empty where it cannot be told."""
+    if job := _job_spec(obj):
+        return text_at(job, "queue") or DEFAULT_QUEUE
+    if dig(pod_metadata, "annotations", _POD_GROUP):
+        return ""  # that PodGroup has the say
+    named = {
+        text_at(obj, "spec", "runPolicy", "schedulingPolicy", "queue"),  # Kubeflow
+        text_at(obj, "spec", "batchSchedulerOptions", "queue"),  # Spark
+        text_at(obj, "metadata", "labels", "volcano.sh/queue-name"),  # Ray
+        text_at(obj, "metadata", "annotations", _ANNOTATION),
+        text_at(pod_metadata, "annotations", _ANNOTATION),
+    } - {""}
+    return named.pop() if len(named) == 1 else ""

@@ -1,0 +1,18 @@
+"""Bound claims, and the volumes that only some nodes can reach."""
+
+from webhook.kube.volumes import read_bound_volume, read_node_affinity
+from webhook.sources.source import Collection, Source
+
+CLAIMS = Collection(
+    "",
+    ("v1",),
+    "persistentvolumeclaims",
+    "PersistentVolumeClaim",
+    ("metadata.deletionTimestamp", "spec.volumeName", "status.phase"),
+    read_bound_volume,
+    namespaced=True,
+)
+VOLUMES = Collection(
+    "", ("v1",), "persistentvolumes", "PersistentVolume", ("spec.nodeAffinity",), read_node_affinity, namespaced=False
+)
+SOURCE = Source("volumes", (CLAIMS, VOLUMES))
