@@ -104,7 +104,7 @@ def test_it_says_so_when_every_gpu_node_is_spot():
 def test_a_card_that_the_catalogue_lacks_is_declared_with_its_size():
     nodes = [node("a", "NVIDIA-Z9-SHARED", 4, labels={"nvidia.com/gpu.memory": 46068}), node("b", "Tesla-T4", 1)]
     text = init(*nodes).stdout
-    assert yaml.safe_load(text)["models"] == {"nvidia-z9": {"labelValues": ["NVIDIA-Z9"], "memory": "48GB"}}
+    assert yaml.safe_load(text)["models"] == {"z9": {"labelValues": ["NVIDIA-Z9"], "memory": "48GB"}}
     assert reach(text, nodes, annotations={"gpu-policy/min-gpu-memory": "40GB"}) == ["a"]
 
 

@@ -168,9 +168,9 @@ CASES = {
         (pod(limits={}, resourceClaims=[{"name": "gpu"}]), 'rule "team" is not applied to DRA claims', NO_T4),
         (pod(limits={}, resourceClaims=[{"name": "gpu"}], annotations=wants(models="t4")), "DRA claims", {}),
         (
-            pod(annotations=wants(models="mi325x", min_gpu_memory="200")),
+            pod(annotations=wants(models="l40g", min_gpu_memory="200")),
             "do not show the card's size",
-            {"nodes": [node("n", gpus=8, labels={"accelerator": "mi325x"})]},
+            {"nodes": [node("n", gpus=8, labels={"accelerator": "l40g"})]},
         ),
     ],
 }
@@ -221,7 +221,7 @@ QUIET = {
         {**NO_T4, "nodes": None},
     ),
     "a model of unknown size, without a fleet": (
-        pod(annotations=wants(models="gb300", min_gpu_memory="100")),
+        pod(annotations=wants(models="l40g", min_gpu_memory="100")),
         {"nodes": None},
     ),
 }

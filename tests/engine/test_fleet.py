@@ -57,7 +57,7 @@ def test_cordoning_is_no_change_to_a_node():
         ({GKE: "nvidia-tesla-a100", PARTITION: "1g.5gb"}, "a100-40gb", (5, 5)),
         ({KARPENTER: "a100"}, "a100", (40, 80)),
         ({KARPENTER: "a100", KARPENTER_MEMORY: "81920"}, "a100-80gb", (80, 80)),
-        ({PRODUCT: "NVIDIA-Z9", "nvidia.com/gpu.memory": "46068"}, "nvidia-z9", (48, 48)),
+        ({PRODUCT: "NVIDIA-Z9", "nvidia.com/gpu.memory": "46068"}, "z9", (48, 48)),
         ({"accelerator": "nvidia"}, "", None),
     ],
 )

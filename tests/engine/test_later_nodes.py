@@ -48,7 +48,7 @@ def test_a_size_beyond_the_catalogue_selects_by_the_memory_label():
 
 
 def test_a_card_of_unknown_size_is_a_last_resort_and_gets_a_warning():
-    made, unknown = pod(annotations=wants(min_gpu_memory="80GB")), node("new", "NVIDIA-GB300", 4)
+    made, unknown = pod(annotations=wants(min_gpu_memory="80GB")), node("new", "NVIDIA-L40G", 4)
 
     assert said(judged(made, [unknown])) == ["warning not-evaluated"]
     assert not takes(made, judged(made, [unknown, node("a", A100_80, 4)]), unknown["metadata"]["labels"])

@@ -48,7 +48,7 @@ b200 180 NVIDIA-B200 nvidia-b200
 b300 270 NVIDIA-B300-SXM6-AC b300
 gb10 128 NVIDIA-GB10
 gb200 186 NVIDIA-GB200 nvidia-gb200
-gb300 - nvidia-gb300
+gb300 288 nvidia-gb300 NVIDIA-GB300
 rtx-3090 24 NVIDIA-GeForce-RTX-3090
 rtx-4090 24 NVIDIA-GeForce-RTX-4090 rtx4090
 rtx-5090 32 NVIDIA-GeForce-RTX-5090
@@ -58,11 +58,26 @@ rtx-a6000 48 NVIDIA-RTX-A6000 RTX_A6000
 quadro-rtx-6000 24 Quadro-RTX-6000
 quadro-rtx-8000 48 Quadro-RTX-8000
 rtx-6000-ada 48 NVIDIA-RTX-6000-Ada-Generation
-rtx-pro-4500 - rtx-pro-4500
+rtx-pro-4500 32 rtx-pro-4500
 rtx-pro-6000 96 NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition rtx-pro-server-6000
 mi300x 192 AMD_Instinct_MI300X_OAM
-mi325x - AMD_Instinct_MI325_OAM
-radeon-pro-v520 - radeon-pro-v520
+mi300x 192 AMD_Instinct_MI300X_VF AMD_Instinct_MI300X_HF
+mi325x 256 AMD_Instinct_MI325_OAM
+mi210 64 AMD_Instinct_MI210
+mi250x 64 AMD_Instinct_MI250X AMD_Instinct_MI250X_/_MI250
+mi300a 128 AMD_Instinct_MI300A
+mi308x 192 AMD_Instinct_MI308X_OAM AMD_Instinct_MI308X_VF
+mi350x 288 AMD_Instinct_MI350_OAM
+mi355x 288 AMD_Instinct_MI355_OAM AMD_Instinct_MI355X_VF
+a10 24 NVIDIA-A10-24Q-SHARED NVIDIA-A10-4Q
+t4 16 GRID-T4-8C
+a100-40gb 40 GRID-A100-20C GRID-A100-1-5C
+a100-80gb 80 GRID-A100D-40C GRID-A100DX-80C
+v100-32gb 32 GRID-V100DX-16Q Tesla-V100-SXM2-32GB-LS Tesla-V100-DGXS-32GB
+h100-nvl 94 NVIDIA-H100L-94C
+rtx-a6000 48 NVIDIA-RTXA6000-48Q
+rtx-pro-6000 96 nvidia-rtx-pro-6000 NVIDIA-RTX-Pro-6000-Blackwell-DC-48Q
+radeon-pro-v520 8 radeon-pro-v520
 flex-140 - Flex_140
 flex-170 - Flex_170
 max-1100 - Max_1100
@@ -96,11 +111,48 @@ def test_a_short_name_covers_its_family_and_nothing_that_merely_contains_it(valu
 
 
 @pytest.mark.parametrize(
-    "value",
-    ["NVIDIA-A10M", "RTX-A1000", "RTX-A400", "Quadro-P4000", "RTX-4090-D", "RTX-3090-Ti", "NVIDIA-PG509-210", "6000"],
+    ("value", "name"),
+    [
+        *(("NVIDIA-A10M", "a10m"), ("NVIDIA-PG509-210", "pg509-210"), ("NVIDIA-Z9-PCIe-48GB", "z9"), ("6000", "6000")),
+        *(("a100-90gb", "a100-90gb"), ("ascend-910b", "ascend-910b"), ("nvidia-training", "nvidia-training")),
+    ],
 )
-def test_an_unknown_card_is_itself_and_not_a_card_with_a_similar_name(value):
-    assert (CATALOGUE.resolve(value), CATALOGUE.read(value)) == (None, {value.lower()})
+def test_an_unknown_card_has_a_name_of_its_own_and_not_that_of_a_similar_card(value, name):
+    assert (CATALOGUE.resolve(value), CATALOGUE.read(value), CATALOGUE.read(name)) == (None, {name}, {name})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("rtx-3070", "NVIDIA-GeForce-RTX-3070"),
+        ("rtx-2080-ti", "GeForce-RTX-2080-Ti"),
+        ("rtx-3090-ti", "NVIDIA-GeForce-RTX-3090-Ti"),
+        ("rtx-4090-d", "NVIDIA-GeForce-RTX-4090-D"),
+        ("rtx-4070-ti-super", "NVIDIA-GeForce-RTX-4070-Ti-SUPER-SHARED"),
+        ("gtx-1080-ti", "NVIDIA-GeForce-GTX-1080-Ti"),
+        ("rtx-a400", "NVIDIA-RTX-A400"),
+        ("rtx-4000-sff-ada", "NVIDIA-RTX-4000-SFF-Ada-Generation"),
+        ("rtx-pro-5000", "NVIDIA-RTX-PRO-5000-Blackwell"),
+        ("quadro-p4000", "Quadro-P4000"),
+        ("titan-rtx", "NVIDIA-TITAN-RTX"),
+        ("mi100", "AMD_Instinct_MI100"),
+    ],
+)
+def test_a_card_of_a_product_line_needs_no_entry_to_be_read_and_written(name, value):
+    written = [v for label in CATALOGUE.labels.values() for v in CATALOGUE.variants(name, label, sliced=True)]
+
+    assert name not in CATALOGUE.models
+    assert (
+        CATALOGUE.resolve(value) == CATALOGUE.resolve(value.replace("-", " ", 2)) == CATALOGUE.resolve(name) == {name}
+    )
+    assert value in written
+
+
+def test_a_site_that_declared_a_card_by_its_label_has_it_under_its_short_name_too():
+    site = Catalogue([], [("nvidia-z9", [], 48), ("lab-48gb", [], 48), ("lab-96gb", [], 96)])
+
+    assert site.resolve("NVIDIA-Z9") == site.resolve("z9") == {"z9"}
+    assert [site.models[name].memory for name in ("z9", "lab-48gb", "lab-96gb")] == [48, 48, 96]
 
 
 @pytest.mark.parametrize("value", ["nvidia", "amd", "AMD_Radeon_Graphics", "true", ""])
@@ -130,13 +182,13 @@ def test_each_platforms_label_is_known_with_its_memory_label_and_the_clouds_come
 
 def test_every_spelling_that_we_write_reads_back_as_its_model():
     written = [
-        (name, value)
+        (name, value, label.key)
         for name in CATALOGUE.models
         for label in CATALOGUE.labels.values()
         for value in CATALOGUE.variants(name, label, sliced=True)
     ]
     assert len(written) > 500
-    assert [(name, value) for name, value in written if name not in CATALOGUE.read(value)] == []
+    assert [(name, value) for name, value, key in written if name not in CATALOGUE.read(value, key)] == []
 
 
 def test_a_site_adds_labels_and_models_for_itself_only():

@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 
 from webhook.files.json_schema import json_schema
-from webhook.gpus.catalogue import Catalogue
-from webhook.gpus.data import built_in
 from webhook.policy.loader import parse_policy
 from webhook.policy.schema import GPUPolicy
 
@@ -20,9 +18,8 @@ def test_an_example_loads_and_has_a_rule_or_a_model(example):
     assert source.rules or source.models or source.pools
 
 
-def test_the_page_names_every_field_model_label_and_resource():
-    schema, catalogue = json_schema(GPUPolicy), Catalogue()
+def test_the_page_names_every_field():
+    schema = json_schema(GPUPolicy)
     fields = [name for section in (schema, *schema["$defs"].values()) for name in section["properties"]]
-    resources = [entry["name"] for entry in built_in()["resources"] if "name" in entry]
     named = set(re.findall(r"`(?:match\.|set\.|exempt\.(?=namespaces))?([^`\n]+)`", PAGE)) | {"exempt"}
-    assert [name for name in (*fields, *catalogue.names, *catalogue.labels, *resources) if name not in named] == []
+    assert [name for name in fields if name not in named] == []

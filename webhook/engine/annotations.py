@@ -90,7 +90,7 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
                 models = catalogue.read(name)
                 if catalogue.resolve(name) or models in fleet.card_names:
                     lists[key].append(models)
-                elif _LABEL_VALUE.fullmatch(name) and (fleet.new_cards or not fleet.known):
+                elif _LABEL_VALUE.fullmatch(name) and (fleet.new_cards or fleet.unshown.any_card or not fleet.known):
                     report(
                         "not-evaluated", key, f"{quote(name)} is not in the catalogue, and is taken as a label value"
                     )

@@ -95,7 +95,8 @@ class Engine:
         return info
 
     def _request(self, spec: Pod) -> GpuRequest | None:
-        return read_gpu_request(spec.containers, spec.requests, spec.labels, spec.annotations, self.policy.resources)
+        resources = self.fleet.unshown.resources
+        return read_gpu_request(spec.containers, spec.requests, spec.labels, spec.annotations, resources)
 
     def _decide(self, spec: Pod, matched: Matched, final: bool) -> Verdict:
         policy, fleet, request = self.policy, self.fleet, self._request(spec)

@@ -57,7 +57,7 @@ def read_candidates(snapshot: Snapshot, policy: Policy, node_pools: NodePools) -
 
     def add(origin: Origin, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            labels = signature(node.labels, policy.catalogue)
+            labels = signature(node.labels, policy.catalogue, node.annotations)
             if (key := tuple(labels.items())) not in cards:
                 cards[key] = key, identify(labels, policy.catalogue)
             key, card = cards[key]

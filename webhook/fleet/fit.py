@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from webhook.fleet.candidates import REMEMBERED
+from webhook.fleet.doubts import with_doubts
 from webhook.fleet.filters import FILTERS
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.launch import NotLaunched
@@ -33,7 +34,8 @@ def stopped(reasons: Iterable[Reason]) -> NodeSet:
 
 
 def run_filters(fleet: Fleet, info: PodInfo) -> list[Reason]:
-    return [reason for run in FILTERS for reason in run(fleet, info) if reason.nodes]
+    reasons = [reason for run in FILTERS for reason in run(fleet, info) if reason.nodes]
+    return list(with_doubts(fleet, info, reasons)) if fleet.unshown.starting or fleet.unshown.unlisted else reasons
 
 
 def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:

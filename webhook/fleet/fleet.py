@@ -9,6 +9,7 @@ from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_pools import NodePools
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.snapshot import KARPENTER, Snapshot
+from webhook.fleet.unshown import Unshown
 from webhook.gpus import supply
 from webhook.gpus.catalogue import ModelLabel
 from webhook.gpus.identify import Card
@@ -50,6 +51,7 @@ class Fleet:
         self.node_pools = NodePools(snapshot, policy)
         self.candidates = candidates = read_candidates(snapshot, policy, self.node_pools)
         self.index = NodeIndex(candidates, policy.resources, self._must_state)
+        self.unshown = Unshown(candidates, policy)
 
         self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
         self.live, self.pools = self.by_origin[LIVE], self.by_origin[POOL]

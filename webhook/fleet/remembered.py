@@ -5,6 +5,7 @@ An example is a real node with all its labels, so judging a pod against it needs
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from webhook.fleet.shapes import group_by_shape
@@ -60,7 +61,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
 
 
 def _here(node: Node) -> Node:
-    return Node(node.name, node.labels, node.taints, node.allocatable, node.capacity) if node.away else node
+    return replace(node, away=False) if node.away else node
 
 
 def _lives_on(old: Node, new: Node | None) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from webhook.gpus.identify import listed_cards
 from webhook.kube.node import Node
 
 _OWN_SUFFIXES = ("hostname", "instance-id", "/node", "/node-name", "/nodename", "timestamp", "/host", "/serial")
@@ -38,6 +39,7 @@ def group_by_shape(nodes: Sequence[Node]) -> list[list[int]]:
             frozenset(item for item in node.labels.items() if item[0] not in own),
             frozenset(item for item in node.allocatable.items() if item[0] not in _SIZES),
             node.taints,
+            listed_cards(node.annotations),
         ]
         shape = next((s for s in reversed(shapes) if _about_equal(sizes[s[0]], sizes[position])), None)
         if shape is None:

@@ -1,10 +1,10 @@
 """The terms in which pods ask for GPUs and nodes give them, whatever the sharing scheme."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.gpus.identify import Card
+from webhook.gpus.catalogue import Models
 from webhook.kube.node import Node
 from webhook.kube.pod import Container
 from webhook.kube.quantity import ONE
@@ -13,6 +13,29 @@ NVIDIA_GPU = "nvidia.com/gpu"
 UNLIMITED = 2**100
 MIB = 1 / 1024  # in GB
 MEMORY_OF_ONE_CARD = "MiB on one card"
+
+
+class Card(NamedTuple):
+    name: str = ""  # empty: nothing names the model
+    # Each is what some label says, as the models that it may mean. There are several where labels disagree.
+    readings: tuple[Models, ...] = ()
+    memory: tuple[float, float] | None = None  # the least and the most GB that one card or part may have
+    sliced: bool = False  # one device is a part of a card
+    mig: bool = False  # and that part is a MIG slice
+    mixed: bool = False  # the node has cards of several models, and a pod may be given any
+
+    @property
+    def title(self) -> str:
+        name = self.name or "unlabelled"
+        return f"{name} ({self.memory[0]:g}GB slices)" if self.sliced and self.memory else name
+
+
+class Device(NamedTuple):
+    """A card, as a device plugin lists it in an annotation of its node."""
+
+    product: str
+    memory: int  # in the scheme's own units, which the plugin may scale
+    mode: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +74,10 @@ class AskingPod(NamedTuple):
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
 
+    def most(self, resource: str) -> int:
+        """That any one container asks for."""
+        return max((container.amounts.get(resource, 0) for container, _ in self.containers), default=0)
+
 
 class GpuNode(NamedTuple):
     """What a scheme may read of a node."""
@@ -59,6 +86,7 @@ class GpuNode(NamedTuple):
     card: Card
     advertised: dict[str, int]  # the GPU resources of which it has any
     cards: int  # 0 where nothing says
+    profiles: Sequence[str] = ()  # the MIG profiles that its cards may have
 
 
 def whole_number(written: str) -> int:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from webhook.gpus.data import built_in
+from webhook.gpus.names import as_driver_writes, hyphenated, normalise, parse_name, without_vendor
 
 # What a name can mean: one model, or several sizes of a family. A card that the catalogue lacks is its own name.
 Models = frozenset[str]
 
-_VARIANT = re.compile(r"(-mig-.*)?(-shared)?$")
-_VENDOR_WORDS = re.compile(r"^((nvidia|tesla|geforce|amd|instinct|intel)-)+")
-_FORM_FACTOR = re.compile(r"-(sxm[0-9]?|pcie|nvlink|oam|hbm[0-9]e?)(?=-|$)")
 _MEMORY = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(g|gb|gi|gib|m|mb|mi|mib|)")
 _SLICE = re.compile(r"(?:^|mig-)(?:[0-9]+c\.)?[0-9]+g\.([0-9]{1,4})gb")
 
@@ -25,6 +23,8 @@ class ModelLabel:
     count: str = ""
     slice: str = ""
     platform: Sequence[str] = ()
+    means: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    keyed: bool = False
     late: bool = False
     site: bool = False
 
@@ -37,11 +37,7 @@ class Model:
     memory: float | None = None
     profiles: Sequence[str] = ()
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by style; "site" holds the policy's
-
-
-def normalise(value: str) -> str:
-    """Case, separators and the shared and MIG suffixes make no difference to the model."""
-    return _VARIANT.sub("", re.sub(r"[\s_]+", "-", value.strip().lower()), count=1)
+    vgpu: Sequence[str] = ()
 
 
 def parse_memory(written: str, bare: str = "GB") -> float | None:
@@ -66,11 +62,23 @@ def _built_in_models() -> dict[str, Model]:
             entry.get("family", name),
             entry.get("vendor", "nvidia"),
             entry.get("memory"),
-            data["profiles"][entry["memory"]] if entry.get("mig") else (),
-            {style: values for style, values in entry.items() if isinstance(values, list)},
+            data["profiles"][entry["memory"] if entry["mig"] is True else entry["mig"]] if "mig" in entry else (),
+            {style: values for style, values in entry.items() if isinstance(values, list) and style != "vgpu"},
+            entry.get("vgpu", ()),
         )
         for name, entry in data["models"].items()
     }
+
+
+def _of_a_line(name: str) -> Model | None:
+    for line in built_in()["lines"]:
+        if re.fullmatch(line["pattern"], name):
+            written = as_driver_writes(name)
+            spellings = {
+                s: [v.format(written) for v in values] for s, values in line.items() if isinstance(values, list)
+            }
+            return Model(name, name, line.get("vendor", "nvidia"), spellings=spellings)
+    return None
 
 
 class Catalogue:
@@ -83,6 +91,8 @@ class Catalogue:
         first = {key: replace(known.get(key) or ModelLabel(key), site=True) for key in site_labels}
         self.labels = first | {key: label for key, label in known.items() if key not in first}
         self.size_keys = tuple(key for label in self.labels.values() for key in (label.slice, label.memory) if key)
+        # The starts of the keys that end in a value.
+        self.keyed = tuple(f"{key}." for each in self.labels.values() if each.keyed for key in (each.key, each.memory))
         self.models = _built_in_models()
         self._vendors = frozenset(built_in()["vendors"])
         self._meanings: dict[str, Models] = {}
@@ -92,13 +102,17 @@ class Catalogue:
                 self._meanings[key] = self._meanings.get(key, frozenset()) | {model.name}
         for name, values, memory in site_models:
             self._extend(name, values, memory)
+        self.spelled = self._meanings.keys()  # normalised
         self._squashed = {key.replace("-", ""): models for key, models in self._meanings.items()}
 
     def _extend(self, name: str, values: Sequence[str], memory: float | None) -> None:
         key = normalise(name)
-        members = self._meanings.setdefault(key, frozenset({key}))
+        parsed = parse_name(key)
+        own = self._unlisted(key) if parsed.branded and not parsed.size else key  # named as its nodes name it
+        members = self._meanings.setdefault(key, self._meanings.get(own) or frozenset({own}))
+        self._meanings.setdefault(own, members)
         for member in members:
-            model = self.models.get(member) or Model(key, key, vendor="")
+            model = self.model(member) or Model(own, own, vendor="")
             spellings = {**model.spellings, "site": [*model.spellings.get("site", ()), *values]}
             self.models[member] = replace(model, memory=memory or model.memory, spellings=spellings)
         self._meanings.update({normalise(value): members for value in values})
@@ -107,28 +121,46 @@ class Catalogue:
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for model in self.models.values() for name in (model.family, model.name)))
 
+    def model(self, name: str) -> Model | None:
+        return self.models.get(name) or _of_a_line(name)
+
     def resolve(self, value: str) -> Models | None:
         """The models that a short name or label value means. Whole names match, never parts of them."""
         key = normalise(value)
-        if key in self._meanings:
-            return self._meanings[key]
-        bare = _FORM_FACTOR.sub("", _VENDOR_WORDS.sub("", key))
-        if found := self._squashed.get(bare.replace("-", "")):
+        if found := self._meanings.get(key) or self._squashed.get(without_vendor(key).replace("-", "")):
             return found
-        name, _, size = bare.rpartition("-")
-        sized = {m for m in self._meanings.get(name, ()) if f"{self.models[m].memory or 0:g}gb" == size}
-        return frozenset(sized) or None
+        name = parse_name(key)
+        if not name.branded:
+            family, _, size = name.model.rpartition("-")
+            if sized := self._of_size(self._meanings.get(family, ()), size):
+                return sized
+        model = built_in()["vgpuBoards"].get(name.model, name.model) if name.vgpu else name.model
+        if found := self._squashed.get(model.replace("-", "")):
+            return self._of_size(found, f"{name.size}gb") or found
+        model = hyphenated(model)
+        return frozenset({model}) if _of_a_line(model) else None
 
-    def read(self, value: str) -> Models:
-        """What a label value says: nothing if it names only a vendor, and itself if the card is unknown."""
+    def _of_size(self, names: Iterable[str], size: str) -> Models:
+        return frozenset(name for name in names if f"{self.models[name].memory or 0:g}gb" == size)
+
+    def read(self, value: str, label: str = "") -> Models:
+        """What a label's value says: nothing if it names only a vendor, and its short name if the card is unknown."""
         key = normalise(value)
         if not key or key in self._vendors:
             return frozenset()
-        return self.resolve(value) or frozenset({key})
+        found = self.resolve(value) or frozenset({self._unlisted(key)})
+        meant = frozenset(self.labels[label].means.get(value, ())) if label in self.labels else None
+        return meant if meant and meant & found else found  # the site may have given the value another meaning
+
+    @staticmethod
+    def _unlisted(key: str) -> str:
+        """A name with no number is a word of the site's, which stays whole."""
+        model = hyphenated(parse_name(key).model)
+        return model if _of_a_line(model) or any(map(str.isdigit, model)) else key
 
     def may_be_of(self, name: str, vendors: frozenset[str]) -> bool:
         """True too where the model's vendor, or the one asked for, is not known."""
-        model = self.models.get(name)
+        model = self.model(name)
         return not (model and model.vendor and vendors) or model.vendor in vendors
 
     def describe(self, models: Models) -> str:
@@ -137,7 +169,7 @@ class Catalogue:
 
     def spellings(self, name: str, label: ModelLabel) -> list[str]:
         """The values that the label takes on a node with whole cards of this model."""
-        model = self.models.get(name)
+        model = self.model(name)
         if model is None:
             return []
         given = model.spellings
@@ -155,13 +187,15 @@ class Catalogue:
                 values = prefixed if model.vendor else []
             case style:
                 values = list(given.get("product" if style == "discovery" else style, ()))
+        values = [value for value in (*values, *label.means) if name in label.means.get(value, (name,))]
         return list(dict.fromkeys([*given.get("site", ()), *values]))
 
     def variants(self, name: str, label: ModelLabel, sliced: bool) -> list[str]:
-        """Its spellings, with the suffixes that GPU Feature Discovery adds for sharing and, if asked, for MIG."""
+        """Its spellings, with the suffixes that GPU Feature Discovery adds for sharing and, if asked, for parts."""
         values = self.spellings(name, label)
         if label.style != "discovery" or not values:
             return values
-        if sliced:
-            values += [f"{value}-MIG-{profile}" for value in values for profile in self.models[name].profiles]
+        if sliced and (model := self.models.get(name)):
+            parts = (*(f"MIG-{profile}" for profile in model.profiles), *model.vgpu)
+            values += [f"{value}-{part}" for value in values for part in parts]
         return [variant for value in values for variant in (value, f"{value}-SHARED") if len(variant) <= 63]

@@ -1,55 +1,120 @@
-"""Which card a node holds, by its labels."""
+"""Which card a node holds, by its labels, its instance type and the cards that a device plugin lists."""
 
+import json
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
-from webhook.gpus.catalogue import Catalogue, Models, parse_memory, slice_memory
+from webhook.gpus.base import MIB, Card
+from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, parse_memory, slice_memory
+from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS, instance_type, instance_type_of
+from webhook.gpus.names import normalise, parse_name
+from webhook.gpus.sharing import SCHEMES
 
-_SOLD_SIZES = (4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 94, 96, 128, 141, 144, 180, 192, 256, 288)
+__all__ = ["LEAST_REPORTED", "LISTED", "Card", "identify", "listed_cards", "signature"]
+
+# In a signature, the cards that annotations list. It is no label, so nothing can select on it.
+LISTED = "listed cards"
+_SOLD_SIZES = [2, 3, 4, 6, 8, 10, 11, 12, 16, 20, 22, 24, 32, 40, 48]
+_SOLD_SIZES += [64, 72, 80, 94, 96, 128, 141, 144, 180, 192, 256, 288]
 # Drivers report up to 7% less than the nominal size, and labels in decimal units a little more.
 LEAST_REPORTED, _MOST_REPORTED = 0.89, 1.04
 
 
-class Card(NamedTuple):
-    name: str = ""  # empty: no label names the model
-    # Each is what some label says, as the models that it may mean. There are several only where labels disagree.
-    readings: tuple[Models, ...] = ()
-    memory: tuple[float, float] | None = None  # the least and the most GB that one card or slice may have
-    sliced: bool = False
+def signature(
+    labels: Mapping[str, str], catalogue: Catalogue, annotations: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """What `identify` reads of a node. Nodes with the same signature hold the same card."""
+    found = {key: labels[key] for key in (*catalogue.labels, *catalogue.size_keys) if key in labels}
+    if key := next((key for key in INSTANCE_TYPE_KEYS if instance_type(labels.get(key, ""))), None):
+        found[key] = labels[key]
+    found.update(sorted((key, "") for key in labels if key.startswith(catalogue.keyed)))
+    for scheme in SCHEMES:
+        found.update(scheme.card_labels(labels))
+    if annotations and (listed := listed_cards(annotations)):
+        found[LISTED] = json.dumps(sorted(set(listed)))
+    return found
 
-    @property
-    def title(self) -> str:
-        name = self.name or "unlabelled"
-        return f"{name} ({self.memory[0]:g}GB slices)" if self.sliced and self.memory else name
 
-
-def signature(labels: Mapping[str, str], catalogue: Catalogue) -> dict[str, str]:
-    """The labels that `identify` reads. Nodes with the same signature hold the same card."""
-    return {key: labels[key] for key in (*catalogue.labels, *catalogue.size_keys) if key in labels}
+def listed_cards(annotations: Mapping[str, str]) -> tuple[tuple[str, float], ...]:
+    """The product of each card that a device plugin lists, and its GB or else 0."""
+    schemes = SCHEMES if annotations else ()
+    return tuple((d.product, d.memory * scheme.listed_gb) for scheme in schemes for d in scheme.devices(annotations))
 
 
 def identify(labels: Mapping[str, str], catalogue: Catalogue) -> Card:
-    present = [label for label in catalogue.labels.values() if label.key in labels]
-    reported = _reported_memory(labels, catalogue)
-    readings: list[Models] = []
-    # The site's word counts first, then the driver's, then the cloud's.
-    for label in sorted(present, key=lambda label: (not label.site, not label.late)):
-        if reading := catalogue.read(labels[label.key]):
-            _merge(readings, reading, catalogue)
-    readings.sort(key=lambda reading: not reading <= catalogue.models.keys())
-    readings = [_of_size(reading, reported, catalogue) for reading in readings]
-    name = catalogue.describe(readings[0]) if readings else ""
+    """`labels` are a node's, or its signature."""
+    # The site's word counts first, then the driver's, then the instance type, then the cloud's label.
+    ranked = sorted(catalogue.labels.values(), key=lambda label: (not label.site, not label.late))
+    listed: list[tuple[str, float]] = json.loads(labels.get(LISTED, "[]"))
+    each = [_card([catalogue.read(product)], [], catalogue, hint) for product, hint in listed]
+    each += _keyed_cards(labels, ranked, catalogue)
+    each = list(dict.fromkeys(card for card in each if card.readings))
+    if len({card.name for card in each}) > 1:
+        return _mixed(each)
+
+    machine = instance_type_of(labels)
+    present = [label for label in ranked if label.key in labels]
+    said = [catalogue.read(labels[label.key], label.key) for label in present]
+    trusted = sum(label.site or label.late for label in present)
+    by_type = catalogue.read(machine.model if machine else "")
+    said[trusted:trusted] = [*(card.readings[0] for card in each), by_type]
+    names = [parse_name(normalise(labels[label.key])) for label in present if label.style in ("discovery", "product")]
+    # A vGPU's name states its size exactly. Any other name's is the last resort: a GH200 480GB has 96.
+    reported = [float(name.size) for name in names if name.vgpu and name.size]
+    reported += _reported_memory(labels, ranked)
+    if machine and machine.card_mib and by_type & next(filter(None, said), by_type):
+        reported.append(machine.card_mib * MIB)
+    stated = next((name.size for name in names if name.size), 0)
+    card = _card(said, reported, catalogue, max((card.memory[1] for card in each if card.memory), default=stated))
+    if stated and not reported and not any(normalise(labels[label.key]) in catalogue.spelled for label in present):
+        card = card._replace(memory=(stated, stated))  # an edition that the catalogue lacks
+
     profiles = (labels.get(key, "") for label in present for key in (label.key, label.slice))
     if piece := next(filter(None, map(slice_memory, profiles)), None):
-        return Card(name, tuple(readings), (piece, piece), sliced=True)
+        card = card._replace(memory=(piece, piece), sliced=True, mig=True)
+    for scheme in SCHEMES:
+        card = scheme.part(card, labels)
+    return card
+
+
+def _card(said: list[Models], reported: list[float], catalogue: Catalogue, hint: float = 0) -> Card:
+    """What the node reports beats the catalogue, and that beats the `hint`."""
+    readings: list[Models] = []
+    for reading in filter(None, said):
+        _merge(readings, reading, catalogue)
+    readings.sort(key=lambda reading: not all(map(catalogue.model, reading)))
+    readings = [_of_size(reading, reported or [hint], catalogue) for reading in readings]
+    card = Card(catalogue.describe(readings[0]) if readings else "", tuple(readings))
     sizes = next(filter(None, (_sizes(reading, catalogue) for reading in readings)), [])
-    if sizes and not (reported and max(reported) < min(sizes) * 0.8):
-        return Card(name, tuple(readings), (min(sizes), max(sizes)))
-    if reported:  # a card that the catalogue lacks, or a cloud's fraction of one
-        size = next((s for s in _SOLD_SIZES if _is_reported_for(reported[0], s)), math.ceil(reported[0]))
-        return Card(name, tuple(readings), (size, size), sliced=bool(sizes))
-    return Card(name, tuple(readings))
+    if sizes and (not reported or any(_is_reported_for(reported[0], size) for size in sizes)):
+        return card._replace(memory=(min(sizes), max(sizes)))
+    if amount := reported[0] if reported else hint:
+        size = _nominal(amount)
+        return card._replace(memory=(size, size), sliced=bool(sizes) and size < min(sizes) * 0.8)
+    return card
+
+
+def _keyed_cards(labels: Mapping[str, str], ranked: list[ModelLabel], catalogue: Catalogue) -> Iterator[Card]:
+    """Nothing says which size goes with which model, so the sizes only bound a model that the catalogue lacks."""
+
+    def values(key: str) -> list[str]:
+        return [other.removeprefix(f"{key}.") for other in labels if other.startswith(f"{key}.")]
+
+    for label in (label for label in ranked if label.keyed):
+        sizes = [_nominal(size) for value in values(label.memory) if (size := parse_memory(value))]
+        for value in values(label.key):
+            card = _card([catalogue.read(value)], [], catalogue)
+            yield card._replace(memory=card.memory or ((min(sizes), max(sizes)) if sizes else None))
+
+
+def _mixed(cards: list[Card]) -> Card:
+    sizes = [size for card in cards for size in card.memory or ()]
+    return Card(
+        "+".join(sorted({card.name for card in cards})),
+        tuple(dict.fromkeys(card.readings[0] for card in cards)),
+        (min(sizes), max(sizes)) if all(card.memory for card in cards) else None,
+        mixed=True,
+    )
 
 
 def _merge(readings: list[Models], new: Models, catalogue: Catalogue) -> None:
@@ -67,23 +132,25 @@ def _sizes(models: Models, catalogue: Catalogue) -> list[float]:
     return [size for name in models if name in catalogue.models and (size := catalogue.models[name].memory)]
 
 
-def _is_reported_for(reported: float, nominal: float) -> bool:
-    return LEAST_REPORTED <= reported / nominal <= _MOST_REPORTED
+def _is_reported_for(reported: float, nominal: float, most: float = _MOST_REPORTED) -> bool:
+    return LEAST_REPORTED <= reported / nominal <= most
+
+
+def _nominal(reported: float) -> float:
+    """A size that is no less than the report goes first: 11,441 MiB is a 12 GB card with ECC, not one of 11."""
+    sold = (size for most in (1.005, _MOST_REPORTED) for size in _SOLD_SIZES if _is_reported_for(reported, size, most))
+    return next(sold, math.ceil(reported))
 
 
 def _of_size(models: Models, reported: list[float], catalogue: Catalogue) -> Models:
-    fitting = {
-        name
-        for name in models
-        for size in _sizes(frozenset({name}), catalogue)
-        if any(_is_reported_for(amount, size) for amount in reported)
-    }
-    return frozenset(fitting) or models
+    for amount in reported:
+        fitting = {m for m in models for size in _sizes(frozenset({m}), catalogue) if _is_reported_for(amount, size)}
+        if fitting:
+            return frozenset(fitting)
+    return models
 
 
-def _reported_memory(labels: Mapping[str, str], catalogue: Catalogue) -> list[float]:
-    found = []
-    for label in catalogue.labels.values():
+def _reported_memory(labels: Mapping[str, str], ranked: list[ModelLabel]) -> Iterator[float]:
+    for label in ranked:
         if size := parse_memory(labels.get(label.memory, ""), label.unit):
-            found.append(size / 2**20 if size > 2**19 else size)  # one release of GPU Feature Discovery wrote bytes
-    return found
+            yield size / 2**20 if size > 2**19 else size  # one release of GPU Feature Discovery wrote bytes

@@ -13,6 +13,7 @@ from webhook.kube.quantity import ONE
 __all__ = ["GpuRequest", "asked_gpus", "asks_by_annotation", "read_gpu_request"]
 
 _REQUEST_ANNOTATIONS = [(key, re.compile(pattern)) for key, pattern in REQUEST_ANNOTATIONS.items()]
+_COUNT = re.compile(r"[^/]*/(?!.*(mem|core)).*(gpu|card)", re.IGNORECASE)
 
 
 def asked_gpus(container: Container, resources: GpuResources) -> dict[str, GpuResource]:
@@ -50,28 +51,37 @@ def read_gpu_request(
     need = dict(requests)
     for name in resources.uncounted:
         need.pop(name, None)
-    if len(asked) == 1 and len(gpus := asked[0][1]) == 1 and NVIDIA_GPU in gpus:  # the commonest pod, in no scheme
-        return GpuRequest(gpus, need, max(1, asked[0][0].amounts.get(NVIDIA_GPU, 0) // ONE))
+    if len(asked) == 1 and len(gpus := asked[0][1]) == 1 and NVIDIA_GPU in gpus:  # the commonest pod
+        request = GpuRequest(gpus, need, max(1, asked[0][0].amounts.get(NVIDIA_GPU, 0) // ONE))
+        if request.cards == 1:
+            return request
+    else:
+        request = _in_general_terms(asked, need)
+    pod = AskingPod(asked, labels, annotations)
+    for scheme in SCHEMES:
+        scheme.read(pod, request)
+    return request
 
+
+def _in_general_terms(asked: list[tuple[Container, dict[str, GpuResource]]], need: dict[str, int]) -> GpuRequest:
     gpus = {name: resource for _, found in asked for name, resource in found.items()}
     for name, resource in gpus.items():
         if resource.virtual:
             need.pop(name, None)
-        if resource.draws:
-            need.setdefault(resource.draws, ONE)
+    for container, found in asked:
+        drawn = sorted({resource.draws for resource in found.values() if resource.draws})
+        # The count may have been renamed, and then the container has its cards under that name.
+        if drawn and not any(_COUNT.match(name) for name in container.amounts if name in need):
+            need.update({name: need.get(name, ONE) for name in drawn})
     cards = peak((container, {"": _cards(container, found)}) for container, found in asked).get("", 0)
     pieces = [_piece(container, found) for container, found in asked]
-    request = GpuRequest(
+    return GpuRequest(
         gpus,
         need,
         max(1, cards),
         largest_piece=max(filter(None, pieces)) if pieces and all(pieces) else None,
         share=min(max((_share(container, found) for container, found in asked), default=1), 1),
     )
-    pod = AskingPod(asked, labels, annotations)
-    for scheme in SCHEMES:
-        scheme.read(pod, request)
-    return request
 
 
 def _cards(container: Container, gpus: dict[str, GpuResource]) -> int:

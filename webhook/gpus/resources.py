@@ -1,19 +1,19 @@
 """Which resource names are GPUs. The webhooks' match conditions are made of the same patterns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 
 from webhook.gpus.base import NVIDIA_GPU, GpuResource
 from webhook.gpus.data import built_in
-from webhook.gpus.sharing import SCHEMES, ack, hami, kai, time_slicing
+from webhook.gpus.sharing import SCHEMES
 from webhook.text import nearest
 
 __all__ = ["DRA_PREFIX", "NVIDIA_GPU", "GpuResource", "GpuResources"]
 
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
-NVIDIA_SHARED, ACK_MEMORY, ACK_COUNT, HAMI_MODELS = time_slicing.SHARED, ack.MEMORY, ack.COUNT, hami.MODELS
-KAI_ANNOTATIONS, KAI_AMOUNT = tuple(kai.Kai.request_annotations), kai.AMOUNT
 
 _MOST_NAMES_WITH_SLIPS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
 _MISTYPED = GpuResource(mistyped=True)
@@ -53,6 +53,15 @@ class GpuResources:
         self._match = re.compile("|".join([*groups, f"(?i:{near_misses})"]), re.ASCII).fullmatch
         self._is_network = re.compile(self.network_pattern, re.ASCII).search
         self._cached = lru_cache(maxsize=1024)(self._classify)
+
+    def with_unit_sizes(self, sizes: Mapping[str, float]) -> "GpuResources":
+        """As one cluster counts them, given the GB in one unit of some."""
+        if not sizes:
+            return self
+        other = copy(self)
+        other._named = self._named | {name: replace(self._named[name], gb=gb) for name, gb in sizes.items()}
+        other._cached = lru_cache(maxsize=1024)(other._classify)
+        return other
 
     def get(self, name: str) -> GpuResource | None:
         return self._cached(name) if len(name) < 320 else None

@@ -1,31 +1,43 @@
 """What a node can give: how it shares its cards, and what it would advertise if all were well."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from webhook.gpus.base import MEMORY_OF_ONE_CARD, NVIDIA_GPU, UNLIMITED, GpuNode, whole_number
+from webhook.gpus.base import MEMORY_OF_ONE_CARD, MIB, NVIDIA_GPU, UNLIMITED, GpuNode, GpuRequest, whole_number
 from webhook.gpus.catalogue import Catalogue
 from webhook.gpus.identify import Card
+from webhook.gpus.instance_types import instance_type_of
 from webhook.gpus.resources import GpuResources
-from webhook.gpus.sharing import CARD_LIMITS, COUNT_RESOURCES, SCHEMES, ack, mig
-from webhook.gpus.sharing.scheme import Scheme
+from webhook.gpus.sharing import COUNT_RESOURCES, SCHEMES, mig
+from webhook.gpus.sharing.scheme import Scheduler, Scheme, Unlisted
 from webhook.gpus.sharing.time_slicing import is_replica, is_time_shared, replicas
 from webhook.kube.node import Node
 from webhook.kube.quantity import ONE
 
-__all__ = ["MEMORY_OF_ONE_CARD", "UNLIMITED", "is_replica", "is_time_shared", "replicas"]
+__all__ = ["UNLIMITED", "is_replica", "is_time_shared", "replicas"]
 
-ACK_MODE, SHARE_OF_ONE_CARD, CARDS_TO_SHARE = ack.MODE, ack.SHARE_OF_ONE_CARD, ack.CARDS_TO_SHARE
-PER_CARD = tuple(CARD_LIMITS)
+# The starts of the keys that a node gets only once its driver runs.
+DRIVER_LABELS = ("nvidia.com/", "amd.com/gpu.", "beta.amd.com/gpu.", "gpu.intel.com/")
 
 _VENDOR_RESOURCES = {
     "nvidia": (NVIDIA_GPU,),
     "amd": ("amd.com/gpu",),
+    "habana": ("habana.ai/gaudi",),
     "intel": ("gpu.intel.com/i915", "gpu.intel.com/xe"),
 }
 _VENDOR_LABELS = ("accelerator", "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
 _INTEL = "gpu.intel.com/"
 _VENDOR_KEYS = {"amd.com/gpu.": "amd", "beta.amd.com/gpu.": "amd", _INTEL: "intel"}
+# What Node Feature Discovery and the vendors' operators say of a node as soon as it joins.
+_PRESENT = {
+    "nvidia.com/gpu.present": "nvidia",
+    "feature.node.kubernetes.io/pci-10de.present": "nvidia",
+    "feature.node.kubernetes.io/pci-0300_10de.present": "nvidia",
+    "feature.node.kubernetes.io/pci-0302_10de.present": "nvidia",
+    "feature.node.kubernetes.io/amd-gpu": "amd",
+    "feature.node.kubernetes.io/amd-vgpu": "amd",
+}
+_WITH_SCHEDULERS = [scheme for scheme in SCHEMES if scheme.scheduler]
 _WHOLE = Scheme()
 
 
@@ -40,7 +52,9 @@ class KnownGpus(Protocol):
 
 
 def card_count(node: Node, policy: KnownGpus, skip: str = "") -> int:
-    """By its labels, the driver's first; 0 where none says."""
+    """By the cards that a plugin lists, or else by its labels, the driver's first; 0 where nothing says."""
+    if node.annotations and (listed := max(len(scheme.devices(node.annotations)) for scheme in SCHEMES)):
+        return listed
     for label in reversed(policy.catalogue.labels.values()):
         if label.count in node.labels and label.count != skip and (count := whole_number(node.labels[label.count])):
             return count
@@ -52,7 +66,9 @@ def advertised(node: Node, policy: KnownGpus) -> dict[str, int]:
 
 
 def _view(node: Node, card: Card, policy: KnownGpus) -> GpuNode:
-    return GpuNode(node, card, advertised(node, policy), card_count(node, policy))
+    models = (policy.catalogue.models.get(name) for reading in card.readings[:1] for name in sorted(reading))
+    profiles = [profile for model in models if model for profile in model.profiles]
+    return GpuNode(node, card, advertised(node, policy), card_count(node, policy), profiles)
 
 
 def _scheme(view: GpuNode) -> Scheme:
@@ -88,7 +104,8 @@ def unit(name: str, node: Node, card: Card, policy: KnownGpus) -> str:
     """What a resource counts on this node, in the plural."""
     resource = policy.resources.get(name)
     if resource and resource.unit:
-        return resource.unit if not resource.gb else "GiB" if resource.gb == 1 else "MiB"
+        gb = unshown(node, card, policy)[1].get(name, resource.gb)
+        return {0: resource.unit, 1: "GiB", MIB: "MiB"}.get(gb) or f"x {gb / MIB:g} MiB"
     piece = resource.piece if resource else ""
     if piece == "replica" or is_time_shared(node):
         return "replicas"
@@ -107,7 +124,8 @@ def device_noun(name: str, node: Node, card: Card) -> str:
 def is_part_of_card(name: str, policy: KnownGpus) -> bool:
     """Whether asking for this resource is a way to have less than a card."""
     resource = policy.resources.get(name)
-    return mig.is_slice(name) or is_replica(name) or bool(resource and resource.unit == "memory")
+    part = resource and (resource.unit == "memory" or resource.piece in ("slice", "replica"))
+    return mig.is_slice(name) or is_replica(name) or bool(part)
 
 
 def largest_pod(name: str, node: Node, card: Card, policy: KnownGpus) -> int:
@@ -132,6 +150,38 @@ def offered(node: Node, card: Card, policy: KnownGpus) -> dict[str, int]:
     return amounts
 
 
+def unshown(node: Node, card: Card, policy: KnownGpus) -> tuple[Unlisted | None, dict[str, float]]:
+    """The resources that it takes without advertising them, and the GB in one unit of those whose unit varies."""
+    view = _view(node, card, policy)
+    scheme = _scheme(view)
+    return scheme.unlisted(view), scheme.unit_sizes(view)
+
+
+def scheduler_for(request: GpuRequest, nodes: Iterable[tuple[Node, Card]], policy: KnownGpus) -> Scheduler | None:
+    """The scheduler without which the request runs on none of these nodes."""
+    for scheme in _WITH_SCHEDULERS:
+        if scheme.picks_card(request, None):
+            return scheme.scheduler
+    schemes: Sequence[Scheme] | None = None
+    for node, card in nodes:
+        view = _view(node, card, policy)
+        if not (schemes := [scheme for scheme in schemes or _WITH_SCHEDULERS if scheme.picks_card(request, view)]):
+            break
+    return schemes[0].scheduler if schemes else None
+
+
+def is_starting(node: Node, card: Card, policy: KnownGpus) -> bool:
+    """Whether it shows that it has GPUs, but not yet the labels that come from their driver."""
+    labels = node.labels
+    if any(label.late and label.key in labels for label in policy.catalogue.labels.values()) or card.mixed:
+        return False
+    if labels.get("nvidia.com/gpu.deploy.gpu-feature-discovery") == "true":
+        return True
+    # A plugin that has ever run leaves its resources listed.
+    never_served = not any(map(policy.resources.get, node.allocatable))
+    return never_served and bool(card.readings or _vendors(labels, card, policy.catalogue) & _VENDOR_RESOURCES.keys())
+
+
 def recovered(node: Node, card: Card, policy: KnownGpus) -> dict[str, int]:
     """The resources of which the node would have more with its device plugin up and every card healthy."""
     hoped, view = dict(node.capacity), _view(node, card, policy)
@@ -142,7 +192,7 @@ def recovered(node: Node, card: Card, policy: KnownGpus) -> dict[str, int]:
         now = {name: amount for name, amount in now.items() if not name.startswith(_INTEL)}
         expected = tuple(name for name in expected if not name.startswith(_INTEL))
     if now.keys() <= {*expected, *COUNT_RESOURCES}:  # with any other resource, it shares its cards in another mode
-        pieces = mig.MOST_SLICES if card.sliced and not whole_number(node.labels.get(mig.DRIVER_COUNT, "")) else 1
+        pieces = mig.MOST_SLICES if card.mig and not whole_number(node.labels.get(mig.DRIVER_COUNT, "")) else 1
         for name in expected:
             resource = policy.resources.get(name)
             counts_cards = view.cards and not (resource and (resource.unit or resource.piece == "share"))
@@ -168,11 +218,14 @@ def _expected_resources(view: GpuNode, policy: KnownGpus) -> tuple[str, ...]:
 
 
 def _vendors(labels: Mapping[str, str], card: Card, catalogue: Catalogue) -> set[str]:
-    models = [catalogue.models.get(name) for reading in card.readings for name in reading]
+    models = [catalogue.model(name) for reading in card.readings for name in reading]
     vendors = {model.vendor for model in models if model}
     vendors.update(labels.get(key, "").removesuffix("-gpu") for key in _VENDOR_LABELS)
-    if labels.get("nvidia.com/gpu.present") == "true" or mig.DRIVER_COUNT in labels:
+    vendors.update(vendor for key, vendor in _PRESENT.items() if labels.get(key) == "true")
+    if mig.DRIVER_COUNT in labels:
         vendors.add("nvidia")
+    if machine := instance_type_of(labels):
+        vendors.add(machine.vendor)
     if vendors.isdisjoint(_VENDOR_RESOURCES):
         return {vendor for prefix, vendor in _VENDOR_KEYS.items() if any(key.startswith(prefix) for key in labels)}
     return vendors

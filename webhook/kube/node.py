@@ -1,6 +1,8 @@
 """A node, reduced to what can keep a pod off it for good."""
 
+import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from webhook.kube.fields import Json, MalformedField, mapping, mappings, text, text_map
@@ -34,6 +36,8 @@ _TRANSIENT_KEYS = frozenset(
         "node.coreweave.cloud/evict",
         "node.coreweave.cloud/reserved",
         "sunk.coreweave.com/lock",
+        "remediator.aks.microsoft.com/unschedulable",
+        "remediator.kubernetes.azure.com/unschedulable",
     }
 )
 _TRANSIENT_PREFIXES = (
@@ -42,6 +46,8 @@ _TRANSIENT_PREFIXES = (
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
     "readiness.k8s.io/",
 )
+# A device plugin that shares cards lists them in such an annotation, for its scheduler.
+_DEVICE_LIST = re.compile(r"[^/]+/node-[a-z]+-register")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +59,7 @@ class Node:
     capacity: dict[str, int]  # only of devices, and only where some are unhealthy
     # Cordoned, not ready or under a transient taint. No verdict depends on it, so a change to it is no change.
     away: bool = field(default=False, compare=False)
+    annotations: Mapping[str, str] = field(default_factory=dict)  # only those that list its devices
 
 
 def is_transient(taint: Taint) -> bool:
@@ -85,6 +92,11 @@ def read_node(obj: Json) -> Node:
         away=spec.get("unschedulable") is True
         or any(is_transient(taint) and taint.effect != "PreferNoSchedule" for taint in taints)
         or any(c.get("type") == "Ready" and c.get("status") not in ("True", True) for c in conditions),
+        annotations={
+            key: value
+            for key, value in mapping(metadata, "annotations", ("metadata",)).items()
+            if isinstance(value, str) and _DEVICE_LIST.fullmatch(key)
+        },
     )
 
 
@@ -102,8 +114,9 @@ def _amounts(status: Json, key: str) -> dict[str, int]:
 def node_to_json(node: Node) -> Json:
     """A Node object that `read_node` reads back to the same."""
     status = {"allocatable": node.allocatable, "capacity": node.capacity}
+    annotations = {"annotations": dict(sorted(node.annotations.items()))} if node.annotations else {}
     return {
-        "metadata": {"name": node.name, "labels": dict(sorted(node.labels.items()))},
+        "metadata": {"name": node.name, "labels": dict(sorted(node.labels.items())), **annotations},
         "spec": {"taints": [taint.to_json() for taint in node.taints]} | ({"unschedulable": True} if node.away else {}),
         "status": {
             key: {name: format_exact(amount) for name, amount in sorted(amounts.items())}

@@ -21,6 +21,7 @@ CODES: dict[str, Action] = {
     "never-fits": "deny",
     "exceeds-quota": "deny",
     "queue-never-admits": "deny",
+    "needs-scheduler": "deny",
     "placement-undone": "deny",
     "too-complex": "deny",
     "queued-placement": "warn",

@@ -12,7 +12,7 @@ from webhook.policy import schema
 from webhook.policy.codes import Action, Mode
 
 OWN_NAMESPACE = "gpu-policy"
-SYSTEM_NAMESPACES = ("kube-system", "gpu-operator", "gpu-operator-resources")
+SYSTEM_NAMESPACES = ("kube-system", "gpu-operator", "gpu-operator-resources", "nvidia-gpu-operator")
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 

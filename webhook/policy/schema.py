@@ -56,7 +56,7 @@ Pattern = Annotated[Text, shaped(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's name 
 
 class Exempt(Section):
     namespaces: Annotated[list[Namespace], OneOrMany] = Field(
-        [], description="Exact names, added to kube-system, gpu-operator, gpu-operator-resources and our own."
+        [], description="Exact names, added to kube-system, the GPU Operator's namespaces and our own."
     )
 
 

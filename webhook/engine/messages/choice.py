@@ -1,6 +1,7 @@
 """The selector, the annotations or the rules leave no node."""
 
 from webhook.engine.gpu_pod import GpuPod, Placed
+from webhook.engine.messages.slices import or_a_slice
 from webhook.engine.messages.wording import Refusal
 from webhook.engine.placement.allowed_cards import describe_rule
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
@@ -28,7 +29,7 @@ def impossible(pod: GpuPod) -> Refusal:
     size = pod.request.smallest_slice
     too_small = size and size < (pod.annotations.min_memory or 0)
     why = f"the slice that it requests has {size:g}GB" if too_small else "no such card is known"
-    lines = (f"it asks for {asked}, but {why}", "Change or remove one of its gpu-policy/ annotations.")
+    lines = (f"it asks for {asked}, but {why}", or_a_slice(pod, "Change or remove one of its gpu-policy/ annotations."))
     return Refusal(lines, pod.annotation_field(key))
 
 
@@ -49,13 +50,14 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
             fix = f"{'Lower' if key == MIN_MEMORY else 'Change'} {key}. You can use: {choices}."
         else:
             fix = f"Remove {key}, or have the nodes labelled with their model."
-        return Refusal((f"it asks for {asked}, but {scope} have: {_cards(pod, nodes)}", fix), pod.annotation_field(key))
+        why = f"it asks for {asked}, but {scope} have: {_cards(pod, nodes)}"
+        return Refusal((why, or_a_slice(pod, fix)), pod.annotation_field(key))
     nodes -= placement.unwanted
     fix = "Ask the platform team for a node that the rule permits."
     if not nodes - placement.forbidden:
         rule = next(rule for rule, permits in placement.filters if not permits.accepts(fleet.first(nodes).card))
         why = f"{describe_rule(pod.policy, rule)}, and the nodes that it could use have: {_cards(pod, nodes)}"
-        return Refusal((why, fix), rule=rule.name)
+        return Refusal((why, or_a_slice(pod, fix)), rule=rule.name)
     nodes -= placement.forbidden
     for clause, rules in placement.pins:
         nodes &= index.meeting_any(clause)

@@ -1,13 +1,15 @@
 """Turns "these cards" and "not those cards" into expressions on the labels that the fleet has."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.engine.placement.without_labels import bans_without_labels, instance_types_of, selectable
 from webhook.fleet.fleet import Fleet, Group
 from webhook.fleet.node_set import NodeSet
 from webhook.fleet.snapshot import KARPENTER
 from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, slice_memory
-from webhook.gpus.identify import LEAST_REPORTED, Card, identify
+from webhook.gpus.identify import LEAST_REPORTED, LISTED, Card, identify
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
 from webhook.karpenter.labels import PROVIDERS
 from webhook.kube.selectors import Clause, Requirement, Term, matches
@@ -62,7 +64,8 @@ class CardAffinity:
         if not examples:  # no label of this cluster has a spelling for them, but a labeller's would show them
             late = [label for label in self._catalogue.labels.values() if label.late]
             examples = [labels for name in lacking for labels in self._imagined(name, late)]
-        return self._merged(filter(None, (self._single_out(labels, rivals, True) for labels in examples)))
+        terms = filter(None, (self._single_out(labels, rivals, True) for labels in examples))
+        return selectable(self._merged(terms), self._fleet)
 
     def away_from(self, banned: Models, vendors: frozenset[str], names_slices: bool) -> list[Clause]:
         """Clauses that keep a pod off the banned models, and off no other node.
@@ -78,7 +81,9 @@ class CardAffinity:
         for label in self._labels_to_guard():
             known = [v for name in reachable_models for v in self._values(name, label, sliced=not names_slices)]
             values = {
-                v for v in (*known, *fleet.index.values(label.key)[0]) if frozenset() < catalogue.read(v) <= banned
+                v
+                for v in (*known, *fleet.index.values(label.key)[0])
+                if frozenset() < catalogue.read(v, label.key) <= banned
             }
             if values := values - {labels.get(label.key) for labels in spared}:
                 expressions.append(Requirement(label.key, "NotIn", tuple(sorted(values))))
@@ -89,13 +94,14 @@ class CardAffinity:
                     for labels in self._examples(name, label)
                     if label.memory in labels
                 )
+        expressions += bans_without_labels(banned, tuple(expressions), spared, rejected, fleet)
         clauses: list[Clause] = [(tuple(expressions),)] if expressions else []
         # What is left shares its value with a card that is not banned, as both sizes of A100 do under Karpenter.
         for labels in rejected:
             reachable = all(any(matches(term, labels) for term in clause) for clause in clauses)
             if reachable and (term := self._single_out(labels, spared, False)):
                 clauses.append(tuple((Requirement(r.key, _OPPOSITES[r.operator], r.values),) for r in term))
-        return clauses
+        return [selectable(clause, fleet) for clause in clauses]
 
     def _labels_here(self) -> list[ModelLabel]:
         """Autoscalers choke on another platform's key: they reject it, or put it on the new node."""
@@ -134,8 +140,11 @@ class CardAffinity:
         fleet = self._fleet
         sliced = any(rule.max_memory for rule in self._rules)
         site = [label for label in labels if label.site][:1]
-        for tier in (site, fleet.platform_labels, fleet.labels_in_use, labels):
-            examples = [e for label in tier for model in sorted(name) for e in self._examples(model, label, sliced)]
+        for tier in (site, fleet.platform_labels, fleet.labels_in_use, None, labels):
+            if tier is None:
+                examples = instance_types_of(name, fleet)
+            else:
+                examples = [e for label in tier for model in sorted(name) for e in self._examples(model, label, sliced)]
             accepted = [e for e in examples if self._worth_adding(identify(e, self._catalogue))]
             if accepted:
                 return accepted
@@ -151,19 +160,32 @@ class CardAffinity:
         # A pool or a starting node may yet get a label that it lacks, unless that would mean a slice.
         absent = [label.slice for label in catalogue.labels.values()] if accepted else None
         known = identify(labels, catalogue).readings[:1]
+        # The instance type, and what a sharing scheme shows. They are used only where the model's labels fall short.
+        usual = {*catalogue.labels, *catalogue.size_keys, LISTED}
+        more = [key for key in dict.fromkeys(chain(labels, *rivals)) if key not in usual]
+        more = [key for key in more if key in labels or key not in INSTANCE_TYPE_KEYS]
+
+        def shows(*keys: str) -> bool:
+            card = identify({key: labels[key] for key in keys if key in labels}, catalogue)
+            return all(f.surely_accepts(card) for f in filters)
+
         for label in catalogue.labels.values():
-            reading = catalogue.read(labels.get(label.key, ""))
+            reading = catalogue.read(labels.get(label.key, ""), label.key)
             if not reading:
                 continue
             alone = identify({label.key: labels[label.key]}, catalogue)
             enough = all(f.surely_accepts(alone) for f in filters) if accepted else not self.accepts(alone, doubt=True)
             if accepted and not enough and not reading & known[0]:
                 continue  # a word of the site's, such as accelerator=training, which any card may carry
-            for extra in ([], [label.slice], [label.slice, label.memory]):
+            sizes = [label.slice, label.memory]
+            extras = [[], [label.slice], sizes, [*sizes, *more]]
+            if accepted and more and not enough and not shows(label.key, *sizes) and shows(label.key, *sizes, *more):
+                extras = extras[-1:]
+            for extra in extras:
                 telling = enough or label.memory in extra or (label.slice in extra and label.slice in labels)
                 if telling and (term := _pinned(labels, rivals, [label.key, *extra], absent)):
                     return term
-        return _pinned(labels, rivals, [*labels, *catalogue.labels, *catalogue.size_keys], absent)
+        return _pinned(labels, rivals, [*labels, *catalogue.labels, *catalogue.size_keys, *chain(*rivals)], absent)
 
     def larger_than_known(self, memory: float) -> Clause:
         """For a size that no known card has, the label on which a new card would show it."""

@@ -23,8 +23,8 @@ class CardFilter(NamedTuple):
         """With `doubt`, a card whose label leaves its size open passes if any of the sizes would."""
         if any(reading <= self.without for reading in card.readings):
             return False
-        within = self.within
-        if within is not None and not any(r & within if doubt else r <= within for r in card.readings):
+        within, enough = self.within, all if card.mixed and not doubt else any
+        if within is not None and not enough(r & within if doubt else r <= within for r in card.readings):
             return False
         if self.min_memory is None and self.max_memory is None:
             return True

@@ -128,7 +128,7 @@ def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement
     too_small = bool(slice_size and annotations.min_memory and slice_size < annotations.min_memory)
     unmet = own.closed and not alone.towards(annotations.models)
     # An autoscaler, or a fleet that we are not shown, may have a card that is larger than any in the catalogue.
-    may_come = unmet and not annotations.models and (fleet.new_cards or not fleet.known)
+    may_come = unmet and not annotations.models and bool(fleet.new_cards or fleet.unshown.any_card or not fleet.known)
     impossible = too_small or (unmet and not may_come)
     closed = any(limit.closed for limit in limits)
     sources = tuple(rule.name for rule, _ in filters)

@@ -1,23 +1,32 @@
 """The schemes that share a card, one in each file, and what all of them together read and limit."""
 
 from webhook.gpus.sharing.ack import Ack
+from webhook.gpus.sharing.aws_vgpu import AwsVgpu
 from webhook.gpus.sharing.hami import Hami
 from webhook.gpus.sharing.kai import Kai
 from webhook.gpus.sharing.mig import Mig
+from webhook.gpus.sharing.nos import Nos
 from webhook.gpus.sharing.scheme import Scheme
+from webhook.gpus.sharing.tencent import Tencent
 from webhook.gpus.sharing.time_slicing import TimeSlicing
+from webhook.gpus.sharing.vgpu import Vgpu
 from webhook.gpus.sharing.volcano import Volcano
 
 # A node belongs to the first that recognises it.
 SCHEMES: tuple[Scheme, ...] = (
     Ack(),
+    Nos(),
     Mig(),
     TimeSlicing(),
     Volcano(),
     Hami(),
+    Tencent(),
+    AwsVgpu(),
+    Vgpu(),
     Kai(),
 )
 
+SCHEDULERS = tuple(scheme.scheduler for scheme in SCHEMES if scheme.scheduler)
 CARD_LIMITS = {limit.name: limit for scheme in SCHEMES for limit in scheme.limits}
 REQUEST_ANNOTATIONS = {key: pattern for scheme in SCHEMES for key, pattern in scheme.request_annotations.items()}
 MODEL_ANNOTATIONS = tuple(key for scheme in SCHEMES for key in scheme.model_annotations)

@@ -4,7 +4,7 @@ import math
 
 from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
 from webhook.gpus.catalogue import parse_memory
-from webhook.gpus.sharing.scheme import CardLimit, Scheme
+from webhook.gpus.sharing.scheme import CardLimit, Scheduler, Scheme
 from webhook.kube.quantity import ONE
 
 MEMORY = "aliyun.com/gpu-mem"
@@ -26,6 +26,7 @@ _FIX = f"Ask for less, or change the number of cards in the pod's label {COUNT}.
 
 
 class Ack(Scheme):
+    scheduler = Scheduler("ACK's scheduler", "default-scheduler", ("ack", "gpushare"), serves_default=True)
     resources = (
         GpuResource(_WHOLE, taint=NVIDIA_GPU),
         GpuResource(COUNT, taint=NVIDIA_GPU),
@@ -40,8 +41,7 @@ class Ack(Scheme):
     def read(self, pod: AskingPod, request: GpuRequest) -> None:
         if MEMORY in request.need:
             split = whole_number(pod.labels.get(COUNT, "")) or 1
-            largest = max((container.amounts.get(MEMORY, 0) for container, _ in pod.containers), default=0)
-            request.need[SHARE_OF_ONE_CARD] = math.ceil(largest / split / ONE) * ONE
+            request.need[SHARE_OF_ONE_CARD] = math.ceil(pod.most(MEMORY) / split / ONE) * ONE
             request.need[CARDS_TO_SHARE] = split * ONE
             request.cards = max(request.cards, split)
             request.largest_piece = request.largest_piece and request.largest_piece / split
@@ -67,6 +67,9 @@ class Ack(Scheme):
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
         mode = node.node.labels.get(MODE, "default")
         return None if mode == "default" else _BY_MODE.get(mode, ())
+
+    def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        return MEMORY in request.gpus and node is not None and node.cards > 1  # of one card, its plugin needs no choice
 
     def largest(self, node: GpuNode, resource: str) -> int | None:
         return self.offered(node).get(SHARE_OF_ONE_CARD) if resource == MEMORY else None

@@ -4,8 +4,17 @@ import math
 import re
 from typing import ClassVar
 
-from webhook.gpus.base import MEMORY_OF_ONE_CARD, MIB, NVIDIA_GPU, AskingPod, GpuRequest, GpuResource, whole_number
-from webhook.gpus.sharing.scheme import CardLimit, Scheme
+from webhook.gpus.base import (
+    MEMORY_OF_ONE_CARD,
+    MIB,
+    NVIDIA_GPU,
+    AskingPod,
+    GpuNode,
+    GpuRequest,
+    GpuResource,
+    whole_number,
+)
+from webhook.gpus.sharing.scheme import CardLimit, Scheduler, Scheme
 from webhook.kube.quantity import ONE
 
 _FRACTION, _MEMORY, _DEVICES = "gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"
@@ -21,7 +30,7 @@ def _above_zero(digit: str, nonzero: str, prefix: str = "") -> str:
 _POWER = "[+-]?[0-9](?:_?[0-9])*"
 _DECIMAL = f"{_above_zero('[0-9]', '[1-9]')}(?:[eE]{_POWER})?"
 _HEXADECIMAL = f"0[xX]{_above_zero('[0-9a-fA-F]', '[1-9a-fA-F]', '_?')}[pP]{_POWER}"
-AMOUNT = rf"^(?:\+?(?:{_DECIMAL}|{_HEXADECIMAL})|[nN][aA][nN])$"
+_FLOAT = rf"^(?:\+?(?:{_DECIMAL}|{_HEXADECIMAL})|[nN][aA][nN])$"
 # It reads MiB with strconv.ParseInt. Whoever writes a decimal point meant to ask too.
 _MIB = r"^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$"
 
@@ -35,9 +44,13 @@ def _fraction(written: str) -> float:
     return value if 0 < value < 1 else 1
 
 
+_BY_ANNOTATION = GpuResource(NVIDIA_GPU, taint=NVIDIA_GPU, piece="share")
+
+
 class Kai(Scheme):
+    scheduler = Scheduler("KAI Scheduler", "kai-scheduler", ("kai", "runai"))
     limits = (CardLimit(MEMORY_OF_ONE_CARD, annotation=_MEMORY, noun="MiB of one card"),)
-    request_annotations: ClassVar = {_FRACTION: AMOUNT, _MEMORY: _MIB}
+    request_annotations: ClassVar = {_FRACTION: _FLOAT, _MEMORY: _MIB}
     pod_annotations = (_DEVICES,)
     scheduler_prefix = "kai-"
 
@@ -49,9 +62,12 @@ class Kai(Scheme):
         if not asked:
             return
         request.cards = whole_number(pod.annotations.get(_DEVICES, "").removeprefix("+").lstrip("0")) or 1
-        request.gpus[NVIDIA_GPU] = GpuResource(NVIDIA_GPU, taint=NVIDIA_GPU)
+        request.gpus[NVIDIA_GPU] = _BY_ANNOTATION
         request.need[NVIDIA_GPU] = request.cards * ONE
         request.share = _fraction(asked.get(_FRACTION, "1"))
         if _MEMORY in asked:
             request.need[MEMORY_OF_ONE_CARD] = math.ceil(float(asked[_MEMORY])) * ONE
             request.largest_piece = float(asked[_MEMORY]) * MIB
+
+    def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        return request.gpus.get(NVIDIA_GPU) == _BY_ANNOTATION

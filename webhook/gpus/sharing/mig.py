@@ -30,7 +30,7 @@ class Mig(Scheme):
             request.smallest_slice = min(filter(None, map(slice_size, request.gpus)))
 
     def mode(self, node: GpuNode) -> str:
-        return "MIG mixed" if any(map(is_slice, node.advertised)) else "MIG single" if node.card.sliced else ""
+        return "MIG mixed" if any(map(is_slice, node.advertised)) else "MIG single" if node.card.mig else ""
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
         return () if self.recovered(node) or node.node.labels.get(REPLICAS) == "0" else None

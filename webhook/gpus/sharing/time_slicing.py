@@ -1,12 +1,15 @@
 """Time-slicing and MPS, by NVIDIA's device plugin or GKE's: the node advertises several replicas of each card."""
 
-from webhook.gpus.base import NVIDIA_GPU, GpuNode, GpuResource, whole_number
+from collections.abc import Mapping
+
+from webhook.gpus.base import NVIDIA_GPU, Card, GpuNode, GpuResource, whole_number
 from webhook.gpus.sharing.scheme import Scheme
 from webhook.kube.node import Node
 
 SHARED = "nvidia.com/gpu.shared"
 REPLICAS = "nvidia.com/gpu.replicas"
 
+_RENAMED = (f"{NVIDIA_GPU}.", f"{NVIDIA_GPU}-")
 _PRODUCT = "nvidia.com/gpu.product"
 _STRATEGIES = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
 _GKE_CLIENTS = "cloud.google.com/gke-max-shared-clients-per-gpu"
@@ -24,7 +27,12 @@ def _strategy(node: Node) -> str:
 def is_time_shared(node: Node) -> bool:
     """Whether its nvidia.com/gpu are replicas of a card."""
     suffixed = node.labels.get(_PRODUCT, "").endswith("-SHARED")
-    return suffixed or ((bool(_strategy(node)) or replicas(node) > 1) and not node.allocatable.get(SHARED))
+    return suffixed or ((bool(_strategy(node)) or replicas(node) > 1) and not _renames(node))
+
+
+def _renames(node: Node) -> bool:
+    """Whether its replicas have a name of their own."""
+    return any(amount for name, amount in node.allocatable.items() if name.startswith(_RENAMED))
 
 
 def is_replica(resource: str) -> bool:
@@ -35,8 +43,21 @@ def is_replica(resource: str) -> bool:
 class TimeSlicing(Scheme):
     resources = (GpuResource(SHARED, taint=NVIDIA_GPU, piece="replica"),)
 
+    def card_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
+        for strategy, count in zip(_STRATEGIES, (REPLICAS, _GKE_CLIENTS), strict=True):
+            if labels.get(strategy) == "mps" and whole_number(labels.get(count, "")) > 1:
+                return {strategy: "mps", count: labels[count]}
+        return {}
+
+    def part(self, card: Card, labels: Mapping[str, str]) -> Card:
+        """MPS holds each replica to an equal part of the memory. Time-slicing holds it to nothing."""
+        if not card.memory or not (shown := self.card_labels(labels)):
+            return card
+        parts = max(map(whole_number, shown.values()))
+        return card._replace(memory=(card.memory[0] / parts, card.memory[1] / parts), sliced=True)
+
     def mode(self, node: GpuNode) -> str:
-        if is_time_shared(node.node) or SHARED in node.advertised:
+        if _strategy(node.node) or replicas(node.node) > 1 or is_time_shared(node.node) or SHARED in node.advertised:
             return "MPS" if _strategy(node.node) == "mps" else "time-slicing"
         return ""
 

@@ -13,6 +13,7 @@ from webhook.engine.checks.pod.fit import check_fit
 from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
 from webhook.engine.checks.pod.label_values import check_label_values
 from webhook.engine.checks.pod.namespace_labels import check_namespace_labels
+from webhook.engine.checks.pod.needs_scheduler import check_needs_scheduler
 from webhook.engine.checks.pod.queued_placement import check_queued_placement
 from webhook.engine.checks.pod.request_form import check_request_form
 from webhook.engine.checks.pod.shared_count import check_shared_count
@@ -46,6 +47,7 @@ ON_PLACED_POD: tuple[Callable[[Placed], Iterable[Finding]], ...] = (
     check_fit,
     check_label_values,
     check_shared_count,
+    check_needs_scheduler,
     check_queued_placement,
     check_daemonset_overhead,
 )

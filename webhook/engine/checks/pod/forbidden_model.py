@@ -1,10 +1,10 @@
 """Reads the models annotation, nodeSelector, node affinity, nodeName and per-model resource names against the rules."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import GpuPod
+from webhook.engine.messages.slices import or_a_slice
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
 from webhook.engine.placement.placement import union
 from webhook.fleet.node_set import NO_NODES
@@ -34,7 +34,9 @@ def _by_size(pod: GpuPod) -> Iterator[Finding]:
         if piece and card_filter.max_memory and piece > card_filter.max_memory:
             field = pod.request_field(next(iter(pod.request.gpus)))
             headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(pod.policy, rule)}"
-            yield Finding("forbidden-model", field, (headline, "Ask for a smaller part of a card."), rule.name)
+            yield Finding(
+                "forbidden-model", field, (headline, or_a_slice(pod, "Ask for a smaller part of a card.")), rule.name
+            )
 
 
 def _by_annotation(pod: GpuPod) -> Iterator[Finding]:
@@ -63,15 +65,14 @@ def _by_label(pod: GpuPod) -> Iterator[Finding]:
     on_models = [r for r in own.requirements if r.operator == "In" and r.key in catalogue.labels]
     if not on_models:
         return
-    readings = {value: catalogue.read(value) for value in dict.fromkeys(chain(*(r.values for r in on_models)))}
-    ruled_out = {value for value, models in readings.items() if _is_ruled_out(pod, models)}
+    readings = {pair: catalogue.read(*pair) for pair in dict.fromkeys((v, r.key) for r in on_models for v in r.values)}
     # Where nodes have the value, their other labels may say more than it does.
     index = pod.fleet.index
-    bad = {
-        key: {value for value in ruled_out if index.values(key)[0].get(value, NO_NODES) <= pod.placement.forbidden}
-        for key in {r.key for r in on_models}
-    }
-    refused = list(dict.fromkeys(readings[v] for r in on_models for v in r.values if v in bad[r.key]))
+    bad: dict[str, set[str]] = {r.key: set() for r in on_models}
+    for (value, key), models in readings.items():
+        if _is_ruled_out(pod, models) and index.values(key)[0].get(value, NO_NODES) <= pod.placement.forbidden:
+            bad[key].add(value)
+    refused = list(dict.fromkeys(readings[v, r.key] for r in on_models for v in r.values if v in bad[r.key]))
     if refused:
         names = listed(map(catalogue.describe, refused))
         cards = [Card(readings=(models,)) for models in refused]
@@ -88,6 +89,8 @@ def _by_nodes(pod: GpuPod) -> Iterator[Finding]:
     reach = fleet.index.selected(own) & (fleet.gpu_nodes & fleet.live if own.node_name else fleet.gpu_nodes)
     if not (reach <= pod.placement.forbidden and reach & fleet.present):
         return
+    if reach & fleet.unshown.any_card and not own.node_name:
+        return  # its card may turn out to be permitted, and our affinity holds the pod until then
     if pod.pins_one_node or not (fleet.open_ended or pod.spec.dormant or reach == fleet.gpu_nodes):
         one = len(reach & fleet.present) == 1
         what = fleet.describe(reach) if one else f"only nodes with {listed(fleet.titles(reach))}"
@@ -114,4 +117,4 @@ def _finding(pod: GpuPod, field: FieldPath, what: str, cards: Sequence[Card], mi
     else:
         fix = "Choose another model, or ask the platform team to change the rule."
     headline = f"{what}, but {', and '.join(describe_rule(pod.policy, rule) for rule in rules)}"
-    return Finding("forbidden-model", field, (headline, fix), rules[0].name, mild)
+    return Finding("forbidden-model", field, (headline, fix if mild else or_a_slice(pod, fix)), rules[0].name, mild)

@@ -14,6 +14,7 @@ from webhook.text import listed, quote, shorten
 
 # Kubernetes validates a Pod before it calls validating webhooks, so the mutating one must refuse these itself.
 MALFORMED = ("invalid-quantity", "fractional-gpu", "request-without-limit", "request-limit-mismatch", "invalid-field")
+_NO_CARD_HAS = 2**14  # GB, even with its memory overcommitted
 
 
 def is_malformed(pod: AnyPod, findings: list[Finding]) -> bool:
@@ -26,9 +27,11 @@ def check_request_form(pod: AnyPod) -> Iterator[Finding]:
     resources = pod.policy.resources
     for container in pod.spec.containers:
         for name in {**container.limits, **container.requests}:
-            if resources.get(name):
+            if resource := resources.get(name):
                 if not _is_plain(container, name):
                     yield from _check_amounts(pod, container, name, device=True)
+                elif resource.virtual and container.amounts[name] * resource.gb >= _NO_CARD_HAS * ONE:
+                    yield _in_bytes(container, name)
             elif pod.request and not container.well_formed:
                 yield from _check_amounts(pod, container, name, device=False)
 
@@ -70,6 +73,16 @@ def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -
             return
     if device and "requests" in amounts and amounts["requests"] != amounts.get("limits"):
         yield _unequal(pod, container, name, amounts["requests"] // ONE, amounts.get("limits"))
+
+
+def _in_bytes(container: Container, name: str) -> Finding:
+    """No node advertises such a resource, so no filter would notice."""
+    mebibytes = max(container.amounts[name] // ONE // 2**20, 1)
+    lines = (
+        f"{_who(container)} asks for {container.limits[name]} {name}, which is more than any card has",
+        f"It counts MiB and takes no unit: write `{name}: {mebibytes}`.",
+    )
+    return Finding("invalid-quantity", container.field(name), lines)
 
 
 def _who(container: Container) -> str:

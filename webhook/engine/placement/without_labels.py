@@ -1,0 +1,60 @@
+"""Selects the nodes whose card no model label names: by instance type, by a key that ends in the model, or by name."""
+
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.catalogue import Models
+from webhook.gpus.identify import LISTED, identify
+from webhook.gpus.instance_types import INSTANCE_TYPE, instance_type_of, instance_types
+from webhook.kube.selectors import HOSTNAME, Clause, Requirement, Term, matches
+
+Labels = dict[str, str]
+
+
+def instance_types_of(models: Models, fleet: Fleet) -> list[Labels]:
+    """The types with one of these models, on the clouds whose GPU types the fleet has."""
+    clouds = {machine.cloud for group in fleet.groups if (machine := instance_type_of(group.labels))}
+    read = fleet.policy.catalogue.read
+    machines = (m for m in instance_types().values() if m.cloud in clouds)
+    return [{INSTANCE_TYPE: m.name} for m in machines if frozenset() < read(m.model) <= models]
+
+
+def bans_without_labels(
+    banned: Models, by_label: Term, spared: list[Labels], rejected: list[Labels], fleet: Fleet
+) -> list[Requirement]:
+    """What keeps a pod off the banned cards that `by_label` misses."""
+    catalogue = fleet.policy.catalogue
+    missed = [labels for labels in rejected if not by_label or matches(by_label, labels)]
+
+    def needs_type(labels: Labels) -> bool:
+        by_rest = identify({key: value for key, value in labels.items() if key != INSTANCE_TYPE}, catalogue)
+        return INSTANCE_TYPE in labels and by_rest.readings[:1] != identify(labels, catalogue).readings[:1]
+
+    found = []
+    # Where one node shows its model by its type alone, so will those that come later.
+    if any(needs_type(group.labels) for group in fleet.groups):
+        types = {labels.get(INSTANCE_TYPE) for labels in (*instance_types_of(banned, fleet), *missed)}
+        if types := types - {None, *(labels.get(INSTANCE_TYPE) for labels in spared)}:
+            found.append(Requirement(INSTANCE_TYPE, "NotIn", tuple(sorted(map(str, types)))))
+    keys = {key for labels in missed for key in labels if key.startswith(catalogue.keyed)}.difference(*spared)
+    named = (key for key in sorted(keys) if any(r <= banned for r in identify({key: ""}, catalogue).readings))
+    found += (Requirement(key, "NotIn", ("",)) for key in named)
+    missed = [labels for labels in missed if not found or matches(tuple(found), labels)]
+    if lists := {labels[LISTED] for labels in missed if LISTED in labels} - {labels.get(LISTED) for labels in spared}:
+        found.append(Requirement(LISTED, "NotIn", tuple(sorted(lists))))
+    return found
+
+
+def selectable(clause: Clause, fleet: Fleet) -> Clause:
+    """Turns a clause on signatures into one on labels."""
+
+    def on_labels(requirement: Requirement) -> Requirement:
+        key, operator, values = requirement
+        present = operator in ("In", "Exists")
+        if key.startswith(fleet.policy.catalogue.keyed):
+            return Requirement(key, "Exists" if present else "DoesNotExist")
+        if key != LISTED:
+            return requirement
+        groups = (g for g in fleet.groups if LISTED in g.labels and (not values or g.labels[LISTED] in values))
+        hosts = {c.node.labels.get(HOSTNAME, c.node.name) for group in groups for c in fleet.members(group.nodes)}
+        return Requirement(HOSTNAME, "In" if present else "NotIn", tuple(sorted(hosts)))
+
+    return tuple(tuple(map(on_labels, term)) for term in clause)

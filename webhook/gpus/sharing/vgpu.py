@@ -1,0 +1,9 @@
+"""A hypervisor's part of a card: a vGPU, a virtual function, or a cloud's fraction. The node sees it as a card."""
+
+from webhook.gpus.base import GpuNode
+from webhook.gpus.sharing.scheme import Scheme
+
+
+class Vgpu(Scheme):
+    def mode(self, node: GpuNode) -> str:
+        return "vGPU" if node.card.sliced else ""
