@@ -28,6 +28,7 @@ test-airflow: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m bench.reviews
+	$(BIN)/python -m bench.node_pools
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.check
 	$(BIN)/python -m bench.audit

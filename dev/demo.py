@@ -6,38 +6,52 @@ import subprocess
 import sys
 
 from dev.control_plane import ControlPlane
+from dev.process import wait_for
 from dev.programs import ROOT, Unavailable, program
 from dev.webhook_server import GPU_POLICY, WebhookServer
 
 EXAMPLES = ROOT / "examples"
 POLICY, FLEET = EXAMPLES / "policy.yaml", EXAMPLES / "fleet.yaml"
 PODS = ("any-gpu", "h100", "no-gpu", "too-big", "half-gpu", "typo", "forbidden")
+KARPENTER_CRDS = ROOT / "dev/karpenter-crds.yaml"
+NODE_POOL, UNDER_THE_POOL = "karpenter/nodepool", ("karpenter/from-zero", "karpenter/over-limit")
 
 
 def _introduce(name: str, command: str) -> str:
-    path = f"examples/pods/{name}.yaml"
+    path = f"examples/{name}.yaml"
     print(f"\n{(ROOT / path).read_text().splitlines()[0]}\n$ {command} {path}", flush=True)
     return path
+
+
+def _apply(plane: ControlPlane, name: str) -> tuple[str, str] | None:
+    """The name of an admitted pod, and what was added to it."""
+    done = plane.kubectl("apply", "-f", ROOT / _introduce(name, "kubectl apply -f"), "-o", "json", check=False)
+    print(done.stderr.replace(f"{ROOT}/", ""), end="")
+    if done.returncode:
+        return None
+    metadata = json.loads(done.stdout)["metadata"]
+    added = json.loads(metadata["annotations"].get("gpu-policy/applied", "{}")).get("added", ["nothing"])
+    return metadata["name"], ", ".join(added)
 
 
 def on_a_control_plane() -> None:
     print("Starting etcd, kube-apiserver, kube-scheduler and the webhook on 127.0.0.1 ...", flush=True)
     with ControlPlane(scheduler=True) as plane:
-        plane.kubectl("create", "-f", FLEET)
+        plane.kubectl("create", "-f", FLEET, "-f", KARPENTER_CRDS)
+        plane.kubectl("wait", "--for=condition=Established", "-f", KARPENTER_CRDS)
         with WebhookServer("--policy", POLICY, "--kubeconfig", plane.kubeconfig) as server:
             server.register(plane, "--policy", POLICY)
             print(f"\n$ kubectl get nodes\n{_nodes(plane)}\n$ cat examples/policy.yaml\n{POLICY.read_text()}", end="")
             for name in PODS:
-                path = ROOT / _introduce(name, "kubectl apply -f")
-                done = plane.kubectl("apply", "-f", path, "-o", "json", check=False)
-                print(done.stderr.replace(f"{ROOT}/", ""), end="")
-                if done.returncode == 0:
-                    metadata = json.loads(done.stdout)["metadata"]
-                    added = json.loads(metadata["annotations"].get("gpu-policy/applied", "{}")).get(
-                        "added", ["nothing"]
-                    )
-                    node = plane.bound_node(metadata["name"])
-                    print(f"pod/{metadata['name']} is bound to {node}; added: {', '.join(added)}")
+                if admitted := _apply(plane, f"pods/{name}"):
+                    pod, added = admitted
+                    print(f"pod/{pod} is bound to {plane.bound_node(pod)}; added: {added}")
+            print(plane.kubectl("apply", "-f", ROOT / _introduce(NODE_POOL, "kubectl apply -f")).stdout, end="")
+            probe = ("apply", "--dry-run=server", "-f", EXAMPLES / f"{UNDER_THE_POOL[0]}.yaml")
+            wait_for(lambda: plane.kubectl(*probe, check=False).returncode == 0, "the webhook to see the NodePool")
+            for name in UNDER_THE_POOL:
+                if admitted := _apply(plane, name):
+                    print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
     print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
 
 
@@ -51,11 +65,14 @@ def _nodes(plane: ControlPlane) -> str:
 def without_a_cluster() -> None:
     files = ["--policy", "examples/policy.yaml", "--nodes", "examples/fleet.yaml"]
     for name in PODS:
-        subprocess.run(
-            [*GPU_POLICY, "check", *files, _introduce(name, f"gpu-policy check {' '.join(files)}")],
-            cwd=ROOT,
-            check=False,
-        )
+        path = _introduce(f"pods/{name}", f"gpu-policy check {' '.join(files)}")
+        subprocess.run([*GPU_POLICY, "check", *files, path], cwd=ROOT, check=False)
+    files[-1] = "-"
+    nodes = f"{FLEET.read_text()}---\n{(EXAMPLES / f'{NODE_POOL}.yaml').read_text()}"
+    print(f"\nFrom here on, standard input has examples/fleet.yaml and examples/{NODE_POOL}.yaml.")
+    for name in UNDER_THE_POOL:
+        path = _introduce(name, f"gpu-policy check {' '.join(files)}")
+        subprocess.run([*GPU_POLICY, "check", *files, path], input=nodes, text=True, cwd=ROOT, check=False)
 
 
 def main() -> int:

@@ -21,6 +21,9 @@ def test_the_demo_binds_and_refuses_and_cleans_up(real_programs, tmp_path):
     output = process.communicate(timeout=240)[0]
     assert process.returncode == 0
     assert all(words in output for words in ("pod/finetune is bound to h100-1", "pod/web is bound to cpu-1", *CODES))
+    from_zero, _, over_limit = output.partition("from-zero.yaml\n")[2].partition("over-limit.yaml\n")
+    assert from_zero.startswith("pod/from-zero waits for Karpenter")
+    assert "the largest has 4" in over_limit
     assert list(tmp_path.iterdir()) == []
     shown = (ROOT / "README.md").read_text().partition("$ kubectl apply -f examples/pods/too-big.yaml\n")[2]
     assert " ".join(shown.partition("```")[0].split()) in " ".join(output.split())

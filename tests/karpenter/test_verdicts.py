@@ -195,6 +195,16 @@ def test_a_refusal_goes_by_what_the_pod_may_use():
     assert "the largest has 8" in finding.lines[1]
 
 
+@pytest.mark.parametrize(("zone", "expected"), [("a", FITS), ("c", NEVER)])
+def test_a_disk_must_be_in_one_of_the_pools_zones(zone, expected):
+    reach = {"nodeSelectorTerms": [{"matchExpressions": [among("topology.ebs.csi.aws.com/zone", zone)]}]}
+    core = {"apiVersion": "v1", "metadata": {"name": "data"}, "status": {"phase": "Bound"}}
+    volume = core | {"kind": "PersistentVolume", "spec": {"nodeAffinity": {"required": reach}}}
+    claim = core | {"kind": "PersistentVolumeClaim", "spec": {"volumeName": "data"}}
+    mounting = pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    assert outcome(mounting, node_pool(G5, among(ZONE, "a", "b")), volume, claim) == expected
+
+
 def terms_of(a_pod, objects, **policy):
     spec = patched(a_pod, verdict_of(engine(objects, **policy), a_pod))["spec"]
     required = spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")

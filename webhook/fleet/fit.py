@@ -42,22 +42,20 @@ def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
     reasons = run_filters(fleet, info)
     if nodes := fleet.present - stopped(reasons):
         return Fit("fits", nodes, "", reasons)
-    nodes, doubt = _doubt(fleet, info, reasons)
+    possible = fleet.index.everything - NodeSet.union([reason.nodes for reason in reasons if not reason.doubt])
+    shapes = possible & fleet.launchable
+    not_launched = [reason for reason in reasons if isinstance(reason, NotLaunched)] if shapes else []
+    nodes, doubt = _doubt(fleet, info, reasons, possible - stopped(not_launched))
     # A node that Karpenter launches for another pod may take it. That says more than a node that is gone.
-    settled = not doubt or (nodes and nodes <= fleet.remembered and not fleet.open_ended)
-    if settled and (shapes := fleet.launchable and _possible(fleet, reasons) & fleet.launchable):
+    if shapes and (not doubt or (nodes and nodes <= fleet.remembered and not fleet.open_ended)):
         best = NodeSet.of([(shapes & fleet.present or shapes).first])
-        reason = next(reason for reason in reasons if isinstance(reason, NotLaunched) and reason.nodes & best)
+        reason = next(reason for reason in not_launched if reason.nodes & best)
         doubt = f"it may still run on a node that {fleet.names(best)} has for another reason"
         return Fit("unknown", nodes | shapes, doubt, reasons, reason)
     return Fit("unknown" if doubt else "never", nodes, doubt, reasons)
 
 
-def _possible(fleet: Fleet, reasons: list[Reason]) -> NodeSet:
-    return fleet.index.everything - stopped(reason for reason in reasons if not reason.doubt)
-
-
-def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet, str]:
+def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet) -> tuple[NodeSet, str]:
     """Why a pod that nothing takes now may yet run, and on what."""
     name = info.constraints.node_name
     if not fleet.given:
@@ -69,7 +67,6 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> tuple[NodeSet,
     if name and not fleet.index.named(name) & fleet.live:
         return NO_NODES, f"node {name} is not known"
 
-    possible = _possible(fleet, reasons) - stopped(reason for reason in reasons if isinstance(reason, NotLaunched))
     if nodes := possible & fleet.present:
         return nodes, next(reason.doubt for reason in reasons if reason.nodes & nodes)
     for origin, members in fleet.by_origin.items():

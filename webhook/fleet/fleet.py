@@ -65,6 +65,7 @@ class Fleet:
 
         by_labels = NodeSet.by_key((c.position, c.card_labels) for c in candidates)
         self.groups = [Group(dict(labels), self.first(nodes).card, nodes) for labels, nodes in by_labels.items()]
+        self._by_title = dict(sorted(NodeSet.by_key((c.position, c.card.title) for c in candidates).items()))
         self.card_names = {reading for group in self.groups for reading in group.card.readings}
         names = sorted(name for name in self.index.resources if policy.resources.get(name))
         self.offering = {name: members for name in names if (members := self.index.at_least(name, 1))}
@@ -135,7 +136,7 @@ class Fleet:
 
     def titles(self, nodes: NodeSet) -> list[str]:
         """Of their cards."""
-        return sorted({group.card.title for group in self.groups if group.nodes & nodes})
+        return [title for title, members in self._by_title.items() if members & nodes]
 
     def names(self, nodes: NodeSet) -> str:
         return listed((f"{c.origin.noun} {c.node.name}".removeprefix("node ") for c in self.members(nodes)), 3)

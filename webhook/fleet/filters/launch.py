@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.cached import by_constraints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -15,7 +16,6 @@ from webhook.gpus.instance_types import VENDOR_RESOURCES
 from webhook.gpus.sharing import CARD_LIMITS
 from webhook.karpenter.labels import by_key, stable
 from webhook.karpenter.values import Values
-from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, equalities
 from webhook.text import shorten
 from webhook.workloads.annotations import MODELS
@@ -40,19 +40,20 @@ class NoValueLeft(Reason):
 
 
 def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
-    everything, constraints = fleet.index.shapes.everything, info.constraints
-    if not everything or constraints.node_name:
+    if not fleet.launchable or info.constraints.node_name:
         return
-    yield from _by_labels(fleet, constraints)
+    yield from _by_labels(fleet, info)
     for name in info.requests:
         if name not in _COUNTED and name not in CARD_LIMITS and not name.startswith(_COUNTED_PREFIXES):
             doubt, fix = f"it knows of no type with {shorten(name)}", "A NodeOverlay can tell it which types have that."
-            yield NotLaunched(everything - fleet.index.shapes.counting(name), fix, doubt=doubt)
+            yield NotLaunched(fleet.launchable - fleet.index.shapes.counting(name), fix, doubt=doubt)
     for obstacle, nodes in fleet.not_launched.items():
         yield NotLaunched(nodes, doubt=obstacle)
 
 
-def _by_labels(fleet: Fleet, constraints: Constraints) -> Iterator[Reason]:
+@by_constraints
+def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    constraints = info.constraints
     shapes, selected = fleet.index.shapes, by_key(constraints.selector)
     unknown: dict[str, NodeSet] = {}  # for each key, the shapes that have it only after boot
 

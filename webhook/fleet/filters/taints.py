@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.cached import by_constraints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 from webhook.kube.taints import Taint, untolerated
@@ -17,6 +18,7 @@ class Untolerated(Reason):
         return f"taint {self.taint}"
 
 
+@by_constraints
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
         if not info.constraints.node_name or taint.effect == "NoExecute":

@@ -40,7 +40,5 @@ def _reaching(fleet: Fleet, term: Term) -> NodeSet:
     nodes = index.everything
     for requirement in term:
         meeting = index.meeting(requirement)
-        nodes &= (
-            meeting if requirement.key == HOSTNAME else meeting | (index.partial - index.values(requirement.key)[1])
-        )
+        nodes &= meeting if requirement.key == HOSTNAME else meeting | (fleet.pools - index.values(requirement.key)[1])
     return nodes
