@@ -239,3 +239,35 @@ def test_a_bad_configuration_is_an_error_with_its_line(explain, configuration, e
     done = explain(pod(), volcano=configuration)
     assert done.exit_code == 2
     assert error in done.stderr
+
+
+def test_nodes_that_lack_room_share_a_row_only_where_it_is_true_of_each(explain):
+    nodes = [node(f"t4-{number}", T4, 2) for number in range(4)]
+    held = [{"cpu": 30}, {"cpu": 28}, {"cpu": 28}, {GPU: 2}]
+    pods = [running(f"p{number}", f"t4-{number}", limits=limits) for number, limits in enumerate(held)]
+    done = explain(pod(limits={GPU: 1, "cpu": 8}), nodes=nodes, pods=pods)
+    assert row(done, "t4-0") == "t4-0 2 x t4 yes no: 2 cpu free"
+    assert row(done, "t4-1") == "t4-1, t4-2 2 x t4 yes no: 4 cpu free"
+    assert row(done, "t4-3") == "t4-3 2 x t4 yes no: 0 nvidia.com/gpu free"
+
+
+def test_many_amounts_of_what_is_free_become_a_range(explain):
+    nodes = [node(f"t4-{number}", T4, 2) for number in range(6)]
+    pods = [running(f"p{number}", f"t4-{number}", limits={"cpu": 31 - number}) for number in range(6)]
+    done = explain(pod(limits={GPU: 1, "cpu": 8}), nodes=nodes, pods=pods)
+    assert row(done, "t4-0") == "t4-0, t4-1 and 4 more 2 x t4 yes no: 1 to 6 cpu free"
+
+
+def test_nodes_of_nearly_one_size_each_say_what_they_have(explain):
+    nodes = [node("t4-0", T4, 2, has={"cpu": 96}), node("t4-1", T4, 2, has={"cpu": 95})]
+    done = explain(pod(limits={GPU: 1, "cpu": 100}), nodes=nodes)
+    assert [row(done, name)[-6:] for name in ("t4-0", "t4-1")] == ["has 96", "has 95"]
+
+
+def test_a_file_is_not_taken_for_a_live_object(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pod").mkdir()
+    write(tmp_path / "pod/train", pod("train"))
+    assert "Pod default/train: admitted" in cli("explain", "pod/train").stdout
+    assert "pod/typo.yaml: cannot be read" in cli("explain", "pod/typo.yaml").stderr
+    assert "a live object goes with no files" in cli("explain", "pod/train", "pod/other").stderr

@@ -23,6 +23,7 @@ class Decision:
     patch: list[Json] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)  # that the patch comes from
     lacks_namespace: bool = False
+    answer: str = ""  # to a question, which is no pod to admit
 
     @property
     def allowed(self) -> bool:
@@ -35,6 +36,8 @@ class Decision:
 
 def write_response(uid: str, decision: Decision) -> bytes:
     response: Json = {"uid": uid, "allowed": True}
+    if decision.answer:
+        response.update(allowed=False, status={"code": 403, "reason": "Forbidden", "message": decision.answer})
     if decision.findings:
         errors = [finding for finding in decision.findings if finding.severity == "error"]
         if errors:

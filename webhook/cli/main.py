@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "check",
     "mutate": "mutate",
     "explain": "explain.command",
+    "can-i": "can_i",
     "fleet": "fleet.command",
     "init": "init.command",
     "lint": "lint.command",

@@ -9,7 +9,7 @@ import click
 
 from webhook.files.reader import STDIN
 from webhook.fleet.snapshot import Snapshot, load_snapshot
-from webhook.policy.loader import load_policy
+from webhook.policy.loader import load_policy, parse_policy
 from webhook.policy.policy import OWN_NAMESPACE, Policy
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _policy_option(without: str) -> Callable[[Any], Any]:
 
 
 policy_option = _policy_option("mode enforce, and no rules")
-policy_in_force_option = _policy_option("with --cluster, the one installed there; else mode enforce, and no rules")
+policy_in_force_option = _policy_option("the cluster's or the snapshot's; else mode enforce, and no rules")
 namespace_option = click.option(
     "--namespace", "-n", metavar="NS", help="For objects that name none. Defaults to the context's, or to `default`."
 )
@@ -65,18 +65,24 @@ class FleetSource:
             from webhook.cluster.reading import read_snapshot
 
             return read_snapshot(self.api, self.webhook_namespace or OWN_NAMESPACE, note, self.ignored)
+        return self._file.without(self.ignored) if self._file else None
+
+    @functools.cached_property
+    def _file(self) -> Snapshot | None:
         snapshot = load_snapshot(self.nodes, self.ignored) if self.nodes else None
         if snapshot and self.webhook_namespace:
             snapshot.own_namespace = self.webhook_namespace
         return snapshot
 
     def policy(self, path: str | None) -> Policy:
-        """The file's, else the one that the cluster's webhook judges by, else the default."""
+        """The file's, else the one that the cluster's webhook judges by or the snapshot holds, else the default."""
         installed = None
         if self.cluster and not path:
             from webhook.cluster.reading import read_installed_policy
 
             installed = read_installed_policy(self.api, self.webhook_namespace or OWN_NAMESPACE, warn=note)
+        elif not path and self._file and self._file.policy_text:
+            installed = parse_policy(self._file.policy_text.encode(errors="replace"), f"the policy in {self.nodes}")
         policy = installed or load_policy(path)
         self.ignored = policy.source.ignore_sources
         return policy

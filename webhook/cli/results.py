@@ -97,7 +97,7 @@ def judge_documents(
         except MalformedField as error:
             report.errors.append(item.error(error.path, str(error)))
         workload = read_workload(item.value, namespace, item.file in patches)
-        found += [(item, workload)] if workload.pod_sets or workload.too_large else []
+        found += [(item, workload)] if workload.is_judged else []
     if applied and engine.fleet.given:
         engine = engine.with_snapshot(snapshot)
     report.results = list(_results(engine, watch(found, "judging"), namespaces))
@@ -110,5 +110,5 @@ def _results(
     for document, workload in found:
         for verdict in engine.judge_workload(workload, namespaces):
             template = verdict.template
-            if template and (verdict.pod or verdict.findings or not template.resources_only):
+            if template and verdict.is_reported:
                 yield Result(document, workload, template, verdict, engine)

@@ -21,11 +21,11 @@ _RETRIES = 10
 
 
 class ApiError(InputError):
-    """`status` is the HTTP status, or 0 where the API server could not be reached."""
+    """`status` is the HTTP status, or 0 where the API server could not be reached. `details` is its answer."""
 
-    def __init__(self, host: str, status: int, cause: str) -> None:
+    def __init__(self, host: str, status: int, cause: str, details: Any = None) -> None:
         super().__init__(host, None, cause)
-        self.status = status
+        self.status, self.details = status, details
 
 
 class Api:
@@ -71,7 +71,7 @@ class Api:
                 )
                 if response.status < 300:
                     return response
-                cause = _status_message(response.read())
+                details = _status(response.read())
             except (urllib3.exceptions.HTTPError, OSError) as error:
                 if isinstance(error, urllib3.exceptions.SSLError):
                     self._try_to_reconnect()  # for the next call: the CA may have been rotated
@@ -83,7 +83,9 @@ class Api:
                 time.sleep(pause)
             else:
                 break
-        raise ApiError(self.host, response.status, f"{method} {path.partition('?')[0]} gave {response.status}: {cause}")
+        said = shorten(str(dig(details, "message")), 300)
+        cause = f"{method} {path.partition('?')[0]} gave {response.status}: {said}"
+        raise ApiError(self.host, response.status, cause, details)
 
     def _unreachable(self, error: Exception) -> ApiError:
         return ApiError(
@@ -155,8 +157,8 @@ def _retry_after(response: urllib3.BaseHTTPResponse) -> int | None:
     return int(seconds) if busy and re.fullmatch("[0-9]{1,9}", seconds) else None
 
 
-def _status_message(body: bytes) -> str:
+def _status(body: bytes) -> Any:
     try:
-        return shorten(str(dig(orjson.loads(body), "message")), 300)
+        return orjson.loads(body)
     except ValueError:
-        return shorten(body.decode(errors="replace").strip(), 300)
+        return {"message": body.decode(errors="replace").strip()}

@@ -29,6 +29,16 @@ class Verdict:
         return not self.findings or all(finding.severity != "error" for finding in self.findings)
 
     @property
+    def checked(self) -> bool:
+        """Whether it was judged as a GPU pod."""
+        return self.pod is not None
+
+    @property
+    def is_reported(self) -> bool:
+        """A lone resources map is no pod spec, unless it has to do with GPUs."""
+        return bool(self.template and (self.pod or self.findings or not self.template.resources_only))
+
+    @property
     def patch(self) -> list[Json]:
         # A pod that will be refused is left as it is, so that validation words the refusal in its author's terms.
         return write_patch(self.mutation, self.template) if self.mutation and self.template and self.allowed else []

@@ -1,5 +1,6 @@
 """Everything that the webhook knows of a cluster, and the files that `--nodes` reads it from."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -33,6 +34,9 @@ from webhook.workloads.templates import group_of
 API_VERSION, KIND = "gpu-policy/v1", "FleetSnapshot"
 REMEMBERED_SHAPES = "remembered-shapes"  # no source, but its ConfigMap can fail as one does
 
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"  # in UTC, so times compare as text
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
+
 T = TypeVar("T")
 _SOURCE_OF = {collection: source for source in SOURCES for collection in source.collections}
 _SUPPLIERS = {REMEMBERED_SHAPES, *(source.name for source in SOURCES if source.supplies_nodes)}
@@ -48,6 +52,8 @@ class Snapshot:
     startup_taints: set[str] = field(default_factory=set)  # keys that Karpenter's NodePools call transient
     dra_resources: set[str] = field(default_factory=set)
     own_namespace: str = OWN_NAMESPACE
+    taken_at: str = field(default="", compare=False)  # only of one that is written to a file
+    policy_text: str = ""  # likewise, with `fleet --with-policy`
     stale: bool = False  # the API server has been out of reach for too long
     failing: set[str] = field(default_factory=set)  # sources that may have objects which we cannot see
     ignored: frozenset[str] = frozenset()
@@ -148,7 +154,7 @@ class Snapshot:
         if obj.get("apiVersion") != API_VERSION:
             problem = f"is {quote(obj.get('apiVersion'))}, but this release reads {API_VERSION}"
             raise MalformedField(("apiVersion",), problem)
-        _only(obj, [*Snapshot().to_json(), "sources"], (), f"a field of a {KIND}")
+        _only(obj, [*Snapshot().to_json(), "takenAt", "sources", "policy"], (), f"a field of a {KIND}")
         self._add_all(obj, "nodes", (), {"kind": "Node"})
         self._add_sources(mapping(obj, "sources", ()))
         self.remembered += read_seen(obj, "remembered")
@@ -162,6 +168,11 @@ class Snapshot:
         for key, names in lists.items():
             names.update(as_text(item, (key,)) for item in sequence(obj, key, ()))
         self.own_namespace = text(obj, "webhookNamespace", ()) or self.own_namespace
+        self.policy_text = text(obj, "policy", ()) or self.policy_text
+        if taken_at := text(obj, "takenAt", ()):
+            if not _TIME.fullmatch(taken_at):
+                raise MalformedField(("takenAt",), f"is {quote(taken_at)}, not a time such as 2027-03-01T12:00:00Z")
+            self.taken_at = min(taken_at, self.taken_at or taken_at)
 
     def _add_sources(self, sources: Json) -> None:
         _only(sources, ["failing", "objects"], ("sources",), f"a field of a {KIND}")
@@ -190,6 +201,7 @@ class Snapshot:
         return {
             "apiVersion": API_VERSION,
             "kind": KIND,
+            **({"takenAt": self.taken_at} if self.taken_at else {}),
             "webhookNamespace": self.own_namespace,
             "autoscalers": sorted(self.autoscalers),
             "startupTaints": sorted(self.startup_taints),
@@ -198,6 +210,7 @@ class Snapshot:
             "nodes": [node_to_json(self.nodes[name]) for name in sorted(self.nodes)],
             "remembered": [seen_to_json(seen) for seen in self.departed()],
             **({"sources": sources} if sources else {}),
+            **({"policy": self.policy_text} if self.policy_text else {}),
         }
 
     def departed(self) -> list[Seen]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from webhook.admission.decision import Decision
 from webhook.admission.pods import review_pod
+from webhook.admission.questions import answer, is_question
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
 from webhook.kube.fields import dig
@@ -23,9 +24,11 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
     namespaces = state.namespaces
     if looked_up is not None:
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
-    if webhook == "mutate":
+    if webhook == "mutate" and not is_question(request):
         return review_pod(request, state.engine, namespaces, final=False)
     deadline = time.thread_time() + _WORKLOAD_SECONDS
+    if webhook == "mutate":
+        return answer(request, state.engine, namespaces, lambda: time.thread_time() > deadline)
     decision = validate(request, state.engine, namespaces, lambda: time.thread_time() > deadline)
     if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no

@@ -37,6 +37,10 @@ class Workload:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
     @property
+    def is_judged(self) -> bool:
+        return bool(self.pod_sets or self.too_large)
+
+    @property
     def templates(self) -> list[Template]:
         return [pod_set.template for pod_set in self.pod_sets]
 

@@ -10,6 +10,7 @@ import click
 from webhook.cli.results import Report, Result
 from webhook.cli.terminal import paint
 from webhook.engine.findings import Severity
+from webhook.kube.fields import Json
 from webhook.text import counted, printable
 
 _LABELS = {"error": ("denied", "red"), "warning": ("warning", "yellow"), "info": ("info", "blue")}
@@ -46,13 +47,18 @@ def finding_lines(result: Result) -> Iterator[str]:
         label, colour = _LABELS[finding.severity]
         headline, *details = finding.render(result.template.title)
         yield f"{paint(label + ':', colour)} {headline}"
-        yield from (f"  {line}" for line in details)
-        yield f"  at {printable(result.document.file)}:{result.line_of(finding)}"
+        yield from (f"  {detail}" for detail in details)
+        if line := result.line_of(finding):  # a live object has none
+            yield f"  at {printable(result.document.file)}:{line}"
 
 
 def echo_errors(report: Report) -> None:
     for error in report.errors:
         click.echo(f"{paint('error:', 'red')} {error}", err=True)
+
+
+def errors_json(report: Report) -> list[Json]:
+    return [{"file": error.file, "line": error.line, "message": error.cause} for error in report.errors]
 
 
 def summary(report: Report) -> str:
@@ -61,7 +67,7 @@ def summary(report: Report) -> str:
     denied = sum(not verdict.allowed for verdict in verdicts)
     text = (
         f"{counted(len(verdicts), 'pod spec')} in {counted(report.files, 'file')}, "
-        f"{sum(verdict.pod is not None for verdict in verdicts):,} checked for GPUs: "
+        f"{sum(verdict.checked for verdict in verdicts):,} checked for GPUs: "
         f"{denied:,} denied, {counted(warnings, 'warning')}"
     )
     unreadable = len({error.file for error in report.errors})

@@ -14,10 +14,11 @@ from webhook.cli.options import (
     policy_in_force_option,
 )
 from webhook.cli.pods_option import load_allocation, pods_option
-from webhook.cli.reports.text import echo_errors, finding_lines
-from webhook.cli.results import Result, judge_paths
+from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
+from webhook.cli.results import Result
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.commands.explain.binpack import Binpack, load_binpack
+from webhook.commands.explain.live import Subjects, state_lines
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
@@ -49,28 +50,33 @@ def command(
 ) -> None:
     """Show the rules that match a pod, and where it fits.
 
-    For each kind of node it says what stops the pod, or whether there is room now.
+    For each kind of node it says what stops the pod, or whether there is room now. A PATH may also name a live
+    object: pod/NAME, deployment/NAME or job/NAME.
 
     \b
     Examples:
       gpu-policy explain job.yaml --policy policy.yaml --cluster
+      gpu-policy explain pod/train --namespace vision
       gpu-policy explain job.yaml --cluster --volcano-config volcano-scheduler.conf
     """
     if volcano_config == "-" and "-" in (*paths, policy, pods, source.nodes):
         raise click.UsageError("only one input can be read from standard input")
     binpack = _load_binpack(volcano_config) if volcano_config else None
+    subjects = Subjects(paths, source, namespace)
+    if subjects.need_the_webhook():
+        raise SystemExit(subjects.explain_by_webhook(output))
     engine, allocation = Engine(source.policy(policy), source.load()), None
     if engine.fleet.given:
         without = "room is not checked" + (" and nodes are scored as if empty" if binpack else "")
         allocation = load_allocation(source, pods, without)
     else:
         note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
-    report = judge_paths(engine, paths, source.namespace(namespace), progress)
+    report = subjects.judge(engine)
     echo_errors(report)
     explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
     explanations = map(explainer.explain, progress(report.results, "explaining"))
     if output == "json":
-        errors = [{"file": error.file, "line": error.line, "message": error.cause} for error in report.errors]
+        errors = errors_json(report)
         echo_json({"results": [explanation.to_json() for explanation in explanations], "errors": errors})
     elif report.results:
         click.echo("\n\n".join("\n".join(_lines(each, explainer, engine, binpack)) for each in explanations))
@@ -102,7 +108,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
     if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in CARD_LIMITS):
         yield printable(f"  It needs {asked}.")
     yield from (f"  {printable(line)}" for line in _rules(result, engine))
-    sections = [list(finding_lines(result))]
+    sections = [list(finding_lines(result)), list(state_lines(result.document))]
     if shapes := explainer.shapes(explanation):
         sections.append(list(table(("NODES", "GPUS", "FITS", "ROOM NOW", "WHAT STOPS IT"), _rows(shapes))))
     if binpack:
@@ -160,7 +166,7 @@ def _room(shape: Shape) -> Cell:
     if best.room is None:
         return ""
     if not best.room:
-        return Painted(f"no: {best.busy}", "yellow")
+        return Painted(f"no: {shape.busy}", "yellow")
     with_room = sum(node.room is True for node in members)
     return "yes" if with_room == len(members) else f"on {with_room:,} of {len(members):,}"
 

@@ -1,12 +1,13 @@
 """For one pod: every node, best first, with what stops the pod there or whether there is room."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from webhook.cli.results import Result
 from webhook.commands.explain.binpack import Binpack
+from webhook.commands.explain.live import state_json
 from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.engine import Engine
 from webhook.fleet.allocation import Allocation
@@ -24,6 +25,15 @@ from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
 from webhook.workloads.owners import Ref
 
+_MOST_AMOUNTS = 4  # of what is free, that get a row each
+
+
+class Shortage(NamedTuple):
+    """Why a node that fits has no room."""
+
+    resource: str = ""  # none where the node takes no pods at all
+    free: int = 0
+
 
 class NodeFit(NamedTuple):
     """Whether one node takes the pod."""
@@ -32,7 +42,7 @@ class NodeFit(NamedTuple):
     candidate: Candidate
     reasons: tuple[Reason, ...]
     room: bool | None  # None: allocation is not known
-    busy: str = ""  # why a node that fits has no room
+    busy: Shortage | None = None
     score: float | None = None
 
     @property
@@ -49,6 +59,7 @@ class Shape(NamedTuple):
     offers: str
     stops: tuple[str, ...]
     members: list[NodeFit]
+    busy: str = ""  # why none of them has room
 
 
 class Explanation(NamedTuple):
@@ -70,7 +81,8 @@ class Explanation(NamedTuple):
             if (launch := each.candidate.launch)
         ]
         nodes = [node.to_json() for node in self.nodes]
-        return {**self.result.to_json(), "nodes": nodes, **({"nodePools": pools} if pools else {})}
+        more = state_json(self.result.document) | ({"nodePools": pools} if pools else {})
+        return {**self.result.to_json(), "nodes": nodes, **more}
 
 
 class Explainer:
@@ -123,29 +135,30 @@ class Explainer:
             return NodeFit(node.name, candidate, tuple(reasons), False)
         used = self._allocation.used(node.name, itself) if self._allocation else Counter()
         away = node.away and not info.constraints.node_name
-        busy = "cordoned or not ready" if away else self._shortage(candidate, info.requests, used)
+        busy = Shortage() if away else self._shortage(candidate, info.requests, used)
         score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None
         return NodeFit(node.name, candidate, (), False if busy else True if self._allocation else None, busy, score)
 
-    def _shortage(self, candidate: Candidate, amounts: Mapping[str, int], used: Counter[str]) -> str:
+    def _shortage(self, candidate: Candidate, amounts: Mapping[str, int], used: Counter[str]) -> Shortage | None:
         wanted = sorted({**amounts, "pods": ONE}.items(), key=lambda item: "/" not in item[0])  # GPUs first
         for name, amount in wanted:
             free = max(self._fleet.index.amount(candidate, name) - used[name], 0)
             if free < amount and name not in CARD_LIMITS:
-                return f"{format_short(free)} {name} free"
-        return ""
+                return Shortage(name, free)
+        return None
 
     def shapes(self, explanation: Explanation) -> list[Shape]:
         """Those that fit come first. Shapes that would read the same, as those of two zones do, are one."""
         rows: dict[tuple[str, tuple[str, ...], Candidate | None], list[NodeFit]] = defaultdict(list)
-        words: dict[tuple[Candidate, tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
+        words: dict[tuple[Candidate, tuple[int, ...], tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
         for node in explanation.nodes + explanation.possible:
             like = self._largest_alike.get(node.candidate, node.candidate)
-            if (key := (like, tuple(map(id, node.reasons)))) not in words:
+            has = [node.candidate.amounts.get(r.resource, 0) for r in node.reasons if isinstance(r, Insufficient)]
+            if (key := (like, tuple(map(id, node.reasons)), tuple(has))) not in words:
                 stops = tuple(reason.describe(self._fleet, node.candidate) for reason in self._worth_saying(node))
                 words[key] = self._offers(like, explanation.amounts), stops
             rows[*words[key], None if node.candidate in self._largest_alike else node.candidate].append(node)
-        shapes = [Shape(offers, stops, members) for (offers, stops, _), members in rows.items()]
+        shapes = [Shape(offers, stops, *part) for (offers, stops, _), alike in rows.items() for part in _split(alike)]
         return sorted(shapes, key=lambda shape: bool(shape.stops))
 
     def _worth_saying(self, node: NodeFit) -> Sequence[Reason]:
@@ -167,3 +180,20 @@ class Explainer:
         if NVIDIA_GPU in gpus:
             return f"{gpus[NVIDIA_GPU]} x {title}"
         return title if gpus or card.name or candidate.launch else "none"
+
+
+def _split(alike: list[NodeFit]) -> Iterator[tuple[list[NodeFit], str]]:
+    """So that what a row says of room holds for each of its nodes. Where some have room, it says only how many."""
+    short: dict[str, dict[int, list[NodeFit]]] = defaultdict(lambda: defaultdict(list))
+    for node in alike:
+        if not node.busy:
+            yield alike, ""
+            return
+        short[node.busy.resource][node.busy.free].append(node)
+    for resource, by_free in short.items():
+        parts = {format_short(free): by_free[free] for free in sorted(by_free, reverse=True)}
+        if len(parts) > _MOST_AMOUNTS or len(parts) < len(by_free):
+            span = " to ".join(dict.fromkeys(map(format_short, (min(by_free), max(by_free)))))
+            parts = {span: [node for nodes in by_free.values() for node in nodes]}
+        for free, nodes in parts.items():
+            yield nodes, f"{free} {resource} free" if resource else "cordoned or not ready"

@@ -13,7 +13,7 @@ from webhook.cli.terminal import echo_json, paint
 from webhook.commands.fleet.allocatable import Allocatable
 from webhook.commands.fleet.node_pools import node_pool_table, read_node_pools
 from webhook.commands.fleet.rows import FleetRows, Holding, ModelRow, NodeRow, read_rows
-from webhook.files.writer import dump_yaml
+from webhook.commands.fleet.snapshot_file import snapshot_yaml, with_policy_option
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.resources import NVIDIA_GPU
@@ -27,8 +27,9 @@ _OFFER_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
 @policy_in_force_option
 @fleet_options
 @pods_option
+@with_policy_option
 @output_option("text", "json", "yaml")
-def command(policy: str | None, source: FleetSource, pods: str | None, output: str) -> None:
+def command(policy: str | None, source: FleetSource, pods: str | None, with_policy: bool, output: str) -> None:
     """Show the GPUs by model and by node, and who holds them.
 
     Reads the cluster, unless --nodes is given. `--output yaml` writes a snapshot of all that the webhook knows, for
@@ -38,13 +39,15 @@ def command(policy: str | None, source: FleetSource, pods: str | None, output: s
     Examples:
       kubectl gpu-policy fleet
       gpu-policy fleet --nodes nodes.yaml --pods pods.json
-      gpu-policy fleet --cluster --output yaml > fleet.yaml
+      gpu-policy fleet --cluster --with-policy --output yaml > fleet.yaml
     """
     source.default_to_cluster()
-    loaded, snapshot = source.policy(policy), source.load() or Snapshot()
     if output == "yaml":
-        click.echo(dump_yaml([snapshot.to_json()]), nl=False)
+        click.echo(snapshot_yaml(source, policy, with_policy), nl=False)
         return
+    if with_policy:
+        raise click.UsageError("--with-policy goes with --output yaml")
+    loaded, snapshot = source.policy(policy), source.load() or Snapshot()
     fleet = Fleet(snapshot, loaded)
     found = read_rows(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
     if output == "json":

@@ -1,0 +1,87 @@
+"""Answers an author who may only create pods.
+
+The question travels in an annotation of a pod that is created as a dry run. The answer is the message with which the
+mutating webhook refuses that pod, so no later admission step, such as a quota or Pod Security, can get in the way.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import orjson
+
+from webhook.admission.decision import Decision
+from webhook.admission.pods import Namespaces
+from webhook.admission.request import Request
+from webhook.engine.allowance import read_allowance
+from webhook.engine.engine import Engine
+from webhook.engine.verdict import Verdict
+from webhook.gpus.resources import NVIDIA_GPU
+from webhook.kube.fields import Json, MalformedField, dig, mapping, text, text_map
+from webhook.text import quote
+from webhook.workloads.annotations import PREFIX
+from webhook.workloads.workload import read_workload
+
+QUESTION = PREFIX + "question"
+ANSWER = "gpu-policy answers: "
+
+
+class _Asked(NamedTuple):
+    question: Json
+    namespace: str  # where the API server has found that the author may create pods
+    engine: Engine
+    namespaces: Namespaces
+    out_of_time: Callable[[], bool]
+
+
+def question_pod(question: Json) -> Json:
+    """It asks for a GPU, because the API server calls us for no other pod."""
+    container = {"name": "question", "image": "registry.k8s.io/pause", "resources": {"limits": {NVIDIA_GPU: "1"}}}
+    metadata = {"name": "gpu-policy-question", "annotations": {QUESTION: orjson.dumps(question).decode()}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
+
+
+def is_question(request: Request) -> bool:
+    return request.dry_run and isinstance(dig(request.object, "metadata", "annotations", QUESTION), str)
+
+
+def answer(request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool]) -> Decision:
+    try:
+        question = orjson.loads(dig(request.object, "metadata", "annotations", QUESTION))
+        orjson.dumps(question)  # refuses what is nested too deeply
+        if not isinstance(question, dict):
+            raise MalformedField(("question",), "must be a mapping")
+        if (topic := text(question, "ask", ())) not in _TOPICS:
+            raise MalformedField(("ask",), f"is {quote(topic)}, which this release of the webhook does not know")
+        found, lacks_namespace = _TOPICS[topic](_Asked(question, request.namespace, engine, namespaces, out_of_time))
+    except (MalformedField, orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
+        found, lacks_namespace = {"error": str(error)}, False
+    return Decision(answer=ANSWER + orjson.dumps(found).decode(), lacks_namespace=lacks_namespace)
+
+
+def _can_i(asked: _Asked) -> tuple[Json, bool]:
+    labels, known = text_map(asked.question, "labels", ()), asked.namespaces.get(asked.namespace)
+    if type(start := asked.question.get("start", 0)) is not int:
+        raise MalformedField(("start",), "must be a whole number")
+    return read_allowance(asked.engine, asked.namespace, known, labels, start, asked.out_of_time), known is None
+
+
+def _check(asked: _Asked) -> tuple[Json, bool]:
+    workload = read_workload(mapping(asked.question, "object", ()), asked.namespace, bool(asked.question.get("patch")))
+    if workload.namespace not in ("", asked.namespace):
+        raise MalformedField(("object", "metadata", "namespace"), "is not the namespace in which it is asked")
+    verdicts = asked.engine.judge_workload(workload, asked.namespaces, out_of_time=asked.out_of_time)
+    found = {"verdicts": [_to_json(verdict) for verdict in verdicts if verdict.is_reported]}
+    return found, any(verdict.lacks_namespace for verdict in verdicts)
+
+
+def _to_json(verdict: Verdict) -> Json:
+    return {
+        "path": verdict.template and verdict.template.path,
+        "checked": verdict.checked,
+        "fit": verdict.fit and verdict.fit.verdict,
+        "patch": verdict.patch,
+        "findings": [finding._asdict() for finding in verdict.findings],
+    }
+
+
+_TOPICS = {"can-i": _can_i, "check": _check}

@@ -1,0 +1,70 @@
+"""Verdicts from the installed webhook, in the form of those that are reached here."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from webhook.cli.results import Report, Result
+from webhook.cluster.api import Api
+from webhook.cluster.asking import NoAnswer, ask
+from webhook.engine.engine import Engine
+from webhook.engine.findings import Finding
+from webhook.engine.verdict import Verdict
+from webhook.files.document import Document, InputError
+from webhook.files.kustomize import Patches
+from webhook.fleet.fit import Fit
+from webhook.kube.fields import Json
+from webhook.workloads.templates import Template
+from webhook.workloads.workload import Workload, read_workload
+
+
+@dataclass(slots=True)
+class _Answered(Verdict):
+    written: Json = field(default_factory=dict)
+
+    @property
+    def patch(self) -> list[Json]:
+        return list(self.written["patch"])
+
+    @property
+    def checked(self) -> bool:
+        return bool(self.written["checked"])
+
+
+def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputError], namespace: str) -> Report:
+    """`bare` has no rules and no fleet. It speaks only for the namespaces that every policy exempts."""
+    report, patches, silent = Report(), Patches(), set()
+    for item in items:
+        if isinstance(item, InputError):
+            report.errors.append(item)
+            continue
+        is_patch = item.file in patches
+        workload = read_workload(item.value, namespace, is_patch)
+        where = workload.namespace or namespace
+        if not workload.is_judged or where in silent:
+            continue
+        try:
+            if where in bare.exempt:
+                verdicts = [verdict for verdict in bare.judge_workload(workload, {}) if verdict.is_reported]
+            else:
+                answer = ask(api, where, {"ask": "check", "object": item.value, "patch": is_patch})
+                verdicts = list(_read_verdicts(answer, workload))
+        except InputError as error:
+            report.errors.append(item.error((), error.cause))
+            if isinstance(error, NoAnswer):
+                silent.add(where)
+        else:
+            report.results += [Result(item, workload, each.template, each, bare) for each in verdicts if each.template]
+    return report
+
+
+def _read_verdicts(answer: Json, workload: Workload) -> Iterator[Verdict]:
+    for written in answer["verdicts"]:
+        template = Template(workload.kind, workload.namespace, workload.name, tuple(written["path"]), {}, None, ())
+        fit = Fit(written["fit"]) if written["fit"] else None
+        yield _Answered([*map(_read_finding, written["findings"])], fit=fit, template=template, written=written)
+
+
+def _read_finding(written: Json) -> Finding:
+    """The webhook may be of another release, with more fields."""
+    fields: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in written.items()}
+    return Finding(**{key: fields[key] for key in fields.keys() & Finding._fields})

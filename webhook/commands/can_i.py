@@ -1,0 +1,94 @@
+"""`gpu-policy can-i`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from webhook.cli.columns import table
+from webhook.cli.options import context_option, kubeconfig_option, output_option
+from webhook.cli.terminal import echo_json
+from webhook.kube.fields import Json
+from webhook.text import counted, printable, quote
+from webhook.workloads.annotations import MODELS
+
+_MODES = {"warn": " (only warns)", "audit": " (only logged)"}
+
+
+def _labels(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair[1:]]:
+        raise click.BadParameter(f"{quote(wrong[0])} is not KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+@click.command("can-i")
+@click.option("--namespace", "-n", metavar="NS", help="Defaults to the context's.")
+@click.option(
+    "--label", "-l", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="For pods with this label."
+)
+@kubeconfig_option
+@context_option
+@output_option("text", "json")
+def command(
+    namespace: str | None, labels: dict[str, str], kubeconfig: str | None, context: str | None, output: str
+) -> None:
+    """Show the cards and limits that hold in a namespace.
+
+    It asks the installed webhook by a dry run. So it needs only the right to create pods there, and stores nothing.
+
+    \b
+    Example:
+      kubectl gpu-policy can-i --namespace train
+    """
+    from webhook.cluster.api import Api  # slow to import, and --help imports every command
+    from webhook.cluster.asking import ask
+
+    api = Api(kubeconfig, context)
+    namespace, question = namespace or api.namespace, {"ask": "can-i", "labels": labels}
+    allowance = ask(api, namespace, question)
+    while start := allowance.pop("next", 0):  # so that no one answer keeps other reviews waiting
+        more = ask(api, namespace, {**question, "start": start})
+        allowance = {**more, "models": allowance["models"] + more["models"]}
+    if output == "json":
+        echo_json(allowance)
+    else:
+        sections = (_models(allowance), map(printable, _limits(allowance)), map(printable, _remarks(allowance)))
+        click.echo("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def _models(allowance: Json) -> Iterator[str]:
+    namespace = printable(allowance["namespace"])
+    if not allowance["models"]:
+        yield f"No card that is known is open to namespace {namespace}."
+        return
+    yield f"In namespace {namespace} you can use:\n"
+    yield from table(("MODEL", ">MEMORY", "ASK FOR", "LARGEST POD", "NOTE"), map(_row, allowance["models"]))
+
+
+def _row(offer: Json) -> list[str]:
+    most, unit = offer["largestPod"], offer["unit"]
+    largest = "?" if most is None else counted(most, unit[:-1]) if unit.endswith("s") else f"{most:,} {unit}"
+    notes = [
+        f"only with {MODELS}: {offer['model']}" * offer["mustBeNamed"],
+        "" if offer["live"] else "no such node is up" if offer["fit"] == "fits" else "no node offers it now",
+        *(f"warned of as {code}" for code in offer["warnings"]),
+    ]
+    memory = f"{offer['memoryGB']:g}GB" if offer["memoryGB"] else "?"
+    return [offer["title"], memory, offer["resource"], largest, "; ".join(filter(None, notes))]
+
+
+def _limits(allowance: Json) -> Iterator[str]:
+    for rule in allowance["rules"]:
+        if stated := {key: value for key, value in rule.items() if key not in ("name", "mode")}:
+            yield f"Rule {quote(rule['name'])}{_MODES.get(rule['mode'], '')}:"
+            yield from (f"  {key}: {_words(value)}" for key, value in stated.items())
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{amount} {name}" for name, amount in value.items()]
+    return ", ".join(value) or "none" if isinstance(value, list) else str(value)
+
+
+def _remarks(allowance: Json) -> Iterator[str]:
+    yield from allowance["notes"]
