@@ -243,6 +243,16 @@ def test_a_refusal_names_the_field_the_shortfall_and_the_fix():
     ]
 
 
+@pytest.mark.parametrize(
+    ("key", "finding"), [("gpu-policy/min-gpu-memory", "error invalid-annotation"), ("port", "error invalid-field")]
+)
+def test_an_unquoted_annotation_is_refused_as_kubectl_refuses_it(key, finding):
+    verdict = judged(pod(annotations={key: 40}))
+    assert (said(verdict), verdict.findings[0].field) == ([finding], ("metadata", "annotations", key))
+    assert 'Put it in quotes: "40"' in verdict.findings[0].message
+    assert said(judged(pod(limits={}, annotations={key: 40}))) == []
+
+
 def test_every_code_has_a_case():
     """Here, or with the tests of the source or the kind of object that it is about."""
     others = "".join(

@@ -53,4 +53,11 @@ rules:
         - matchExpressions: [{key: rack, operator: Gt, values: [4]}]
         - matchFields: [{key: metadata.name, operator: In, values: [bench-1]}]
       tolerations: [{key: lab, operator: Exists, effect: NoExecute, tolerationSeconds: 60}]
+  - {name: fair, maxPerGpu: {cpu: 8, memory: 32Gi}, maxRuntime: 8h, maxGpusPerWorkload: 16}
 ignoreSources: [dra]
+help: Ask at https://wiki.example.com/gpus
+guardOrdinaryPods: true
+reservations:
+  - {name: nlp-lab, nodes: {matchLabels: {lab: nlp}}, owners: {namespaces: [lab-nlp]}, tolerations: [{key: lab, value: nlp}]}
+exceptions:
+  - {rules: [fair], match: {namespaces: [ads]}, until: "2027-03-01", reason: launch}

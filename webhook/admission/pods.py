@@ -10,6 +10,7 @@ from webhook.engine.checks.pod.visible_devices import taking_cards
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
+from webhook.engine.ordinary_pods import ORDINARY_POD
 from webhook.engine.verdict import Verdict
 from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
 from webhook.kube.fields import Json, dig
@@ -32,7 +33,7 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
     title, verdict = _judge(request.object, request, engine, namespaces, final)
     decision = Decision(title, lacks_namespace=verdict.lacks_namespace)
     # Mutation reports only what validation will never see. A later webhook may still mend the rest.
-    if final or any(map(_stops_before_validation, verdict.findings)):
+    if final or any(map(_misses_validation, verdict.findings)):
         decision.findings = verdict.findings
     if not final and verdict.mutation and verdict.allowed:
         decision.patch = verdict.patch
@@ -68,10 +69,15 @@ def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Name
         return Decision()
     title, verdict = _judge(pod, request, engine, namespaces, final=True)
     fix = "A pod is placed only when it is created, so create it with this request."
-    findings = [f._replace(lines=(f.lines[0], fix)) if f.code == "placement-undone" else f for f in verdict.findings]
+    findings = [
+        f._replace(lines=(f.lines[0], fix, *f.lines[2:])) if f.code == "placement-undone" else f
+        for f in verdict.findings
+    ]
     return Decision(title, findings, lacks_namespace=verdict.lacks_namespace)
 
 
-def _stops_before_validation(finding: Finding) -> bool:
-    """Kubernetes itself refuses these, in its own words, between the two webhooks."""
-    return finding.code in MALFORMED or (finding.code == "unknown-gpu-resource" and "/" not in str(finding.field[-1]))
+def _misses_validation(finding: Finding) -> bool:
+    """Kubernetes itself refuses these, in its own words, between the two webhooks. No ordinary pod is validated."""
+    return finding.code in (*MALFORMED, ORDINARY_POD) or (
+        finding.code == "unknown-gpu-resource" and "/" not in str(finding.field[-1])
+    )

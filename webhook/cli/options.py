@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from webhook.clock import today
 from webhook.files.reader import STDIN
 from webhook.fleet.snapshot import Snapshot, load_snapshot
 from webhook.policy.loader import load_policy, parse_policy
@@ -85,7 +86,7 @@ class FleetSource:
             installed = parse_policy(self._file.policy_text.encode(errors="replace"), f"the policy in {self.nodes}")
         policy = installed or load_policy(path)
         self.ignored = policy.source.ignore_sources
-        return policy
+        return policy.on(today())
 
     def default_to_cluster(self) -> None:
         """For a command that is of no use without a fleet."""

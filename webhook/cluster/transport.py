@@ -15,7 +15,7 @@ _LOOPBACK = "localhost,127.0.0.0/8,::1"
 def connection_pool(settings: Any) -> urllib3.PoolManager:
     """For the Kubernetes client's Configuration."""
     tls = _tls(settings)
-    options: dict[str, Any] = {"ssl_context": tls, "server_hostname": settings.tls_server_name, "maxsize": 16}
+    options: dict[str, Any] = {"ssl_context": tls, "server_hostname": settings.tls_server_name, "maxsize": 64}
     address = settings.proxy or proxy_from_environment(settings.host)
     if not address:
         return urllib3.PoolManager(**options)

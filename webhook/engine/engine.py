@@ -1,7 +1,7 @@
 """The life of a pod: parse it, match the rules, check, place, fit, and apply the mode."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from webhook.engine import modes
 from webhook.engine.annotations import AnnotationReader
@@ -12,9 +12,12 @@ from webhook.engine.checks.pod.unread import within_limits
 from webhook.engine.checks.workload import ON_WORKLOAD, JudgedWorkload
 from webhook.engine.defaults import explained, with_defaults
 from webhook.engine.gpu_pod import AnyPod, GpuPod
+from webhook.engine.messages.exceptions import with_ended_exceptions
+from webhook.engine.ordinary_pods import guard_ordinary_pod, off_gpu_nodes
 from webhook.engine.place import place
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placements
+from webhook.engine.placement.reservations import make_fence
 from webhook.engine.rules import Matched, match_rules
 from webhook.engine.verdict import Verdict
 from webhook.fleet.filters.filter import PodInfo
@@ -38,6 +41,8 @@ class Engine:
         self.exempt = frozenset(policy.exempt_namespaces(self.fleet.snapshot.own_namespace))
         self._annotations = AnnotationReader(policy.catalogue, self.fleet, cache_size)
         self._placements = Placements(policy, self.fleet, cache_size)
+        self._fences = lru_cache(cache_size)(partial(make_fence, fleet=self.fleet))
+        self._off_gpus = tuple(off_gpu_nodes(self.fleet)) if policy.source.guard_ordinary_pods else ()
         self._recent = lru_cache(cache_size)(self._decide)
 
     def with_snapshot(self, snapshot: Snapshot) -> "Engine":
@@ -80,16 +85,14 @@ class Engine:
         if spec.namespace in self.exempt:
             return Verdict([])
         matched = match_rules(self.policy, spec, namespace_labels)
-        if spec.size:  # too large to keep
-            return self._decide(within_limits(spec, self.policy), matched, final)
-        return self._recent(spec, matched, final)
+        return (self._decide if spec.size else self._recent)(spec, matched, final)  # a large pod is not kept
 
     def as_scheduled(self, spec: Pod, verdict: Verdict) -> PodInfo:
         """The pod with what is really added to it, for a command to run the filters on."""
         pod = verdict.pod
-        if pod is None:  # ordinary or exempt, so it goes to the scheduler as it is
-            request = self._request(spec)
-            return PodInfo(spec, request.need if request else spec.requests, spec.constraints)
+        if pod is None:  # ordinary or exempt
+            request, mutation = self._request(spec), verdict.mutation or Mutation(spec)
+            return PodInfo(spec, request.need if request else spec.requests, mutation.constraints, mutation.additions)
         info = pod.info(verdict.mutation or Mutation(pod.spec))
         info.ruled_out = [(rule, nodes) for rule, nodes in info.ruled_out if rule or self.policy.places_pods]
         return info
@@ -99,18 +102,27 @@ class Engine:
         return read_gpu_request(spec.containers, spec.requests, spec.labels, spec.annotations, resources)
 
     def _decide(self, spec: Pod, matched: Matched, final: bool) -> Verdict:
-        policy, fleet, request = self.policy, self.fleet, self._request(spec)
+        policy, fleet = self.policy, self.fleet
+        spec, request = within_limits(spec, policy), self._request(spec)
         findings = run_checks(ON_ANY_POD, AnyPod(spec, policy, fleet, *matched, request))
         lacks_namespace = bool(matched.undecided and (request or findings))
-        if request is None or spec.unread:
+        if spec.unread:
             return Verdict(modes.apply_mode(findings, policy), lacks_namespace=lacks_namespace)
+        if request is None:
+            found, guard = guard_ordinary_pod(spec, matched.owns, fleet, self._off_gpus)
+            lacks_namespace = lacks_namespace or bool(matched.undecided and guard)
+            return Verdict(modes.apply_mode(findings + found, policy), None, guard, None, lacks_namespace)
 
         spec, annotations = without_expressions(spec), self._annotations.read(spec)
         placement = self._placements.get(request, annotations, modes.enforced(matched.rules))
-        pod = GpuPod(spec, policy, fleet, *matched, request, annotations, placement, self._placements)
+        fence = self._fences(matched.owns) if policy.reservations else None
+        known = fence.fleet if fence else fleet
+        pod = GpuPod(spec, policy, known, *matched, request, annotations, placement, self._placements, fence)
 
         malformed = is_malformed(pod, findings)
-        found, pod, mutation, fit = place(pod, malformed, final)
-        findings += (*found, *modes.trials(pod, malformed, found))
+        outcome = place(pod, malformed, final)
+        findings += (*outcome.findings, *modes.trials(outcome.pod, malformed, outcome.findings))
 
-        return Verdict(modes.apply_mode(findings, policy), pod, modes.applied(pod, mutation), fit, lacks_namespace)
+        _, pod, mutation, fit = modes.applied(outcome)
+        findings = modes.apply_mode(with_ended_exceptions(findings, pod), policy)
+        return Verdict(findings, pod, None if spec.resources_only else mutation, fit, lacks_namespace)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from webhook.engine.annotations import Annotations
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placement, Placements
+from webhook.engine.placement.reservations import Fence
 from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.filters.runtime_class import with_tolerations_and_overhead
 from webhook.fleet.fit import Fit, judge_fit
@@ -12,7 +13,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.gpus.request import GpuRequest
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
-from webhook.policy.policy import Policy, Rule
+from webhook.policy.policy import Policy, Reservation, Rule, RuleException
 from webhook.workloads.pod import Pod
 
 
@@ -22,7 +23,9 @@ class AnyPod:
     policy: Policy
     fleet: Fleet
     rules: tuple[Rule, ...]  # all that match, in whatever mode
-    undecided: tuple[Rule, ...]  # these need namespace labels that are not known
+    undecided: tuple[Rule | Reservation, ...]  # these need namespace labels that are not known
+    exceptions: tuple[RuleException, ...]
+    owns: tuple[Reservation, ...]
     request: GpuRequest | None
 
 
@@ -32,10 +35,15 @@ class GpuPod(AnyPod):
     annotations: Annotations
     placement: Placement  # for the rules that are being applied
     placements: Placements
+    fence: Fence | None = None
 
     def under(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPod":
         """The same pod, placed by these rules."""
         return replace(self, placement=self.placements.get(self.request, self.annotations, rules, restrict))
+
+    def unfenced(self) -> "GpuPod":
+        """The same pod, as if nothing were reserved."""
+        return replace(self, fleet=self.fence.whole, fence=None) if self.fence else self
 
     def annotation_field(self, key: str) -> FieldPath:
         return (*self.spec.metadata_path, "annotations", key)
@@ -57,7 +65,8 @@ class GpuPod(AnyPod):
         return bool(own.node_name) or own.always(lambda r: r.key in (HOSTNAME, NODE_NAME) and r.operator == "In")
 
     def info(self, mutation: Mutation) -> PodInfo:
-        info = PodInfo(self.spec, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
+        closed = self.placement.ruled_out, self.fence.reserved if self.fence else ()
+        info = PodInfo(self.spec, self.request.need, mutation.constraints, mutation.additions, *closed)
         return with_tolerations_and_overhead(self.fleet, info) if mutation.fields else info
 
     def fit(self, mutation: Mutation) -> Fit:

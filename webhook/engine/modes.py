@@ -6,8 +6,8 @@ from dataclasses import replace
 from webhook.engine.annotations import NO_ANNOTATIONS
 from webhook.engine.findings import Finding, Severity
 from webhook.engine.gpu_pod import GpuPod
-from webhook.engine.mutations import MUTATIONS, add_tolerations
-from webhook.engine.place import place
+from webhook.engine.mutations import MUTATIONS, add_tolerations, mutated
+from webhook.engine.place import Outcome, place
 from webhook.engine.placement.mutation import Mutation
 from webhook.policy.codes import Mode
 from webhook.policy.policy import Policy, Rule
@@ -24,6 +24,8 @@ def apply_mode(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
         if (action := finding.action(policy)) != "ignore":
             mode = finding.trial or policy.modes.get(finding.rule, policy.mode)
             severity = _ERRORS_BECOME[mode] if action == "deny" or finding.trial == "audit" else "warning"
+            if severity == "error" and policy.source.help:
+                finding = finding._replace(lines=(*finding.lines, policy.source.help))
             shown.append(finding if severity == finding.severity else finding._replace(severity=severity))
     return shown
 
@@ -48,18 +50,18 @@ def trials(pod: GpuPod, refused: bool, found: list[Finding]) -> Iterator[Finding
                 yield finding._replace(trial=mode)
 
 
-def applied(pod: GpuPod, mutation: Mutation) -> Mutation | None:
+def applied(outcome: Outcome) -> Outcome:
     """What is really added. Under audit, only the rules that are themselves in enforce mode add anything."""
-    if pod.spec.resources_only:
-        return None
-    if pod.policy.places_pods:
-        return mutation
-    mutation = Mutation(pod.spec)
-    if pod.placement.rules:
+    findings, pod, mutation, fit = outcome
+    if pod.fence and not pod.policy.guards_nodes:
+        pod = pod.unfenced()
+        mutation = mutated(pod)
+        fit = fit and (fit if pod.placement.impossible else pod.fit(mutation))
+    if not pod.policy.places_pods:
         bare = replace(pod, annotations=NO_ANNOTATIONS).under(pod.placement.rules)
         if pod.annotations.models or pod.annotations.min_memory:
             bare.placement = replace(bare.placement, default=None)
-        for mutate in MUTATIONS:
-            if mutate is not add_tolerations:
-                mutate(bare, mutation)
-    return Mutation(pod.spec) if mutation.excess else mutation
+        mutation = mutated(bare, [step for step in MUTATIONS if step is not add_tolerations and pod.placement.rules])
+    elif pod is outcome.pod:
+        return outcome
+    return Outcome(findings, pod, Mutation(pod.spec) if mutation.excess else mutation, fit)

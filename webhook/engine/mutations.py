@@ -1,18 +1,19 @@
 """What is added to a GPU pod, in order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from webhook.engine.gpu_pod import GpuPod
 from webhook.engine.placement.affinity import launchable_last, without_unseen_slices
 from webhook.engine.placement.mutation import Mutation, term_size
 from webhook.engine.placement.placement import Default, Step
-from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.fit import judge_fit
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.resources import NVIDIA_GPU, GpuResource
 from webhook.gpus.sharing import MODEL_ANNOTATIONS
 from webhook.kube.selectors import contradicts
 from webhook.kube.taints import Toleration
+from webhook.policy.policy import Rule
 
 _MOST_BAN_BYTES = 2**18  # a ban is copied into every term, and most of it is spellings of MIG slices
 _WHOLE_CARDS = {NVIDIA_GPU, "amd.com/gpu"}
@@ -29,6 +30,8 @@ def add_tolerations(pod: GpuPod, mutation: Mutation) -> None:
     mutation.tolerate(
         (*resource_tolerations(pod.fleet, pod.request.gpus), *pod.policy.tolerations, *pod.placement.tolerations)
     )
+    for reservation in pod.owns:
+        mutation.tolerate(reservation.tolerations)
     # Also for rules in warn mode: stepping back must not take away a toleration that pods rely on.
     for rule in pod.rules:
         if rule.mode == "warn":
@@ -96,7 +99,7 @@ def _could_fit(pod: GpuPod, mutation: Mutation, default: Default) -> bool:
     piece = request.piece_need
     # No benefit of the doubt here: a default is worth adding only where the pod can run with it as it is.
     certain = pod.spec._replace(is_pod=True, queued=False, gated=False, dormant="")
-    fit = judge_fit(fleet, PodInfo(certain, request.need | piece, trial.constraints, trial.additions))
+    fit = judge_fit(fleet, replace(pod.info(trial), pod=certain, requests=request.need | piece, ruled_out=()))
     if fit.verdict != "unknown":
         return fit.verdict == "fits"
     if fleet.autoscaler and fit.nodes & fleet.remembered:
@@ -125,6 +128,22 @@ def add_card_placement(pod: GpuPod, mutation: Mutation) -> None:
         mutation.require(launchable_last(clause, pod.fleet, pod.request.need), rules)
 
 
+def add_fence(pod: GpuPod, mutation: Mutation) -> None:
+    if pod.fence:
+        mutation.require(pod.fence.clause)
+
+
+def add_deadline(pod: GpuPod, mutation: Mutation) -> None:
+    if pod.spec.active_deadline_seconds is None and (longest := longest_runtime(pod.placement.rules)):
+        mutation.set_field("activeDeadlineSeconds", *longest)
+
+
+def longest_runtime(rules: Sequence[Rule]) -> tuple[int, str] | None:
+    """In seconds, with the rule that sets it."""
+    limits = [(rule.source.max_runtime, rule.name) for rule in rules if rule.source.max_runtime]
+    return min(limits) if limits else None
+
+
 def add_preferences(pod: GpuPod, mutation: Mutation) -> None:
     if pod.placement.preferences:
         mutation.prefer(pod.placement.preferences, pod.placement.preferred_by)
@@ -136,5 +155,14 @@ MUTATIONS: tuple[Callable[[GpuPod, Mutation], None], ...] = (
     add_rule_settings,
     add_default_model,
     add_card_placement,
+    add_fence,
     add_preferences,
+    add_deadline,
 )
+
+
+def mutated(pod: GpuPod, steps: Iterable[Callable[[GpuPod, Mutation], None]] = MUTATIONS) -> Mutation:
+    mutation = Mutation(pod.spec)
+    for mutate in steps:
+        mutate(pod, mutation)
+    return mutation

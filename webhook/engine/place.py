@@ -5,10 +5,11 @@ from typing import NamedTuple
 from webhook.engine.checks.pod import ON_GPU_POD, ON_PLACED_POD, run_checks
 from webhook.engine.checks.pod.conflict import check_additions_agree
 from webhook.engine.checks.pod.placement_undone import check_placement_undone
+from webhook.engine.checks.pod.reserved_node import check_reserved_node
 from webhook.engine.checks.pod.unread import too_complex
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import GpuPod, Placed
-from webhook.engine.mutations import MUTATIONS
+from webhook.engine.mutations import mutated
 from webhook.engine.placement.mutation import Mutation
 from webhook.fleet.fit import Fit
 
@@ -29,9 +30,7 @@ def place(pod: GpuPod, refused: bool, final: bool) -> Outcome:
             # `checks` lets the pod have the card, so it must not be steered off it.
             pod = pod.under(pod.placement.rules, restrict=False)
 
-    mutation = Mutation(pod.spec)
-    for mutate in MUTATIONS:
-        mutate(pod, mutation)
+    mutation = mutated(pod)
     if excess := mutation.excess:
         found += () if refused else [too_complex(pod, f"with its placement it would have {excess}")]
         return Outcome(found, pod, Mutation(pod.spec))
@@ -39,6 +38,11 @@ def place(pod: GpuPod, refused: bool, final: bool) -> Outcome:
         return Outcome(found, pod, mutation)
 
     placed = Placed(pod, mutation, Fit("never") if pod.placement.impossible else pod.fit(mutation))
+    if pod.fence and not placed.fit.nodes and (reserved := check_reserved_node(placed)):
+        if reserved.action(pod.policy) == "deny":
+            return Outcome([*found, reserved], pod, mutation, placed.fit._replace(verdict="never"))
+        outcome = place(pod.unfenced(), refused, final)  # `checks` lets the pod have the node
+        return outcome._replace(findings=[reserved, *outcome.findings])
     if not placed.fit.nodes and (clashes := list(check_additions_agree(placed))):
         return Outcome(found + clashes, pod, mutation)
     found += run_checks(ON_PLACED_POD, placed)

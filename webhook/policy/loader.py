@@ -11,8 +11,9 @@ from webhook.files.strict import InvalidFile, validate
 from webhook.gpus.catalogue import Catalogue, Models
 from webhook.gpus.resources import GpuResources
 from webhook.kube.fields import FieldPath
+from webhook.kube.selectors import Term
 from webhook.policy import schema
-from webhook.policy.policy import Policy, Rule
+from webhook.policy.policy import Policy, Reservation, Rule, RuleException
 from webhook.text import quote, suggestion
 
 DEFAULT_POLICY = f"apiVersion: {schema.API_VERSION}\nkind: GPUPolicy\nmode: enforce\n"
@@ -32,6 +33,11 @@ def compile_policy(document: Document) -> Policy:
 
 def _patterns(patterns: Sequence[str] | None) -> re.Pattern[str] | None:
     return re.compile("|".join(map(fnmatch.translate, patterns))) if patterns else None
+
+
+def _match(match: schema.Match) -> tuple[re.Pattern[str] | None, re.Pattern[str] | None, Term, Term]:
+    names = _patterns(match.namespaces), _patterns(match.exclude_namespaces)
+    return *names, match.namespace_selector.compiled(), match.pod_selector.compiled()
 
 
 class _Compiler:
@@ -61,6 +67,9 @@ class _Compiler:
         rules = tuple(self._rule(rule, ("rules", index)) for index, rule in enumerate(source.rules))
         self._unique("rules", [rule.name for rule in source.rules])
         self._unique("pools", [pool.name for pool in source.pools])
+        self._unique("reservations", [reservation.name for reservation in source.reservations])
+        reservations = tuple(self._reservation(each, ("reservations", i)) for i, each in enumerate(source.reservations))
+        exceptions = tuple(self._exception(each, ("exceptions", i)) for i, each in enumerate(source.exceptions))
         if self._faults:
             raise InvalidFile(self._faults)
         return Policy(
@@ -78,6 +87,8 @@ class _Compiler:
             checks=source.checks,
             rules=rules,
             modes={rule.name: rule.mode for rule in rules},
+            reservations=reservations,
+            exceptions=exceptions,
         )
 
     def _rule(self, rule: schema.Rule, path: FieldPath) -> Rule:
@@ -87,12 +98,9 @@ class _Compiler:
                 cause = f"a rule cannot set {key}; use its own fields, such as defaultModels"
                 self._faults.append(self._document.error((*path, "set", "annotations", key), cause))
         return Rule(
+            *_match(rule.match),
             name=rule.name,
             mode=rule.mode or self._source.mode,
-            namespaces=_patterns(rule.match.namespaces),
-            excluded_namespaces=_patterns(rule.match.exclude_namespaces),
-            namespace_selector=rule.match.namespace_selector.compiled(),
-            pod_selector=rule.match.pod_selector.compiled(),
             allowed=None if allowed is None else self._models(allowed, (*path, "allowedModels")),
             forbidden=frozenset().union(*self._models(rule.forbidden_models, (*path, "forbiddenModels"))),
             defaults=self._models(rule.default_models, (*path, "defaultModels")),
@@ -101,6 +109,22 @@ class _Compiler:
             tolerations=tuple(toleration.compiled() for toleration in rule.set.tolerations),
             source=rule,
         )
+
+    def _reservation(self, source: schema.Reservation, path: FieldPath) -> Reservation:
+        nodes, owners = source.nodes.compiled(), _match(source.owners)
+        if not nodes:
+            self._faults.append(self._document.error((*path, "nodes"), "an empty selector would reserve every node"))
+        if not any(owners):
+            self._faults.append(self._document.error((*path, "owners"), "an empty match would make everyone an owner"))
+        return Reservation(*owners, source.name, nodes, tuple(each.compiled() for each in source.tolerations))
+
+    def _exception(self, source: schema.RuleException, path: FieldPath) -> RuleException:
+        names = [rule.name for rule in self._source.rules]
+        for index, name in enumerate(source.rules):
+            if name not in names:
+                cause = f"no rule is named {quote(name)}. {suggestion(name, names) if names else ''}".strip()
+                self._faults.append(self._document.error((*path, "rules", index), cause))
+        return RuleException(*_match(source.match), source)
 
     def _models(self, entries: Sequence[str], path: FieldPath) -> tuple[Models, ...]:
         found = []

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from webhook.gpus.catalogue import Catalogue, Models
 from webhook.gpus.resources import GpuResources
@@ -17,28 +17,11 @@ NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Rule:
-    name: str
-    mode: Mode
+class Match:
     namespaces: re.Pattern[str] | None
     excluded_namespaces: re.Pattern[str] | None
     namespace_selector: Term
     pod_selector: Term
-    allowed: tuple[Models, ...] | None
-    forbidden: Models
-    defaults: tuple[Models, ...]
-    preferred: tuple[Models, ...]
-    node_terms: Clause
-    tolerations: tuple[Toleration, ...]
-    source: schema.Rule
-
-    @property
-    def restricts_cards(self) -> bool:
-        return bool(self.forbidden) or self.allowed is not None or self.source.max_gpu_memory is not None
-
-    @property
-    def restricts(self) -> bool:
-        return self.restricts_cards or self.source.max_gpus_per_pod is not None
 
     def covers_namespace(self, namespace: str) -> bool:
         if self.namespaces and not self.namespaces.match(namespace):
@@ -65,6 +48,43 @@ class Rule:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Rule(Match):
+    name: str
+    mode: Mode
+    allowed: tuple[Models, ...] | None
+    forbidden: Models
+    defaults: tuple[Models, ...]
+    preferred: tuple[Models, ...]
+    node_terms: Clause
+    tolerations: tuple[Toleration, ...]
+    source: schema.Rule
+
+    @property
+    def restricts_cards(self) -> bool:
+        return bool(self.forbidden) or self.allowed is not None or self.source.max_gpu_memory is not None
+
+    @property
+    def restricts(self) -> bool:
+        source = self.source
+        caps = (source.max_gpus_per_pod, source.max_gpus_per_workload, source.max_per_gpu, source.max_runtime)
+        return self.restricts_cards or any(cap is not None for cap in caps)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reservation(Match):
+    """It matches its owners."""
+
+    name: str
+    nodes: Term
+    tolerations: tuple[Toleration, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RuleException(Match):
+    source: schema.RuleException
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Policy:
     source: schema.GPUPolicy
     revision: str
@@ -76,6 +96,19 @@ class Policy:
     checks: Mapping[str, Action]
     rules: tuple[Rule, ...]
     modes: Mapping[str, Mode]  # by the name of the rule
+    reservations: tuple[Reservation, ...]
+    exceptions: tuple[RuleException, ...]
+    today: str = "9999-99-99"  # in UTC. Until `on` gives the date, every exception has ended
+
+    def on(self, day: str) -> "Policy":
+        return replace(self, today=day)
+
+    def has_ended(self, exception: RuleException) -> bool:
+        return exception.source.until < self.today
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        return (*self.rules, *self.reservations, *self.exceptions)
 
     def exempt_namespaces(self, own_namespace: str) -> list[str]:
         return list(dict.fromkeys([*SYSTEM_NAMESPACES, own_namespace, *self.source.exempt.namespaces]))
@@ -87,6 +120,11 @@ class Policy:
     def places_pods(self) -> bool:
         """Whether pods get tolerations and what their annotations ask for."""
         return self.mode != "audit"
+
+    @property
+    def guards_nodes(self) -> bool:
+        """Whether reservations and guardOrdinaryPods keep pods off nodes, and do not only report."""
+        return self.mode == "enforce"
 
     @property
     def enforces(self) -> bool:

@@ -1,5 +1,7 @@
 """The policy file, field by field. The descriptions become the JSON Schema that editors show."""
 
+import calendar
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -28,6 +30,9 @@ API_VERSION = "gpu-policy/v1"
 _SOURCE_NAMES = [source.name for source in SOURCES]
 
 
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
 def _memory(value: Any) -> float:
     size = parse_memory(str(value))
     if size is None:
@@ -47,6 +52,27 @@ def _source(value: str) -> str:
     return value
 
 
+def _duration(value: Any) -> int:
+    written = str(value).replace(" ", "")
+    parts = re.findall(r"([0-9]{1,9})([dhms])", written) if re.fullmatch(r"([0-9]{1,9}[dhms]){1,4}", written) else []
+    seconds = sum(int(number) * _SECONDS[unit] for number, unit in parts)
+    if not 0 < seconds < 2**31:
+        raise ValueError(f"{quote(value)} is not a length of time, such as 8h, 1h30m or 7d")
+    return int(seconds)
+
+
+def _date(value: str) -> str:
+    year, month, day = map(int, value.split("-"))
+    if not (year and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]):
+        raise ValueError(f"{quote(value)} is not a day of the calendar")
+    return value
+
+
+Duration = Annotated[int, BeforeValidator(_duration, json_schema_input_type=str)]
+Date = Annotated[Text, shaped(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", "a date such as 2027-03-01"), AfterValidator(_date)]
+Sentence = Annotated[
+    Text, AfterValidator(str.strip), shaped(r"[^\x00-\x1f\x7f]{1,300}", "one line of up to 300 characters")
+]
 Memory = Annotated[float, BeforeValidator(_memory, json_schema_input_type=str | float)]
 Name = Annotated[Text, shaped(r"[^\x00-\x1f\x7f]{1,63}", "a name of 1 to 63 characters on one line")]
 ModelNames = Annotated[list[Text], OneOrMany]
@@ -98,6 +124,25 @@ class Set(Section):
     annotations: dict[Key, Text] = Field({}, description="Added where the pod lacks them.")
 
 
+class PerGpu(Section):
+    cpu: Quantity | None = Field(None, description="Such as 8.")
+    memory: Quantity | None = Field(None, description="Such as 32Gi.")
+
+
+class Reservation(Section):
+    name: Name = Field(description="Shown to those who are kept off its nodes.")
+    nodes: LabelSelector = Field(description="The nodes, by their labels.")
+    owners: Match = Field(description="The pods that may use them, as a rule's match.")
+    tolerations: list[Toleration] = Field([], description="Added for the owners.")
+
+
+class RuleException(Section):
+    rules: Annotated[list[Name], OneOrMany] = Field(min_length=1, description="The names of the rules that it lifts.")
+    match: Match = Field(description="For whom, as a rule's match.")
+    until: Date = Field(description="Its last day, in UTC.")
+    reason: Sentence = Field(description="Why it was granted.")
+
+
 class Rule(Section):
     name: Name = Field(description="Shown in messages, logs and metrics.")
     mode: Mode | None = Field(None, description="Defaults to the policy's mode.")
@@ -108,6 +153,9 @@ class Rule(Section):
     preferred_models: ModelNames = Field([], description="A soft preference, best first.")
     max_gpus_per_pod: int | None = Field(None, ge=0, description="Cards, slices and replicas; not units of memory.")
     max_gpu_memory: Memory | None = Field(None, description="For each card or slice, such as 10GB.")
+    max_per_gpu: PerGpu | None = Field(None, description="The most that a pod may request for each of its GPUs.")
+    max_runtime: Duration | None = Field(None, description="activeDeadlineSeconds: added if absent, refused if longer.")
+    max_gpus_per_workload: int | None = Field(None, ge=0, description="For all the pods that a workload runs at once.")
     set: Set = Field(Set.model_construct(), description="Fields to give the pod.")
 
 
@@ -140,4 +188,8 @@ class GPUPolicy(Section):
         description="deny, warn or ignore, by finding code.",
         json_schema_extra={"propertyNames": {"enum": [*CODES]}},
     )
+    help: Sentence | None = Field(None, description="Ends every refusal: where to ask.")
+    guard_ordinary_pods: bool = Field(False, description="Keep pods that need no GPU off GPU nodes.")
+    reservations: list[Reservation] = Field([], description="Nodes that only their owners' GPU pods may use.")
+    exceptions: list[RuleException] = Field([], description="Lift rules for some pods, until a date.")
     rules: list[Rule] = Field([], description="All rules that match a pod apply to it.")

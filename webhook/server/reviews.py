@@ -21,6 +21,7 @@ _WORKLOAD_SECONDS = 0.1
 
 
 def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
+    state.keep_date()
     namespaces = state.namespaces
     if looked_up is not None:
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 
+from webhook.clock import today
 from webhook.cluster.fleet_watch import FleetWatch
 from webhook.cluster.policy_store import PolicyStore
 from webhook.cluster.registration import Registration
@@ -35,7 +36,17 @@ class State:
         self.registration_in_step: bool | None = None
 
     def _build(self, policy: Policy) -> Engine:
-        return Engine(policy, self._snapshot)
+        return Engine(policy.on(today()), self._snapshot)
+
+    def keep_date(self) -> None:
+        """An exception ends at midnight. A pod that was placed under it just before is still accepted."""
+        engine = self.engine
+        if engine.policy.exceptions and engine.policy.today != (day := today()) and self._lock.acquire(blocking=False):
+            try:
+                self.neighbours = [*self.neighbours[-2:], (self.engine, time.monotonic())]
+                self.engine = Engine(self.engine.policy.on(day), self.engine.fleet)
+            finally:
+                self._lock.release()
 
     @property
     def namespaces(self) -> Mapping[str, Mapping[str, str]]:

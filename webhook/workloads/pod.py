@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from webhook.kube.fields import FieldPath, FrozenMap, Json, MalformedField, all_text, dig, mapping, text_at, text_map
 from webhook.kube.pod import (
+    REQUIRED,
     Constraints,
     Container,
     pod_requests,
@@ -72,6 +73,7 @@ class Pod(NamedTuple):
     constraints: Constraints = _ANYWHERE
     preferences: Clause = ()
     gated: bool = False
+    follows_pods: bool = False  # it has required pod affinity
     scheduler_name: str = ""
     runtime_class_name: str = ""
     priority_class_name: str = ""
@@ -146,6 +148,7 @@ def _read_spec(template: Template, where: tuple[Any, ...]) -> Pod:
             read_constraints(spec, path),
             read_preferences(spec, path),
             bool(gates(spec)),
+            bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
             text_at(spec, "schedulerName"),
             text_at(spec, "runtimeClassName"),
             text_at(spec, "priorityClassName"),

@@ -39,6 +39,7 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
     card_keys = {key for policy in policies for key in (*policy.catalogue.labels, *policy.catalogue.size_keys)}
     pinned = {key for rule in rules for key in rule.source.set.node_selector}
     pinned.update(requirement.key for rule in rules for term in rule.node_terms for requirement in term)
+    pinned.update(r.key for policy in policies for reservation in policy.reservations for r in reservation.nodes)
     own, annotations, tolerations = pod.constraints, pod.annotations, pod.constraints.tolerations
 
     if "toleration" in record.added:
@@ -49,6 +50,7 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
         annotations=FrozenMap({key: value for key, value in annotations.items() if key not in {APPLIED, *set_keys}}),
         scheduler_name="" if "schedulerName" in record.added else pod.scheduler_name,
         runtime_class_name="" if "runtimeClassName" in record.added else pod.runtime_class_name,
+        active_deadline_seconds=None if "activeDeadlineSeconds" in record.added else pod.active_deadline_seconds,
         preferences=tuple(
             term
             for term in pod.preferences
@@ -85,5 +87,6 @@ def _tolerations(rules: Sequence[Rule], policies: Sequence[Policy]) -> set[Toler
     """Not the vendor's own, which every policy adds."""
     found = {toleration for rule in rules for toleration in rule.tolerations}
     for policy in policies:
+        found.update(*(reservation.tolerations for reservation in policy.reservations))
         found.update(policy.tolerations, *(tolerations for _, tolerations in policy.model_tolerations))
     return found

@@ -14,6 +14,7 @@ from webhook.engine.placement.placement import rule_filter
 from webhook.engine.verdict import Verdict
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.fields import Json
+from webhook.policy.policy import Policy
 from webhook.text import counted, listed, printable, quote
 from webhook.workloads.owners import Ref
 from webhook.workloads.pod import Pod
@@ -64,7 +65,7 @@ class Auditor:
         self._policies = [each.policy for each in (baseline, engine) if each]
         # Without a baseline, a workload that has no pod to compare with is compared with no rules at all.
         snapshot = engine.fleet.snapshot if engine.fleet.given else None
-        self._old = baseline or Engine(replace(engine.policy, rules=()), snapshot)
+        self._old = baseline or Engine(_without_rules(engine.policy), snapshot)
         self._ruled_out = [(rule, engine.fleet.without_card(rule_filter(rule).accepts)) for rule in engine.policy.rules]
         self._pods: dict[Pod, _Judged] = {}
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
@@ -130,7 +131,7 @@ class Auditor:
         if new.pod:
             judged.forbidden = tuple((rule, nodes) for rule, nodes in new.pod.placement.ruled_out if rule and running)
             judged.forbidden_already = known.pod.placement.forbidden if known.pod else NO_NODES
-        if old.allowed and new.allowed and (old.pod or new.pod):
+        if old.allowed and new.allowed and (old.pod or new.pod or old.mutation or new.mutation):
             before = reach_of(self._old, running if running and not self._baseline else template, old)
             after = reach_of(self._new, template, new)
             if before and after:
@@ -176,6 +177,12 @@ class Auditor:
             )
             changes.append(Change("forbidden-card", tuple(map(printable, lines)), pods=tuple(p.name for p in there)))
         return changes, already
+
+
+def _without_rules(policy: Policy) -> Policy:
+    return replace(
+        policy, rules=(), reservations=(), source=policy.source.model_copy(update={"guard_ordinary_pods": False})
+    )
 
 
 def _change(kind: ChangeType, finding: Finding) -> Change:

@@ -8,6 +8,7 @@ import click
 from webhook.cli.options import FleetSource, fleet_options, note, output_option
 from webhook.cli.pods_option import pods_option
 from webhook.cli.terminal import echo_json, paint, progress
+from webhook.clock import today
 from webhook.commands.audit.changes import Auditor, ChangeType, Outcome
 from webhook.commands.audit.objects import ObjectsByOwner
 from webhook.commands.audit.trimming import Trimmer
@@ -57,7 +58,7 @@ def command(
         source.default_to_cluster()
     if baseline == STDIN and STDIN in (*files, policy, source.nodes):
         raise click.UsageError("only one input can be read from standard input")
-    policies = [load_policy(path) for path in (policy, baseline) if path is not None]
+    policies = [load_policy(path).on(today()) for path in (policy, baseline) if path is not None]
     snapshot = source.load()
     engine, *others = (Engine(each, snapshot) for each in policies)
     objects = ObjectsByOwner(engine, Trimmer(policies), source.namespace(None))

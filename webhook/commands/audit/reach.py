@@ -28,8 +28,9 @@ def reach_of(engine: Engine, pod: Pod, verdict: Verdict) -> Reach | None:
     if pod.resources_only or pod.unread:
         return None
     info, mutation = engine.as_scheduled(pod, verdict), verdict.mutation or Mutation(pod)
-    info.ruled_out = ()  # only what is written into the pod steers it
+    info.ruled_out = info.reserved = ()  # only what is written into the pod steers it
     settings = {"schedulerName": pod.scheduler_name or "default-scheduler", "runtimeClassName": pod.runtime_class_name}
+    settings["activeDeadlineSeconds"] = str(pod.active_deadline_seconds or "")
     settings.update({name: str(value) for name, value in mutation.fields.items()})
     annotations = {**pod.annotations, **mutation.annotations}
     settings.update({f"annotation {key}": value for key, value in annotations.items() if key != APPLIED})

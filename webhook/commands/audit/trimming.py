@@ -16,9 +16,10 @@ from webhook.workloads.pod import Pod
 class Trimmer:
     def __init__(self, policies: Sequence[Policy]) -> None:
         rules = [rule for policy in policies for rule in policy.rules]
-        self._labels = {*POD_LABELS, *(r.key for rule in rules for r in rule.pod_selector)}
+        self._labels = {*POD_LABELS, *(r.key for p in policies for match in p.matches for r in match.pod_selector)}
         annotations = {APPLIED, *POD_ANNOTATIONS}
         annotations.update(key for rule in rules for key in rule.source.set.annotations)
+        self._guarding = any(policy.source.guard_ordinary_pods for policy in policies)
         cached = lru_cache(maxsize=4096)
         self._is_read = cached(lambda key: key in annotations or bool(our_annotations({key: ""})))
         self._is_gpu = cached(
@@ -28,7 +29,8 @@ class Trimmer:
     def trim(self, pod: Pod) -> Pod | None:
         """None for a pod that no check has anything to say about."""
         if not (
-            any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
+            self._guarding
+            or any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
             or asks_by_annotation(pod.annotations)
             or pod.claims
             or pod.visible_devices

@@ -20,6 +20,7 @@ from webhook.cli.terminal import echo_json, paint, progress
 from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, state_lines
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
+from webhook.commands.explain.teams import team_lines
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
 from webhook.fleet.filters.filter import Addition
@@ -125,6 +126,8 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
             yield f"Namespace {template.namespace} is exempt, so nothing is checked or added."
         elif template.owned:
             yield "A controller made it, so it is not judged again. Explain its owner, or one of its pods."
+        elif verdict.mutation and verdict.mutation.additions:
+            yield from _additions("It asks for no GPU, and guardOrdinaryPods", "adds", verdict, "")
         elif not verdict.findings:
             yield "It asks for no GPU, so no rule applies and nothing is added."
         return
@@ -134,6 +137,7 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
         yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
     if not verdict.pod.rules:
         yield "No rule matches."
+    yield from team_lines(verdict.pod)
 
 
 def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Finds the mistakes in a policy that loads. A check is a function from the subject to problems, listed here."""
 
-from webhook.commands.lint import models, no_card, nodes, queues, rules
+from webhook.clock import today
+from webhook.commands.lint import models, no_card, nodes, queues, rules, shadowed, teams
 from webhook.commands.lint.overlap import Overlaps
 from webhook.commands.lint.problem import SEVERITIES, Problem, Subject
 from webhook.files.document import Document
@@ -16,6 +17,10 @@ CHECKS = (
     rules.check_ruled_out_choices,
     rules.check_open_lists,
     rules.check_pod_selectors,
+    shadowed.check_shadowed_settings,
+    teams.check_exceptions,
+    teams.check_reservations,
+    teams.check_deadlines,
     models.check_absent_models,
     models.check_late_labels,
     models.check_karpenter_preferences,
@@ -29,7 +34,7 @@ CHECKS = (
 
 def lint(document: Document, snapshot: Snapshot | None) -> list[Problem]:
     """The gravest first, and then by line."""
-    policy = compile_policy(document)
+    policy = compile_policy(document).on(today())
     fleet = Fleet(snapshot, policy)
     overlaps = Overlaps(policy.rules, policy.exempt_namespaces(fleet.snapshot.own_namespace))
     subject = Subject(document, policy, fleet, overlaps)

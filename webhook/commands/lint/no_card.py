@@ -100,12 +100,13 @@ def check_tainted_cards(subject: Subject) -> Iterator[Problem]:
     if not subject.knows_cards:
         return
     limits, taints_with = read_limits(subject), cache(partial(blocking_taints, fleet))
+    for_owners = [t for reservation in subject.policy.reservations for t in reservation.tolerations]
     for rule in limits:
         if not limits[rule] or not subject.overlaps.can_match(rule) or _bars_gpus(subject, rule):
             continue
         group = subject.overlaps.always_with(rule)
         nodes = open_nodes(in_effect(limit for other in group for limit in limits[other]), fleet.gpu_nodes)
-        taints = taints_with(tuple(t for other in group for t in other.tolerations))
+        taints = taints_with((*(t for other in group for t in other.tolerations), *for_owners))
         if nodes and nodes <= NodeSet.union(taints.values()):
             lines = (
                 f"every node that rule {quote(rule.name)} leaves open has a taint that its pods are not given",

@@ -45,6 +45,7 @@ def check_taints(subject: Subject) -> Iterator[Problem]:
 def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
     fleet = subject.fleet
     given = [t for rule in subject.policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
+    given += (toleration for reservation in subject.policy.reservations for toleration in reservation.tolerations)
     for reason in unusable(fleet, given):
         if not (nodes := reason.nodes & subject.gpu_nodes):
             continue

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from webhook.clock import today
 from webhook.commands.test.schema import KIND, Suite
 from webhook.engine.engine import Engine
 from webhook.files.document import MAX_DUMP_BYTES, MAX_FILE_BYTES, Document, InputError
@@ -70,7 +71,7 @@ def load_suite(file: str, fallback_fleet: Snapshot | None) -> LoadedSuite:
     fleet = fallback_fleet
     if source.fleet is not None:
         fleet = snapshot_of(_objects(document, ("fleet",), source.fleet, MAX_DUMP_BYTES))
-    return LoadedSuite(document, source, Engine(_policy(document, source.policy), fleet))
+    return LoadedSuite(document, source, Engine(_policy(document, source.policy).on(source.date or today()), fleet))
 
 
 def _policy(suite: Document, value: Any) -> Policy:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from webhook.cli.results import Result, judge_documents
 from webhook.commands.test.compare import UNLABELLED, Difference, differences
 from webhook.commands.test.loader import LoadedSuite, find_suites, load_suite
+from webhook.engine.engine import Engine
 from webhook.files.document import InputError
 from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import Json, dotted
@@ -76,7 +77,8 @@ def _suites(paths: Iterable[str], fallback_fleet: Snapshot | None, run: Run) -> 
 def _run_case(suite: LoadedSuite, index: int) -> Outcome:
     case, document = suite.source.cases[index], suite.document
     _check_expectation(suite, index)
-    report = judge_documents(suite.engine, suite.manifests(index), case.namespace)
+    engine = Engine(suite.engine.policy.on(case.date), suite.engine.fleet) if case.date else suite.engine
+    report = judge_documents(engine, suite.manifests(index), case.namespace)
     if report.errors:
         raise report.errors[0]
     if not report.results:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, model_validator
 from webhook.files.strict import OneOrMany, Section, Text
 from webhook.policy.codes import CODES
 from webhook.policy.kube_schema import Namespace, shaped
+from webhook.policy.schema import Date
 from webhook.text import quote, suggestion
 
 KIND = "GPUPolicyTest"
@@ -51,6 +52,7 @@ class Expectation(Section):
 class Case(Section):
     name: Annotated[Text, shaped(r"(?s).*\S.*", "a name")]
     namespace: Namespace = "default"
+    date: Date | None = None
     manifests: Any  # like `policy` and `fleet`, a path or the thing itself; their own readers check them
     expect: Expectation
 
@@ -60,4 +62,5 @@ class Suite(Section):
     kind: Literal["GPUPolicyTest"]
     policy: Any
     fleet: Any = None
+    date: Date | None = None  # for exceptions; today, unless this or a case says otherwise
     cases: Annotated[list[Case], AfterValidator(_some)]

@@ -33,6 +33,7 @@ class PodInfo:
     constraints: Constraints  # the pod's own, with the additions
     additions: Sequence[Addition] = ()
     ruled_out: Sequence[tuple[str, NodeSet]] = ()  # for their cards, by rule; "" is the pod's own annotations
+    reserved: Sequence[tuple[str, NodeSet]] = ()  # for others, by reservation
 
 
 @dataclass(slots=True)

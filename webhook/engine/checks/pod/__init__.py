@@ -14,8 +14,10 @@ from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
 from webhook.engine.checks.pod.label_values import check_label_values
 from webhook.engine.checks.pod.namespace_labels import check_namespace_labels
 from webhook.engine.checks.pod.needs_scheduler import check_needs_scheduler
+from webhook.engine.checks.pod.per_gpu import check_per_gpu
 from webhook.engine.checks.pod.queued_placement import check_queued_placement
 from webhook.engine.checks.pod.request_form import check_request_form
+from webhook.engine.checks.pod.runtime import check_runtime
 from webhook.engine.checks.pod.shared_count import check_shared_count
 from webhook.engine.checks.pod.too_many_gpus import check_too_many_gpus
 from webhook.engine.checks.pod.unread import check_unread
@@ -40,6 +42,8 @@ ON_GPU_POD: tuple[Callable[[GpuPod], Iterable[Finding]], ...] = (
     check_misplaced_annotations,
     check_forbidden_model,
     check_too_many_gpus,
+    check_per_gpu,
+    check_runtime,
     check_conflict,
 )
 # These run only if none of the above denies, so that one cause gives one error.

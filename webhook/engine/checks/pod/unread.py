@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import AnyPod
-from webhook.policy.policy import Policy
+from webhook.policy.policy import Policy, Rule
 from webhook.workloads.pod import Pod, Unread
 from webhook.workloads.pod_limits import MOST_CARD_NAMES, past
 
@@ -13,6 +13,8 @@ _LATER = "so this template is not judged; its pods are when they are made"
 
 def within_limits(spec: Pod, policy: Policy) -> Pod:
     """Adds the one limit that depends on the policy: each name of a card has to be looked up."""
+    if not spec.size and sum([len(r.values) for term in spec.constraints.terms or () for r in term]) < MOST_CARD_NAMES:
+        return spec
     values = set().union(*(r.values for r in spec.constraints.requirements if r.key in policy.catalogue.labels))
     values.update(name for name in spec.requests if (resource := policy.resources.get(name)) and not resource.mistyped)
     if problem := past(len(values), MOST_CARD_NAMES, "different GPU resources and values for model labels"):
@@ -40,6 +42,8 @@ def too_complex(pod: AnyPod, problem: str) -> Finding:
     if not pod.spec.is_pod:
         return Finding("not-evaluated", pod.spec.path, (f"{problem}, {_LATER}",))
     # Such a pod is not placed, so it takes the mode of any enforced rule that it would otherwise get round.
-    rule = next((rule.name for rule in (*pod.rules, *pod.undecided) if rule.mode == "enforce"), "")
+    rule = next(
+        (rule.name for rule in (*pod.rules, *pod.undecided) if isinstance(rule, Rule) and rule.mode == "enforce"), ""
+    )
     fix = "Make it smaller. One expression can list many values, in place of a term for each."
     return Finding("too-complex", pod.spec.path, (problem, fix), rule)

@@ -5,6 +5,7 @@ Each yields a finding together with the verdict of the template that it is repor
 
 from collections.abc import Callable, Iterable
 
+from webhook.engine.checks.workload.gpus_per_workload import check_gpus_per_workload
 from webhook.engine.checks.workload.judged import JudgedWorkload as JudgedWorkload
 from webhook.engine.checks.workload.kueue import check_kueue
 from webhook.engine.checks.workload.limit_range import check_limit_ranges
@@ -21,4 +22,5 @@ ON_WORKLOAD: tuple[Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
     check_kueue,
     check_volcano_queue,
     check_kai_queue,
+    check_gpus_per_workload,
 )

@@ -1,0 +1,39 @@
+"""Reads a pod that no open node takes: is a reservation what is in its way?"""
+
+from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import Placed
+from webhook.engine.mutations import mutated
+from webhook.fleet.filters.taints import Untolerated
+from webhook.fleet.fit import stopped
+from webhook.kube.pod import Constraints
+from webhook.text import listed, quote
+
+
+def check_reserved_node(placed: Placed) -> Finding | None:
+    """The message names the reservation, and shows no way round it."""
+    pod, fence = placed.pod, placed.pod.fence
+    if not fence or pod.spec.dormant or pod.placement.impossible:
+        return None
+    free = pod.unfenced()
+    mutation, own = mutated(free), pod.spec.constraints
+    if placed.mutation.constraints.is_contradictory() and not mutation.constraints.is_contradictory():
+        # Its selector says so itself, which holds for nodes that are still to come too.
+        ways = mutation.constraints.ways
+        names = [
+            reservation.name
+            for reservation in fence.foreign
+            if not Constraints(own.selector + reservation.nodes, tuple(filter(None, ways)) or None).is_contradictory()
+        ]
+    elif placed.fit.verdict == "never":
+        reasons = (r for r in free.fit(mutation).reasons if not r.doubt and not isinstance(r, Untolerated))
+        could_use = free.fleet.index.everything - stopped(reasons)
+        names = [name for name, nodes in fence.reserved if nodes & could_use]
+    else:
+        return None
+    if not names:
+        return None
+    what = f"names node {own.node_name}, which is" if own.node_name else "could only use nodes that are"
+    others = pod.fleet.titles((pod.fleet.present & pod.fleet.gpu_nodes) - pod.placement.forbidden)
+    fix = f"Ask for what the other nodes have: {listed(others, 12)}." if others else "Ask the platform team for GPUs."
+    field = pod.selector_field if own.node_name or own.selector or own.terms else pod.spec.path
+    return Finding("reserved-node", field, (f"{what} reserved for {listed(map(quote, names))}", fix))

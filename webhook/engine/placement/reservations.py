@@ -1,0 +1,42 @@
+"""Keeps a pod off the nodes that are reserved for others."""
+
+from copy import copy
+from typing import NamedTuple
+
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
+from webhook.kube.complement import matching_none
+from webhook.kube.pod import Constraints
+from webhook.kube.selectors import Clause, Requirement
+from webhook.policy.policy import Reservation
+from webhook.workloads.pod_limits import MOST_TERMS
+
+_NO_NODE = (Requirement("kubernetes.io/os", "Exists"), Requirement("kubernetes.io/os", "DoesNotExist"))
+
+
+class Fence(NamedTuple):
+    clause: Clause  # holds on the nodes that the pod may use
+    reserved: tuple[tuple[str, NodeSet], ...]  # the others, by reservation
+    foreign: tuple[Reservation, ...]
+    fleet: Fleet  # without them, so that no message offers one, or the toleration that opens it
+    whole: Fleet
+
+
+def make_fence(owns: tuple[Reservation, ...], fleet: Fleet) -> Fence | None:
+    """None for a pod that may use every node. A node of two reservations is open to the owners of both."""
+    foreign = tuple(each for each in fleet.policy.reservations if each not in owns)
+    shared = matching_none([each.nodes for each in foreign], MOST_TERMS + 1)
+    if () in shared:
+        return None
+    own = [mine.nodes for mine in owns if any(_may_overlap(mine, other) for other in foreign)]
+    clause = (*shared, *own) or (_NO_NODE,)
+    closed = fleet.index.everything - fleet.index.meeting_any(clause)
+    rest = copy(fleet)
+    rest.present, rest.repaired = fleet.present - closed, fleet.repaired - closed
+    return Fence(
+        clause, tuple((r.name, closed & fleet.index.meeting_all(r.nodes)) for r in foreign), foreign, rest, fleet
+    )
+
+
+def _may_overlap(one: Reservation, other: Reservation) -> bool:
+    return not Constraints(terms=(one.nodes + other.nodes,)).is_contradictory()
