@@ -1,7 +1,9 @@
 """Groups nodes that differ only in what is their own: the hostname, a serial number, a few KiB of memory."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from webhook.gpus.identify import listed_cards
 from webhook.kube.node import Node
@@ -33,20 +35,29 @@ def group_by_shape(nodes: Sequence[Node]) -> list[list[int]]:
     own = per_node_keys(nodes)
     sizes = [tuple(node.allocatable.get(name, 0) for name in _SIZES) for node in nodes]
     alike: dict[object, list[list[int]]] = defaultdict(list)
+    # A shape is listed in every cell of a coarse grid that it reaches into, so a node is compared with few.
+    near: dict[object, list[list[int]]] = defaultdict(list)
     for position in sorted(range(len(nodes)), key=sizes.__getitem__, reverse=True):
-        node = nodes[position]
+        node, size = nodes[position], sizes[position]
         shapes = alike[
-            frozenset(item for item in node.labels.items() if item[0] not in own),
-            frozenset(item for item in node.allocatable.items() if item[0] not in _SIZES),
+            frozenset([item for item in node.labels.items() if item[0] not in own]),
+            frozenset([item for item in node.allocatable.items() if item[0] not in _SIZES]),
             node.taints,
             listed_cards(node.annotations),
         ]
-        shape = next((s for s in reversed(shapes) if _about_equal(sizes[s[0]], sizes[position])), None)
-        if shape is None:
-            shapes.append([position])
-        else:
+        rivals = near.get((id(shapes), *map(_cell, size)), ())
+        if shape := next((s for s in reversed(rivals) if _about_equal(sizes[s[0]], size)), None):
             shape.append(position)
+        else:
+            shapes.append([position])
+            for cell in product(*[{_cell(n * (1 - _TOLERANCE)), _cell(n * (1 + _TOLERANCE))} for n in size]):
+                near[id(shapes), *cell].append(shapes[-1])
     return [shape for shapes in alike.values() for shape in shapes]
+
+
+def _cell(amount: float) -> int:
+    """Each is a little wider than twice the tolerance."""
+    return int(math.log1p(max(amount, 0)) / (2.1 * _TOLERANCE))
 
 
 def _about_equal(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

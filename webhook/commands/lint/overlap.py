@@ -4,36 +4,41 @@ A match tests the namespace's name, the namespace's labels and the pod's labels,
 overlap exactly when each of these has a value that satisfies them all.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 from webhook.commands.lint.names import telling_names
-from webhook.kube.selectors import Term
+from webhook.kube.selectors import Requirement, Term, by_key
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
 
 _MOST_GROUPS = 20_000
 _OTHER = "(any other value)"
 
 Rules = frozenset[Rule]
+_Mask = int  # a set of rules, with a bit for each, since hundreds of them are compared in pairs
 
 
 class _Property(NamedTuple):
     owner: str  # "name", "namespace" or "pod"
     key: str
-    values: dict[Rules, str | None]  # a value for each set of rules that some value satisfies; None: no such label
+    values: dict[_Mask, str | None]  # a value for each set of rules that some value satisfies; None: no such label
 
 
 class Overlaps:
     def __init__(self, rules: Sequence[Rule], exempt: Sequence[str]) -> None:
-        self._rules = rules
+        self._rules, self._bits = rules, {rule: 1 << position for position, rule in enumerate(rules)}
+        self._all = self._mask(rules)
         matches = [rule.source.match for rule in rules]
         patterns = [pattern for match in matches for pattern in (*(match.namespaces or ()), *match.exclude_namespaces)]
         selected = _values((rule.namespace_selector for rule in rules), NAMESPACE_NAME_LABEL)
         names, self._exact = telling_names([*patterns, *selected, *exempt])
-        by_name: dict[Rules, str | None] = {}
+        by_name: dict[_Mask, str | None] = {}
         for name in names:
             if name not in exempt:
-                by_name.setdefault(frozenset(rule for rule in rules if _covers(rule, name)), name)
+                by_name.setdefault(self._mask(rule for rule in rules if _covers(rule, name)), name)
         self._properties = [
             _Property("name", "", by_name),
             *self._labels(
@@ -41,49 +46,78 @@ class Overlaps:
             ),
             *self._labels("pod", lambda rule: rule.pod_selector),
         ]
+        self._beside = cache(self._find_beside)
+
+    def _mask(self, rules: Iterable[Rule]) -> _Mask:
+        return sum(map(self._bits.__getitem__, rules))
+
+    def _members(self, mask: _Mask) -> list[Rule]:
+        return list(compress(self._rules, map("1".__eq__, reversed(bin(mask)))))
 
     def _labels(self, owner: str, selector: Callable[[Rule], Term]) -> Iterator[_Property]:
-        terms = {rule: selector(rule) for rule in self._rules}
-        for key in dict.fromkeys(requirement.key for term in terms.values() for requirement in term):
-            values: dict[Rules, str | None] = {}
-            for value in (None, *_values(terms.values(), key), _OTHER):
-                satisfied = (rule for rule, term in terms.items() if all(r.holds(value) for r in term if r.key == key))
-                values.setdefault(frozenset(satisfied), value)
+        asking: dict[str, dict[Rule, list[Requirement]]] = defaultdict(dict)
+        for rule in self._rules:
+            for key, requirements in by_key(selector(rule)).items():
+                asking[key][rule] = requirements
+        for key, asked in asking.items():
+            naming: dict[str | None, list[Rule]] = defaultdict(list, {None: [*asked]})
+            for rule, requirements in asked.items():
+                for value in _values([requirements], key):
+                    naming[value].append(rule)
+            # A value is like any other, but for the rules that name it.
+            usual, values = self._all & ~self._mask(_failing(asked, asked, _OTHER)), dict[_Mask, str | None]()
+            for named, rules in (*naming.items(), (_OTHER, [])):
+                values.setdefault((usual | self._mask(rules)) & ~self._mask(_failing(asked, rules, named)), named)
             yield _Property(owner, key, values)
 
+    def _find_beside(self, rule: Rule) -> tuple[_Mask, _Mask]:
+        """The rules that match every pod of this one, and those that match some."""
+        bit, always, sometimes = self._bits[rule], self._all, self._all
+        for found in self._properties:
+            some = 0
+            for rules in found.values:
+                if rules & bit:
+                    always, some = always & rules, some | rules
+            sometimes &= some
+        return always, sometimes
+
     def can_match(self, rule: Rule) -> bool:
-        return not self._exact or all(any(rule in rules for rules in p.values) for p in self._properties)
+        return not self._exact or bool(self._beside(rule)[1])
+
+    def can_meet(self, rule: Rule, other: Rule) -> bool:
+        return bool(self._beside(rule)[1] & self._bits[other])
 
     def always_with(self, rule: Rule) -> list[Rule]:
         """The rule and those that match every pod that it matches, in the policy's order."""
-        if not self._exact or not self.can_match(rule):
-            return [rule]
-        common = frozenset.intersection(*(rules for p in self._properties for rules in p.values if rule in rules))
-        return [other for other in self._rules if other in common]
+        return self._members(self._beside(rule)[0]) if self._exact and self.can_match(rule) else [rule]
 
     def groups(self, among: Rules) -> tuple[list[list[Rule]], bool]:
         """Sets that one pod can match, which hold every overlap of these rules, and whether all were found."""
-        groups, complete = [among], self._exact
+        mask = self._mask(among)
+        groups, complete = [mask], self._exact
         for found in self._properties:
-            options = dict.fromkeys(rules & among for rules in found.values)
-            widest = [rules for rules in options if not any(rules < other for other in options)]
+            options = dict.fromkeys(rules & mask for rules in found.values)
+            widest = [rules for rules in options if sum(rules & other == rules for other in options) == 1]
             if len(groups) * len(widest) > _MOST_GROUPS:
                 groups, complete = groups[: _MOST_GROUPS // len(widest)], False
             groups = list(dict.fromkeys(group & rules for group in groups for rules in widest))
-        order = {rule: position for position, rule in enumerate(self._rules)}
-        return [sorted(group, key=order.__getitem__) for group in groups if group], complete
+        return [self._members(group) for group in groups if group], complete
 
     def example(self, rules: Rules) -> str:
         """Words for a pod that matches rules which overlap."""
-        parts: dict[str, list[str]] = {"name": [], "namespace": [], "pod": []}
+        mask, parts = self._mask(rules), {"name": list[str](), "namespace": [], "pod": []}
         for owner, key, values in self._properties:
-            value = next((value for satisfied, value in values.items() if rules <= satisfied), None)
+            value = next((value for satisfied, value in values.items() if not mask & ~satisfied), None)
             if value is not None:
                 parts[owner].append(value if owner == "name" else key if value == _OTHER else f"{key}={value}")
         name, namespace, pod = (", ".join(labels) for labels in parts.values())
-        named = name and any(not rules <= satisfied for satisfied in self._properties[0].values)
+        named = name and any(mask & ~satisfied for satisfied in self._properties[0].values)
         where = f"namespace {name}" if named else "a namespace" if namespace else "any namespace"
         return f"a pod{pod and f' labelled {pod}'} in {where}{namespace and f' labelled {namespace}'}"
+
+
+def _failing(asked: dict[Rule, list[Requirement]], among: Iterable[Rule], value: str | None) -> Iterator[Rule]:
+    return (rule for rule in among if not all(requirement.holds(value) for requirement in asked[rule]))
 
 
 def _covers(rule: Rule, name: str) -> bool:
@@ -91,5 +125,5 @@ def _covers(rule: Rule, name: str) -> bool:
     return rule.covers_namespace(name) and all(by_label)
 
 
-def _values(terms: Iterable[Term], key: str) -> list[str]:
+def _values(terms: Iterable[Iterable[Requirement]], key: str) -> list[str]:
     return list(dict.fromkeys(value for term in terms for r in term if r.key == key for value in r.values))
