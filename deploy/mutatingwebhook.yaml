@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 48afe92e3ff5
+    gpu-policy/registration: 63aed413cf96
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -57,7 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 48afe92e3ff5
+    gpu-policy/registration: 63aed413cf96
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:

@@ -16,6 +16,8 @@ _PACKAGES = {
     "kube-scheduler": "kubernetes-server 1.34.*",
     "kube-controller-manager": "kubernetes-server 1.34.*",
     "kubectl": "kubernetes-client 1.34.*",
+    "helm": "kubernetes-helm 4.*",
+    "bwrap": "bubblewrap",
     "opa": "opa",
     "prometheus": "prometheus",
     "actionlint": "actionlint",

@@ -1,8 +1,9 @@
 """Writes deploy/ from the code. Run it with `make deploy`; a test fails when the two differ."""
 
+from dev.chart import chart
 from dev.programs import ROOT
 from webhook.files.writer import dump_yaml
-from webhook.install.resources import DEFAULT_IMAGE, install
+from webhook.install.resources import Replicas, install
 from webhook.policy.loader import DEFAULT_POLICY, load_policy
 from webhook.policy.policy import OWN_NAMESPACE
 
@@ -10,10 +11,11 @@ _HEADER = "# Written by `make deploy`, for the default policy. For another polic
 
 
 def rendered() -> dict[str, str]:
-    objects = install(load_policy(None), DEFAULT_POLICY, OWN_NAMESPACE, DEFAULT_IMAGE, cert_manager=False)
+    objects = install(load_policy(None), DEFAULT_POLICY, OWN_NAMESPACE, Replicas(), cert_manager=False)
     return {
         "install.yaml": _HEADER + dump_yaml(objects[:-2]),
         "mutatingwebhook.yaml": _HEADER + dump_yaml(objects[-2:]),
+        **{f"helm/gpu-policy/{name}": text for name, text in chart().items()},
     }
 
 

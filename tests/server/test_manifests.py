@@ -16,9 +16,9 @@ def entries(objects):
     return {hook["name"].partition(".")[0]: hook for obj in objects for hook in obj.get("webhooks", ())}
 
 
-@pytest.mark.parametrize("name", ["install.yaml", "mutatingwebhook.yaml"])
-def test_deploy_is_what_the_code_renders(name):
-    assert (ROOT / "deploy" / name).read_text() == rendered()[name], "run `make deploy`"
+def test_deploy_is_what_the_code_renders():
+    stale = [name for name, text in rendered().items() if (ROOT / "deploy" / name).read_text() != text]
+    assert stale == [], "run `make deploy`"
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,20 @@ def test_cert_manager_takes_over_the_certificates_and_the_rights_to_them():
     assert "update" not in str(by_kind["ClusterRole"])
 
 
+def test_flags_say_how_many_replicas_run_and_where():
+    taints = ("--toleration=dedicated=infra:NoSchedule", "--toleration=CriticalAddonsOnly", "--toleration=a=")
+    objects = manifests("--replicas=3", "--node-selector=pool=infra", "--image-pull-secret=registry", *taints)
+    (deployment,) = (obj["spec"] for obj in objects if obj["kind"] == "Deployment")
+    pod = deployment["template"]["spec"]
+    assert (deployment["replicas"], pod["imagePullSecrets"]) == (3, [{"name": "registry"}])
+    assert pod["nodeSelector"] == {"kubernetes.io/os": "linux", "pool": "infra"}
+    assert pod["tolerations"] == [
+        {"key": "dedicated", "value": "infra", "effect": "NoSchedule"},
+        {"key": "CriticalAddonsOnly", "operator": "Exists"},
+        {"key": "a", "value": ""},
+    ]
+
+
 def test_a_policy_in_utf_16_goes_into_the_config_map_as_text(tmp_path):
     text = "# café\napiVersion: gpu-policy/v1\nkind: GPUPolicy\n"
     (tmp_path / "policy.yaml").write_text(text, encoding="utf-16", newline="\r\n")
@@ -65,6 +79,12 @@ def test_a_policy_in_utf_16_goes_into_the_config_map_as_text(tmp_path):
         ["--url=http://a"],
         ["--url=https://a", "--image=b"],
         ["--webhook-namespace=kube-system"],
+        ["--replicas=0"],
+        ["--node-selector=pool"],
+        ["--node-selector=pool=a,zone=b"],
+        ["--toleration=dedicated:NoSchedul"],
+        ["--toleration=:NoSchedule"],
+        ["--image-pull-secret=Registry"],
         ["--url=https://a", "--cert-dir=missing"],
     ],
 )

@@ -1,5 +1,8 @@
 """Everything that an install needs, in the order in which it is applied."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
 from webhook import __version__
 from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY
 from webhook.cluster.reading import LAST_GOOD_NAME, SHAPES_NAME
@@ -9,18 +12,28 @@ from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
 
-DEFAULT_IMAGE = f"{NAME}:{__version__}"
 SECRET_NAME = "gpu-policy-tls"
 _CERT_MANAGER_SECRET = "gpu-policy-cert-manager"
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ["get", "list", "watch"]
 
 
+@dataclass(frozen=True)
+class Replicas:
+    """What runs, and where."""
+
+    image: str = f"{NAME}:{__version__}"
+    count: int = 2
+    pull_secrets: Sequence[str] = ()
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+    tolerations: Sequence[Json] = ()
+
+
 def service_hosts(namespace: str) -> list[str]:
     return [f"{NAME}.{namespace}.svc"]
 
 
-def install(policy: Policy, policy_text: str, namespace: str, image: str, cert_manager: bool) -> list[Json]:
+def install(policy: Policy, policy_text: str, namespace: str, replicas: Replicas, cert_manager: bool) -> list[Json]:
     """The webhook configurations come last, so that nothing before them waits for a server that is not up yet."""
     security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
     ports = [
@@ -43,7 +56,7 @@ def install(policy: Policy, policy_text: str, namespace: str, image: str, cert_m
         _object("v1", "ConfigMap", namespace, POLICY_CONFIG_MAP, data={POLICY_KEY: policy_text}),
         *(_cert_manager(namespace) if cert_manager else ()),
         _object("v1", "Service", namespace, spec={"selector": LABELS, "ports": ports}),
-        _object("apps/v1", "Deployment", namespace, spec=_deployment(namespace, image, cert_manager)),
+        _object("apps/v1", "Deployment", namespace, spec=_deployment(namespace, replicas, cert_manager)),
         _object("policy/v1", "PodDisruptionBudget", namespace, spec=budget),
         *webhook_configurations(policy, namespace, service_client(namespace), injection),
     ]
@@ -117,7 +130,7 @@ def _cert_manager(namespace: str) -> list[Json]:
     ]
 
 
-def _deployment(namespace: str, image: str, cert_manager: bool) -> Json:
+def _deployment(namespace: str, replicas: Replicas, cert_manager: bool) -> Json:
     volumes: list[Json] = [{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}]
     mounts: list[Json] = [{"name": "tmp", "mountPath": "/tmp"}]  # gunicorn's heartbeat file
     if cert_manager:
@@ -125,7 +138,7 @@ def _deployment(namespace: str, image: str, cert_manager: bool) -> Json:
         mounts.append({"name": "certs", "mountPath": "/certs", "readOnly": True})
     container = {
         "name": "webhook",
-        "image": image,
+        "image": replicas.image,
         "args": [
             "serve",
             "--bind=:8443",
@@ -164,13 +177,17 @@ def _deployment(namespace: str, image: str, cert_manager: bool) -> Json:
         "serviceAccountName": NAME,
         "priorityClassName": NAME,
         "securityContext": {**user, "seccompProfile": {"type": "RuntimeDefault"}},
-        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "nodeSelector": {"kubernetes.io/os": "linux", **replicas.node_selector},
         "topologySpreadConstraints": [spread],
         "containers": [container],
         "volumes": volumes,
     }
+    if replicas.tolerations:
+        pod["tolerations"] = list(replicas.tolerations)
+    if replicas.pull_secrets:
+        pod["imagePullSecrets"] = [{"name": name} for name in replicas.pull_secrets]
     return {
-        "replicas": 2,
+        "replicas": replicas.count,
         "minReadySeconds": 5,
         "strategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
         "selector": {"matchLabels": LABELS},

@@ -29,8 +29,9 @@ def url_client(url: str, bundle: bytes) -> Client:
 
 
 def digest(policy: Policy, namespace: str) -> str:
-    entries = _entries(policy, namespace, lambda path: {})
-    return hashlib.sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()[:12]
+    """The Helm chart works it out too, so the text is what Go's JSON encoder writes."""
+    entries = {entry["name"]: entry for entry in _entries(policy, namespace, lambda path: {})}
+    return hashlib.sha256(json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:12]
 
 
 def webhook_configurations(
@@ -81,16 +82,14 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
         }
 
     pods, gpu_pod = [_rule("", ["pods"], "CREATE")], {"gpu-pod": conditions.gpu_pod(policy.resources)}
-    kinds = {group: list(resources) for group, resources in WORKLOADS.items()}
-    for workload in policy.source.workloads:
-        kinds[workload.group] = list(dict.fromkeys([*kinds.get(workload.group, ()), workload.resource]))
+    kinds = [*WORKLOADS.items(), *((workload.group, [workload.resource]) for workload in policy.source.workloads)]
     when_down = "Fail" if policy.enforces else "Ignore"
     entries = [
         entry("place", pods, gpu_pod, "/mutate", timeoutSeconds=10, reinvocationPolicy="IfNeeded"),
         entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy=when_down),
         entry(
             "workloads",
-            [_rule(group, resources, "CREATE", "UPDATE") for group, resources in kinds.items()],
+            [_rule(group, resources, "CREATE", "UPDATE") for group, resources in kinds],
             {"applied-by-someone": conditions.APPLIED_BY_SOMEONE},
         ),
         entry(

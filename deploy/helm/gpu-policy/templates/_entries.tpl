@@ -1,0 +1,349 @@
+{{- /* Written by `make deploy`, from dev/chart/. */}}
+{{- define "gpu-policy.MutatingWebhookConfiguration" }}
+{{- $policy := include "gpu-policy.policy" . | fromJson }}
+- name: place.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /mutate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE"]
+      resources: ["pods"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  reinvocationPolicy: IfNeeded
+  matchConditions:
+    - name: gpu-pod
+      {{- if $policy.gpuResources }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            (name.lowerAscii() in {{ include "gpu-policy.spellings" $policy }} || name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)')))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- else }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- end }}
+# This line keeps the newline that ends the last expression, and so the digest.
+{{- end }}
+{{- define "gpu-policy.ValidatingWebhookConfiguration" }}
+{{- $policy := include "gpu-policy.policy" . | fromJson }}
+- name: pods.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  {{- if $policy.enforces }}
+  failurePolicy: Fail
+  {{- else }}
+  failurePolicy: Ignore
+  {{- end }}
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE"]
+      resources: ["pods"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: gpu-pod
+      {{- if $policy.gpuResources }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            (name.lowerAscii() in {{ include "gpu-policy.spellings" $policy }} || name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)')))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- else }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- end }}
+- name: workloads.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["replicationcontrollers"]
+    - apiGroups: ["apps"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["deployments", "replicasets", "statefulsets", "daemonsets"]
+    - apiGroups: ["batch"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["jobs", "cronjobs"]
+    - apiGroups: ["batch.volcano.sh"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["jobs", "cronjobs"]
+    - apiGroups: ["kubeflow.org"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["pytorchjobs", "tfjobs", "mpijobs", "xgboostjobs", "paddlejobs", "jaxjobs", "notebooks"]
+    - apiGroups: ["trainer.kubeflow.org"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["trainjobs", "trainingruntimes", "clustertrainingruntimes"]
+    - apiGroups: ["ray.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["rayclusters", "rayjobs", "rayservices"]
+    - apiGroups: ["jobset.x-k8s.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["jobsets"]
+    - apiGroups: ["leaderworkerset.x-k8s.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["leaderworkersets"]
+    - apiGroups: ["argoproj.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["workflows", "workflowtemplates", "clusterworkflowtemplates", "cronworkflows", "rollouts"]
+    - apiGroups: ["serving.kserve.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["inferenceservices", "llminferenceservices", "servingruntimes", "clusterservingruntimes"]
+    - apiGroups: ["serving.knative.dev"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["services"]
+    - apiGroups: ["sparkoperator.k8s.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["sparkapplications"]
+    {{- range $policy.workloads }}
+    - apiGroups: {{ list .group | toJson }}
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: {{ list .resource | toJson }}
+    {{- end }}
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: applied-by-someone
+      expression: |
+        !has(object.metadata.deletionTimestamp) &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+- name: other-pods.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE"]
+      resources: ["pods"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: takes-cards-otherwise
+      expression: |
+        size(object.spec.?resourceClaims.orValue([])) > 0 ||
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES') ||
+          c.?resources.?limits.orValue({}).exists(name, name.startsWith('deviceclass.resource.kubernetes.io/')))
+    - name: ordinary-pod
+      {{- if $policy.gpuResources }}
+      expression: |
+        !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            (name.lowerAscii() in {{ include "gpu-policy.spellings" $policy }} || name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)')))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$'))
+      {{- else }}
+      expression: |
+        !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$'))
+      {{- end }}
+- name: pod-updates.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  {{- if $policy.enforces }}
+  failurePolicy: Fail
+  {{- else }}
+  failurePolicy: Ignore
+  {{- end }}
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["UPDATE"]
+      resources: ["pods"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: request-changes
+      expression: |
+        !has(oldObject.spec.nodeName) && (
+        ['aliyun.com/gpu-count'].exists(key,
+          object.metadata.?labels[?key].orValue('') != oldObject.metadata.?labels[?key].orValue('')) ||
+        ['gpu-fraction', 'gpu-memory', 'nvidia.com/use-gputype', 'gpu-fraction-num-devices'].exists(key,
+          object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue('')))
+    - name: gpu-pod
+      {{- if $policy.gpuResources }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            (name.lowerAscii() in {{ include "gpu-policy.spellings" $policy }} || name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)')))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- else }}
+      expression: |
+        (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      {{- end }}
+- name: ephemeral-containers.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["UPDATE"]
+      resources: ["pods/ephemeralcontainers"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: takes-cards
+      expression: |
+        object.spec.?ephemeralContainers.orValue([]).exists(c, c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES'))
+- name: policy.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["configmaps"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: In
+        values:
+          - {{ $.Release.Namespace | toJson }}
+  matchConditions:
+    - name: the-policy
+      expression: request.name == 'gpu-policy'
+{{- if ne (get $policy.checks "node-mode-switch" | default "ignore") "ignore" }}
+- name: nodes.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /validate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["UPDATE"]
+      resources: ["nodes"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: mode-label-changes
+      expression: |
+        ['ack.node.gpu.schedule'].exists(key,
+          object.metadata.?labels[?key].orValue('') != oldObject.metadata.?labels[?key].orValue(''))
+{{- end }}
+# This line keeps the newline that ends the last expression, and so the digest.
+{{- end }}

@@ -1,0 +1,14 @@
+{{- /* Written by `make deploy`, from dev/chart/. */}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: gpu-policy
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels: {{ merge (dict "app.kubernetes.io/name" "gpu-policy") ($.Values.commonLabels | default dict) | toJson }}
+  {{- with merge (dict) ($.Values.commonAnnotations | default dict) }}
+  annotations: {{ . | toJson }}
+  {{- end }}
+data:
+  policy.yaml: |
+    {{- toYaml $.Values.policy | nindent 4 }}

@@ -1,0 +1,127 @@
+"""The life of an install: by Helm from start to end, and from the first release's manifests to the chart."""
+
+import json
+import re
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dev.process import wait_for
+from tests.builders import pod
+from tests.cluster.helpers import FLEET, namespace, refusal
+from tests.cluster.installed import HOME, Install, forbidding, manifests
+from tests.helm import CHART, helm
+
+FIRST_INSTALL = Path(__file__).with_name("first-install.yaml")
+RESTRICTED = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+IMAGE = {"repository": "example.com/gpu-policy", "tag": "1"}
+NO_T4 = json.loads(forbidding("t4"))
+# It changes the entries, their conditions and the rights.
+CHANGED = json.loads(forbidding("l4")) | {
+    "exempt": {"namespaces": ["monitoring"]},
+    "gpuResources": ["example.com/accel"],
+    "workloads": [{"group": "apps", "resource": "deployments"}, {"group": "example.com", "resource": "trainers"}],
+    "checks": {"node-mode-switch": "warn"},
+    "ignoreSources": ["karpenter"],
+}
+
+
+@pytest.fixture
+def install(plane):
+    plane.kubectl("create", "-f", FLEET)
+    with ExitStack() as stack:
+        yield Install(plane, stack)
+
+
+@pytest.fixture
+def release(install, tmp_path):
+    """Runs Helm on the chart, changed only to name the proxy in place of the Service."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    entries = chart / "templates/_entries.tpl"
+    text = re.sub(r"service:\n.*\n.*\n +path: ", f"url: {install.url}", entries.read_text())
+    assert "service:" not in text
+    entries.write_text(text)
+
+    def run(command, policy, *flags, check=True):
+        values = {"image": IMAGE, "policy": policy}
+        return helm(command, "gpu-policy", chart, *HOME, *flags, values=values, plane=install.plane, check=check)
+
+    return run
+
+
+def wait_until_forbidden(install, model):
+    asking = pod(annotations={"gpu-policy/models": model})
+    wait_for(lambda: "forbidden-model" in (refusal(install.plane, asking) or ""), "the policy")
+
+
+def entries(install):
+    found = install.plane.api.find("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/gpu-policy")
+    return {hook["name"].partition(".")[0] for hook in found["webhooks"]}
+
+
+def test_helm_installs_upgrades_rolls_back_and_uninstalls(install, release):
+    plane = install.plane
+    plane.apply(namespace("gpu-policy", **RESTRICTED))
+    assert release("install", NO_T4).stderr == ""  # where Pod Security would warn
+    assert refusal(plane, {"metadata": {"name": "a", "namespace": "gpu-policy"}, "spec": install.pod_spec()}) is None
+    install.start()
+    install.wait_until_in_step()
+    wait_until_forbidden(install, "t4")
+    assert install.troubles() == []
+    secret = install.secret()
+
+    with install.under_load():
+        release("upgrade", CHANGED)
+        wait_until_forbidden(install, "l4")
+        install.wait_until_in_step()
+        assert "nodes" in entries(install)
+        assert install.bundles() == {secret["ca.crt"]}
+
+        refused = release("upgrade", json.loads(forbidding("t44")), check=False)
+        assert refused.returncode == 1
+        assert "[invalid-policy]" in refused.stderr
+
+        helm("rollback", "gpu-policy", "1", *HOME, plane=plane)
+        wait_until_forbidden(install, "t4")
+        install.wait_until_in_step()
+        assert "nodes" not in entries(install)
+    assert (install.secret(), install.bundles()) == (secret, {secret["ca.crt"]})
+
+    helm("uninstall", "gpu-policy", *HOME, plane=plane)
+    kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,clusterrolebindings"
+    assert "gpu-policy" not in plane.kubectl("get", f"{kinds},priorityclasses", "--output=name").stdout
+    wait_for(lambda: refusal(plane, pod(annotations={"gpu-policy/models": "t4"})) is None, "admission to stop")
+
+
+def test_helm_does_not_install_into_the_default_namespace(install, release):
+    assert "a namespace of its own" in release("install", NO_T4, "--namespace=default", check=False).stderr
+    assert install.bundles() == set()
+
+
+def test_the_first_release_upgrades_to_the_manifests_and_then_moves_to_the_chart(install, release):
+    """Today's code stands in for that release's replicas, which is also how a new image starts under old manifests."""
+    install.apply(list(yaml.safe_load_all(FIRST_INSTALL.read_text())))
+    install.start()
+    wait_for(lambda: "registration-out-of-step" in [line["event"] for line in install.troubles()], "the advice")
+    secret = install.secret()
+
+    with install.under_load():
+        install.apply(manifests(json.dumps(CHANGED)))
+        wait_until_forbidden(install, "l4")
+        install.wait_until_in_step()
+        before = install.pod_spec()
+
+        # As docs/helm.md has it.
+        client_side = [] if helm("version", "--short").stdout.startswith("v3.") else ["--server-side=false"]
+        release("install", CHANGED, "--take-ownership", *client_side)
+        assert install.pod_spec() == before
+
+        # Helm now owns what kubectl applied, so it can take an entry away.
+        release("upgrade", NO_T4)
+        wait_until_forbidden(install, "t4")
+        install.wait_until_in_step()
+        assert "nodes" not in entries(install)
+    assert (install.secret(), install.bundles()) == (secret, {secret["ca.crt"]})
