@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 63aed413cf96
+    gpu-policy/registration: dd1eb0dc1a19
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -57,7 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 63aed413cf96
+    gpu-policy/registration: dd1eb0dc1a19
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -189,6 +189,7 @@ webhooks:
     - rayclusters
     - rayjobs
     - rayservices
+    - raycronjobs
   - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
@@ -207,6 +208,15 @@ webhooks:
     - UPDATE
     resources:
     - leaderworkersets
+  - apiGroups:
+    - disaggregatedset.x-k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - disaggregatedsets
   - apiGroups:
     - argoproj.io
     apiVersions:
@@ -250,6 +260,7 @@ webhooks:
     - UPDATE
     resources:
     - sparkapplications
+    - scheduledsparkapplications
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name

@@ -48,10 +48,10 @@ def workload(kind, name, template, **spec):
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": {"template": body, **spec}}
 
 
-def define_kind(plane, group, kind, scope="Namespaced"):
+def define_kind(plane, group, kind, scope="Namespaced", version="v1"):
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
     spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
     name = f"{plural}.{group}"
     plane.apply(
@@ -62,7 +62,7 @@ def define_kind(plane, group, kind, scope="Namespaced"):
             "spec": spec,
         }
     )
-    wait_for(lambda: plane.api.find(f"/apis/{group}/v1/{plural}"), f"{kind} to be served")
+    wait_for(lambda: plane.api.find(f"/apis/{group}/{version}/{plural}"), f"{kind} to be served")
 
 
 @contextmanager

@@ -140,7 +140,7 @@ def test_a_file_that_a_kustomization_lists_as_a_patch_is_a_fragment(tmp_path, li
 def test_a_cluster_wide_template_meets_only_the_rules_for_every_namespace(match, allowed):
     runtime = workload("ClusterServingRuntime", "serving.kserve.io/v1alpha1", pod(limits={GPU: 2})["spec"])
 
-    assert judged(runtime, **rule(match=match, maxGpusPerPod=1)).allowed == allowed
+    assert said(judged(runtime, **rule(match=match, maxGpusPerPod=1))) == ([] if allowed else ["warning too-many-gpus"])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def test_the_message_names_the_quota_its_limit_and_what_is_asked():
     assert dotted(finding.field) == f"spec.template.spec.containers[0].resources.limits[{GPU}]"
 
 
-@pytest.mark.parametrize("obj", [job(gpus(4), pods=50), deployment(gpus(4), replicas=3), gpus(4)])
+@pytest.mark.parametrize("obj", [job(gpus(4), pods=8), deployment(gpus(4), replicas=3), gpus(4)])
 def test_pods_that_can_run_in_turn_count_one_at_a_time(obj):
     assert outcome(obj, quota({CARDS: 4, "pods": 1})) == []
     assert outcome(obj, quota({CARDS: 3})) == REFUSED

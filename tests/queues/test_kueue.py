@@ -68,8 +68,8 @@ def test_one_pod_set_takes_one_flavor_and_two_may_take_two():
 
 
 def test_pod_sets_on_the_same_flavors_add_up():
-    on_a = gpus(6, nodeSelector={"pool": "a"})
-    assert "flavor a gives at most 8" in message(pytorch_job(on_a, on_a, labels=IN_Q), *queue(group(a=8, b=8)))
+    on_a = gpus(4, nodeSelector={"pool": "a"})
+    assert "flavor a gives at most 6" in message(pytorch_job(on_a, on_a, labels=IN_Q), *queue(group(a=6, b=8)))
     assert outcome(pytorch_job(gpus(6), gpus(6), labels=IN_Q), *queue(group(a=8, b=2))) == REFUSED
 
 

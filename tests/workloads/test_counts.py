@@ -19,6 +19,8 @@ from webhook.workloads.workload import read_workload
 PARTIAL = {"kueue.x-k8s.io/job-min-parallelism": "2"}
 PARTITIONS = {"totalPartitions": 4, "partitionSize": 2, "minPartitions": 1}
 STAGES = {"replicatedJobs": [{"replicas": 2, "template": job(parallelism=3)}]}
+ROLES = {"slices": 2, "roles": [{"spec": leader_worker_set(2, 3)["spec"]}]}
+NIGHTLY = {"jobTemplate": ray_job(group(2))["spec"]}
 
 # The gang, then for each template: the pods at once, the least, and Kueue's count.
 CASES = {
@@ -31,11 +33,15 @@ CASES = {
     "master and workers": (pytorch_job(3), 4, [(1, 1, 1), (3, 3, 3)]),
     "elastic": (pytorch_job(3, elasticPolicy={"minReplicas": 2}), 2, [(1, 0, 1), (3, 0, 3)]),
     "elastic with no bounds": (pytorch_job(3, elasticPolicy={}), 3, [(1, 0, 1), (3, 0, 3)]),
-    "a count that is filled in later": (pytorch_job("${n}"), 0, [(1, 1, 1), (1, 1, 1)]),
+    "a count that is filled in later": (pytorch_job("${n}"), 0, [(1, 1, 1), (1, 1, 0)]),
     "each task's minimum": (volcano_job(group(2), group(4, minAvailable=1)), 3, [(2, 2, 1), (4, 1, 1)]),
     "any three pods": (volcano_job(group(2), group(4), minAvailable=3), 3, [(2, 0, 1), (4, 0, 1)]),
     "one partition": (volcano_job(group(8, partitionPolicy=PARTITIONS)), 2, [(8, 2, 1)]),
     "a task that cannot be read": (volcano_job(group(4), {"replicas": 4}, minAvailable=4), 0, [(4, 1, 1)]),
+    "another scheduler": (volcano_job(group(4), schedulerName="default-scheduler"), 0, [(4, 1, 1)]),
+    "tasks in turn": (volcano_job(group(1), group(4, dependsOn={"name": ["a"]})), 0, [(1, 1, 1), (4, 1, 1)]),
+    "slices": (workload("DisaggregatedSet", "disaggregatedset.x-k8s.io/v1", ROLES), 0, [(12, 1, 3)]),
+    "a RayCronJob": (workload("RayCronJob", "ray.io/v1", NIGHTLY), 3, [(1, 1, 1), (2, 2, 2)]),
     "the leader is like a worker": (leader_worker_set(5, 3), 3, [(15, 3, 3)]),
     "a leader of its own": (leader_worker_set(5, 3, leaderTemplate=template()), 3, [(10, 2, 2), (5, 1, 1)]),
     "no groups": (leader_worker_set(0, 3), 0, [(0, 0, 0)]),

@@ -37,6 +37,12 @@ def _in_todays_circumstances(before: Workload, now: Workload) -> Workload:
         template.owned = False
         if same := today.get(template.path):
             template.dormant, template.queued = same.dormant, same.queued
+    counts = {pod_set.template.path: pod_set for pod_set in now.pod_sets}
+    if not any(pod_set.at_once for pod_set in before.pod_sets):
+        before.gang = now.gang
+        before.pod_sets = tuple(
+            counts.get(old.template.path, old)._replace(template=old.template) for old in before.pod_sets
+        )
     return before
 
 
@@ -59,7 +65,7 @@ def _forgive_old_errors(verdicts: list[Verdict], now: Workload, before: Workload
             continue
         earlier, elsewhere = old_templates.get(template.path), places[_content(template)]
         forgiven = (
-            len(elsewhere) > (template.path in elsewhere)  # it moved in a list: other field paths, but no new error
+            (elsewhere and template.path not in elsewhere)  # it moved in a list: other field paths, but no new error
             or before.too_large
             or (earlier and template.path not in old_errors)  # there was no time to judge what it was
             or (earlier and suspension_changes and _authors_part(earlier) == _authors_part(template))

@@ -6,6 +6,7 @@ from typing import Any
 
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.engine.training_runtimes import with_runtime
 from webhook.engine.verdict import Verdict
 from webhook.files.document import Document, InputError
 from webhook.files.kustomize import Patches
@@ -108,7 +109,8 @@ def _results(
     engine: Engine, found: Iterable[tuple[Document, Workload]], namespaces: dict[str, dict[str, str]]
 ) -> Iterator[Result]:
     for document, workload in found:
+        whole = with_runtime(workload, engine.fleet.snapshot)
         for verdict in engine.judge_workload(workload, namespaces):
             template = verdict.template
             if template and verdict.is_reported:
-                yield Result(document, workload, template, verdict, engine)
+                yield Result(document, whole, template, verdict, engine)

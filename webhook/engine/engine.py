@@ -19,7 +19,8 @@ from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placements
 from webhook.engine.placement.reservations import make_fence
 from webhook.engine.rules import Matched, match_rules
-from webhook.engine.verdict import Verdict
+from webhook.engine.training_runtimes import with_runtime
+from webhook.engine.verdict import Verdict, as_written
 from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
@@ -58,6 +59,7 @@ class Engine:
         """A verdict for each template, with the findings on the whole. A Pod is a workload of one."""
         if workload.namespace in self.exempt:
             return [Verdict([]).on(template) for template in workload.templates]
+        workload = with_runtime(workload, self.fleet.snapshot)
         judged = JudgedWorkload(workload, [], self.policy, self.fleet)
         for template in workload.templates:
             if out_of_time():
@@ -67,7 +69,7 @@ class Engine:
             return judged.cut_short(workload.too_large)
         for check in ON_WORKLOAD:
             for verdict, finding in list(check(judged)):
-                verdict.findings += modes.apply_mode([finding], self.policy)
+                verdict.findings += as_written(modes.apply_mode([finding], self.policy), verdict.template)
         return judged.verdicts
 
     def judge(self, template: Template, namespace_labels: Labels | None, final: bool = False) -> Verdict:

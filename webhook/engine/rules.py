@@ -21,7 +21,9 @@ def match_rules(policy: Policy, pod: Pod, namespace_labels: Mapping[str, str] | 
         return Matched(owns=policy.reservations)
 
     def applies(match: Match, too_early: bool) -> bool | None:
-        if not pod.built_in and any(r.key not in pod.labels and operator_may_add(r.key) for r in match.pod_selector):
+        if not pod.built_in and any(
+            r.key not in pod.labels and (pod.partial or operator_may_add(r.key)) for r in match.pod_selector
+        ):
             return too_early
         return (too_early and not pod.namespace) or match.applies(pod.namespace, namespace_labels, pod.labels)
 

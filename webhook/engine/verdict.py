@@ -11,6 +11,20 @@ from webhook.kube.fields import Json
 from webhook.workloads.templates import Template
 
 
+def as_written(findings: list[Finding], template: Template | None) -> list[Finding]:
+    """With the author's own field paths. A template of which no pod may ever be made refuses nothing."""
+    if not (template and (template.origins or template.tentative)):
+        return [*findings]
+    return [
+        finding._replace(
+            field=template.written_at(finding.field),
+            culprit=template.written_at(finding.culprit),
+            severity="warning" if template.tentative and finding.severity == "error" else finding.severity,
+        )
+        for finding in findings
+    ]
+
+
 @dataclass(slots=True)
 class Verdict:
     findings: list[Finding]
@@ -22,7 +36,8 @@ class Verdict:
 
     def on(self, template: Template) -> "Verdict":
         """For one of the many templates that give the same pod."""
-        return Verdict([*self.findings], self.pod, self.mutation, self.fit, self.lacks_namespace, template)
+        findings = as_written(self.findings, template)
+        return Verdict(findings, self.pod, self.mutation, self.fit, self.lacks_namespace, template)
 
     @property
     def allowed(self) -> bool:

@@ -10,6 +10,7 @@ from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.launch import NotLaunched
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.kube.pod import Constraints
 from webhook.text import listed
 
 R = TypeVar("R", bound=Reason)
@@ -73,12 +74,16 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet
         if (nodes := possible & members) and not (name and origin is REMEMBERED):
             return nodes, origin.doubt.format(fleet.describe(nodes))
 
-    if info.pod.dormant:
-        return NO_NODES, info.pod.dormant
+    return NO_NODES, info.pod.dormant or unknown_nodes(fleet, info.constraints)
+
+
+def unknown_nodes(fleet: Fleet, constraints: Constraints) -> str:
+    """Why there may be a node for the pod that is no candidate."""
+    name = constraints.node_name
     if fleet.node_pools.problems and not name:
-        return NO_NODES, f"{fleet.node_pools.problems[0]}, so Karpenter may add a node that takes it"
+        return f"{fleet.node_pools.problems[0]}, so Karpenter may add a node that takes it"
     if fleet.open_ended and not name:
-        return NO_NODES, f"{fleet.autoscaler} may add a node that takes it"
+        return f"{fleet.autoscaler} may add a node that takes it"
     if unread := fleet.snapshot.unread_suppliers:
-        return NO_NODES, f"the source {listed(unread)} cannot be read, and may have a node that takes it"
-    return NO_NODES, "" if name else fleet.node_pools.unlisted_size(info.constraints.requirements)
+        return f"the source {listed(unread)} cannot be read, and may have a node that takes it"
+    return "" if name else fleet.node_pools.unlisted_size(constraints.requirements)

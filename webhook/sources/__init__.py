@@ -3,7 +3,17 @@
 The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow from that list.
 """
 
-from webhook.sources import cluster_autoscaler, daemonsets, dra, karpenter, queues, quotas, runtime_classes, volumes
+from webhook.sources import (
+    cluster_autoscaler,
+    daemonsets,
+    dra,
+    karpenter,
+    queues,
+    quotas,
+    runtime_classes,
+    training_runtimes,
+    volumes,
+)
 
 SOURCES = (
     karpenter.SOURCE,
@@ -14,4 +24,5 @@ SOURCES = (
     volumes.SOURCE,
     daemonsets.SOURCE,
     queues.SOURCE,
+    training_runtimes.SOURCE,
 )

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.kube.fields import FieldPath, Json, dig, text_at
+from webhook.workloads.composed import ComposedPod, Place
 from webhook.workloads.fragments import has_directive, lacks_image, what_it_sets
+from webhook.workloads.kinds import KINDS
+from webhook.workloads.kinds.kind import Count, Kind
 from webhook.workloads.limits import MAX_TEMPLATES, NESTED, Budget, TooLarge
 from webhook.workloads.pod_labels import labels_added_by_kubernetes
 
@@ -56,10 +59,21 @@ class Template:
     dormant: str = ""  # why its pods need no node of this cluster now
     added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
     outer_metadata: list[tuple[FieldPath, Json]] = field(default_factory=list)
+    count: Count | None = None  # None where its kind does not tell
+    tentative: str = ""  # why no pod may ever be made of it as it is written, so that its errors only warn
+    holder: FieldPath = ()  # of a composed spec: the mapping that stands for the pod
+    origins: dict[FieldPath, FieldPath] = field(default_factory=dict)  # of the parts of a composed spec
 
     @property
     def title(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+    def written_at(self, path: FieldPath) -> FieldPath:
+        """Where the author wrote a field of the pod."""
+        for length in range(len(path) if self.origins else 0, 0, -1):
+            if origin := self.origins.get(path[:length]):
+                return (*origin, *path[length:])
+        return path
 
     def as_pod(self) -> Json:
         """The Pod that a patch applies to."""
@@ -113,21 +127,37 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
     budget = Budget()  # for the templates: what several of them share is read once for each
     built_in, owned = group in _BUILT_IN_GROUPS and bool(kind), controller_of(metadata) is not None
     added_labels = labels_added_by_kubernetes(obj) if built_in else {}
+    known = KINDS.get((group, kind)) or Kind(group, kind)
     found: list[Template] = []
-    for path, value, parents in _search(obj, roots, group in _VERBATIM_GROUPS):
+    for path, value, parents, composed in _pod_specs(obj, roots, known):
         if len(found) == MAX_TEMPLATES:
             raise TooLarge(f"it has more than {MAX_TEMPLATES:,} pod templates")
-        budget.spend_on(value)
+        budget.spend_on([value, composed and composed.metadata])
         budget.spend(sum(_cost_of_surrounding(parent) for _, parent in parents))
         template = Template(kind, namespace, name, path, value, None, (*path[:-1], "metadata"))
         template.built_in, template.owned, template.added_labels = built_in, owned, added_labels
-        template.resources_only = not _is_pod_spec(value)
+        template.resources_only = not (composed or _is_pod_spec(value))
         template.partial = template.resources_only or not kind or group in _COMPLETING_GROUPS
         if fragment or lacks_image(value) or has_directive(value):
             template.partial, template.spec = True, what_it_sets(value)
+        template.count = known.count_at(composed.holder if composed else path, obj)
+        template.tentative = known.tentative(obj) if known.tentative else ""
         _read_surroundings(template, parents)
+        if composed:
+            _read_composed(template, composed)
+        if template.tentative:
+            template.dormant, template.count = template.tentative, Count(0, 0, 0)
         found.append(template)
     return found
+
+
+def _read_composed(template: Template, composed: ComposedPod) -> None:
+    template.metadata, template.metadata_path = composed.metadata, composed.metadata_path
+    template.origins, template.holder = composed.origins, composed.holder
+    template.partial, template.tentative = True, template.tentative or composed.tentative
+    template.queued = template.queued or _is_queued(composed.metadata)
+    if composed.has_runtime:
+        template.outer_metadata = []  # KServe copies it, and a TrainJob's place for it depends on the release
 
 
 def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -> Template:
@@ -150,6 +180,31 @@ def gates(spec: Json) -> list[Any]:
 
 
 _Parents = list[tuple[FieldPath, Json]]
+
+
+def _pod_specs(
+    obj: Json, roots: list[str], kind: Kind
+) -> Iterator[tuple[FieldPath, Json, _Parents, ComposedPod | None]]:
+    """Those that the kind composes, then whatever else has the shape."""
+    taken: set[FieldPath] = set()
+    wholes: set[FieldPath] = set()
+    for pod in kind.compose(Place(obj)) if kind.compose else ():
+        taken.update(pod.origins.values())
+        wholes.update((pod.holder, pod.path))
+        yield pod.path, pod.spec, list(mappings_along(obj, pod.holder)), pod
+    for path, value, parents in _search(obj, roots, kind.group in _VERBATIM_GROUPS):
+        if path not in wholes and path[:-1] not in taken:
+            yield path, value, parents, None
+
+
+def mappings_along(obj: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
+    """From the object down to the end of the path, as far as it exists."""
+    value: Any = obj
+    yield (), obj
+    for depth, key in enumerate(path, 1):
+        value = value[key] if isinstance(value, list) and isinstance(key, int) else dig(value, str(key))
+        if isinstance(value, dict):
+            yield path[:depth], value
 
 
 def _search(obj: Json, roots: list[str], verbatim: bool) -> Iterator[tuple[FieldPath, Json, _Parents]]:
@@ -229,13 +284,15 @@ def _read_surroundings(template: Template, parents: _Parents) -> None:
         template.metadata, template.metadata_path = root.get("metadata"), ("metadata",)
     elif propagates:
         template.metadata = _layered(root.get("metadata"), template.metadata)
+    if template.count and not template.count.at_once:
+        template.dormant = "it is scaled to zero"
     for path, parent in parents:
         metadata = parent.get("metadata")
         template.queued = template.queued or _is_queued(metadata)
         if isinstance(metadata, dict) and metadata is not template.metadata and not propagates:
             template.outer_metadata.append(((*path, "metadata"), metadata))
         unstated = parent.get("minReplicas") if "groupName" in parent else None  # a Ray group starts at its minimum
-        if parent.get("replicas", unstated) == 0 or parent.get("parallelism") == 0:
+        if not template.count and (parent.get("replicas", unstated) == 0 or parent.get("parallelism") == 0):
             template.dormant = "it is scaled to zero"
         manager = text_at(parent, "managedBy") or text_at(parent, "runPolicy", "managedBy")
         if manager and manager not in _LOCAL_CONTROLLERS:

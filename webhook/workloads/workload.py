@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webhook.kube.fields import Json, text_at
 from webhook.workloads.kinds import KINDS
-from webhook.workloads.kinds.kind import Count, Kind, Uncounted, independent
+from webhook.workloads.kinds.kind import Kind, Uncounted
 from webhook.workloads.limits import TooLarge
 from webhook.workloads.templates import Template, group_of, name_of, namespace_of, read_templates
 
@@ -30,6 +30,8 @@ class Workload:
     pod_sets: tuple[PodSet, ...] = ()
     gang: int = 0  # the least pods that must all run at once; 0 if it is no gang
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
+    staged: bool = False  # its pod sets may run one after another
+    fragment: bool = False
     too_large: str = ""  # why it was not read
 
     @property
@@ -38,7 +40,7 @@ class Workload:
 
     @property
     def is_judged(self) -> bool:
-        return bool(self.pod_sets or self.too_large)
+        return bool(self.pod_sets or self.too_large) or self.kind == "TrainJob"  # its runtime may give it pods
 
     @property
     def templates(self) -> list[Template]:
@@ -61,43 +63,40 @@ class Workload:
 
 def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> Workload:
     """`fragment` says that the object is known to be a patch."""
-    workload = Workload(obj, text_at(obj, "kind"), namespace_of(obj, default_namespace), name_of(obj))
+    workload = Workload(
+        obj, text_at(obj, "kind"), namespace_of(obj, default_namespace), name_of(obj), fragment=fragment
+    )
     try:
         templates = read_templates(obj, default_namespace, fragment)
     except TooLarge as error:
         workload.too_large = str(error)
         return workload
-    workload.pod_sets = tuple(PodSet(template, *independent(0 if template.dormant else 1)) for template in templates)
-    kind = KINDS.get((group_of(obj), workload.kind))
-    if kind and not fragment:  # a patch's base may set any count
+    if len(templates) == 1 and templates[0].is_pod:
+        pods = 0 if templates[0].dormant else 1
+        workload.pod_sets = (PodSet(templates[0], pods, pods, pods),)
+        return workload
+    kind = KINDS.get((group_of(obj), workload.kind)) or Kind("", workload.kind)
+    counts = [template.count for template in templates if template.count]
+    # A patch's base may set any count.
+    is_patch = fragment or (kind.gang and any(template.partial for template in templates))
+    if kind.gang and not is_patch:
         with suppress(Uncounted):
-            _count(workload, kind)
+            workload.gang = kind.gang(obj, counts)
+    workload.staged = kind.staged
+    workload.queued_whole = kind.queued_whole and bool(counts) and not is_patch
+    # A gang that is smaller than its sets' minimums together is made of any of its pods.
+    anyone = workload.gang < sum(count.least for count in counts)
+    workload.pod_sets = tuple(_pod_set(template, workload, anyone) for template in templates)
     return workload
 
 
-def _count(workload: Workload, kind: Kind) -> None:
-    counts = [_count_of(template, kind, workload.object) for template in workload.templates]
-    known = [count for count in counts if count]
-    gang = kind.gang(workload.object, known) if kind.gang else 0
-    # A gang that is smaller than its sets' minimums together is made of any of its pods.
-    anyone = gang < sum(count.least for count in known)
-    pod_sets = []
-    for pod_set, count in zip(workload.pod_sets, counts, strict=True):
-        if count is None:
-            count = Count(0, 0, 0) if gang else Count(*pod_set[1:])._replace(queued=0 if known else pod_set.queued)
-        elif anyone:
-            count = count._replace(least=0 if gang else min(count.least, 1))
-        pod_sets.append(PodSet(pod_set.template, *count))
-    workload.pod_sets, workload.gang, workload.queued_whole = tuple(pod_sets), gang, kind.queued_whole and bool(known)
-
-
-def _count_of(template: Template, kind: Kind, obj: Json) -> Count | None:
-    for pods in kind.pods:
-        to_holder = pods.holder.split(".") if pods.holder else []
-        steps = to_holder + (pods.spec.split(".") if pods.spec else [])
-        if len(steps) == len(template.path) and all(a in ("*", b) for a, b in zip(steps, template.path, strict=True)):
-            holder: Any = obj
-            for step in template.path[: len(to_holder)]:
-                holder = holder[step]
-            return pods.counter(holder, obj) if isinstance(holder, dict) else None
-    return None
+def _pod_set(template: Template, workload: Workload, anyone: bool) -> PodSet:
+    if template.count is None:
+        pods = 0 if template.dormant or workload.gang else 1
+        return PodSet(template, pods, pods, 0 if workload.queued_whole else pods)
+    at_once, least, queued = template.count
+    if not workload.gang:
+        least = min(at_once, 1)
+    elif anyone:
+        least = 0
+    return PodSet(template, at_once, least, queued)

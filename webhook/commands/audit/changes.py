@@ -11,13 +11,15 @@ from webhook.commands.audit.reach import Reach, differences, reach_of, ways_of
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.placement.placement import rule_filter
-from webhook.engine.verdict import Verdict
+from webhook.engine.verdict import Verdict, as_written
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
 from webhook.text import counted, listed, printable, quote
 from webhook.workloads.owners import Ref
 from webhook.workloads.pod import Pod
+from webhook.workloads.templates import Template
+from webhook.workloads.workload import Workload
 
 ChangeType = Literal["refused", "forbidden-card", "moved", "warned", "admitted"]
 
@@ -71,9 +73,11 @@ class Auditor:
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
 
     def audit(self, ref: Ref, owner: Owner) -> Outcome:
-        templates = [self._compare(template) for template in owner.templates]
+        written = {template.path: template for workload in owner.workloads for template in workload.templates}
+        templates = [self._compare(template, written=written.get(template.path)) for template in owner.templates]
         starts = templates + [self._pod(spec) for spec in dict.fromkeys(p.spec for p in owner.pods if not p.templated)]
-        changes = [change for judged in starts for change in judged.findings]
+        wholes = list(map(self._compare_whole, owner.workloads))
+        changes = [change for judged in starts + wholes for change in judged.findings]
         on_forbidden, already = self._on_forbidden_cards(owner.pods, ref.namespace)
         if any(change.type == "refused" for change in changes):
             moving = []
@@ -83,7 +87,7 @@ class Auditor:
             pods = map(self._pod, dict.fromkeys(pod.spec for pod in owner.pods))
             moving = [pod for pod in pods if not any(self._same(pod.before, t.after) for t in templates)]
         changes += [*on_forbidden, *(change for judged in moving for change in judged.moves)]
-        already = already or any(judged.refused_already for judged in starts)
+        already = already or any(judged.refused_already for judged in starts + wholes)
         return Outcome(ref, len(owner.pods), list(dict.fromkeys(changes)), already)
 
     def _judge(self, engine: Engine, template: Pod) -> Verdict:
@@ -91,6 +95,25 @@ class Auditor:
         if verdict.lacks_namespace:
             self.unlabelled_namespaces.add(template.namespace)
         return verdict
+
+    def _compare_whole(self, workload: Workload) -> _Judged:
+        new = self._on_the_whole(self._new, workload)
+        old = self._on_the_whole(self._baseline, workload) if self._baseline else Verdict([])
+        # That the whole is no longer refused may only mean that one of its pods now is.
+        changes = [change for change in self._findings(old, new) if change.type != "admitted" or self._passes(workload)]
+        return _Judged(changes, refused_already=not old.allowed and not new.allowed)
+
+    def _passes(self, workload: Workload) -> bool:
+        return all(verdict.allowed for verdict in self._new.judge_workload(workload, self._namespaces))
+
+    def _on_the_whole(self, engine: Engine, workload: Workload) -> Verdict:
+        """The findings that no template has by itself."""
+        labels, found = self._namespaces.get(workload.namespace), []
+        for verdict in engine.judge_workload(workload, self._namespaces):
+            if verdict.findings and verdict.template:
+                own = engine.judge(verdict.template, labels).findings
+                found += [finding for finding in verdict.findings if finding not in own]
+        return Verdict(found)
 
     def _pod(self, spec: Pod) -> _Judged:
         if spec not in self._pods:
@@ -122,11 +145,11 @@ class Auditor:
     def _same(self, old: Reach | None, new: Reach | None) -> bool:
         return bool(old and new and not any(differences(self._new.fleet, old, new)))
 
-    def _compare(self, template: Pod, running: Pod | None = None) -> _Judged:
+    def _compare(self, template: Pod, running: Pod | None = None, written: Template | None = None) -> _Judged:
         new, judged = self._judge(self._new, template), _Judged()
         old = Verdict([]) if running and not self._baseline else self._judge(self._old, template)
         known = old if self._baseline else Verdict([])
-        judged.findings = list(self._findings(known, new))
+        judged.findings = list(self._findings(*(Verdict(as_written(v.findings, written)) for v in (known, new))))
         judged.refused_already = not known.allowed and not new.allowed
         if new.pod:
             judged.forbidden = tuple((rule, nodes) for rule, nodes in new.pod.placement.ruled_out if rule and running)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from webhook.commands.audit.trimming import Trimmer
 from webhook.engine.engine import Engine
+from webhook.engine.training_runtimes import with_runtime
 from webhook.files.document import Document
 from webhook.fleet.allocation import has_finished
 from webhook.fleet.snapshot import namespace_labels
@@ -13,7 +14,8 @@ from webhook.kube.fields import FrozenMap, Json, MalformedField, dig, text_at
 from webhook.workloads.owners import Owners, Ref, is_pod, ref_of
 from webhook.workloads.pod import Pod
 from webhook.workloads.pod_labels import UNFORESEEN
-from webhook.workloads.templates import controller_of, find_templates, namespace_of
+from webhook.workloads.templates import controller_of, namespace_of
+from webhook.workloads.workload import Workload, read_workload
 
 _ENDINGS = ("Complete", "Completed", "Succeeded", "Failed")
 
@@ -29,6 +31,7 @@ class RunningPod(NamedTuple):
 class Owner:
     templates: list[Pod] = field(default_factory=list)
     pods: list[RunningPod] = field(default_factory=list)
+    workloads: list[Workload] = field(default_factory=list)  # that the templates are of
 
 
 class ObjectsByOwner:
@@ -40,6 +43,7 @@ class ObjectsByOwner:
         self._specs: dict[Pod, Pod] = {}
         self._pods: dict[Ref, RunningPod] = {}
         self._templates: dict[Ref, list[Pod]] = {}
+        self._workloads: dict[Ref, Workload] = {}
 
     def add(self, document: Document) -> None:
         obj = document.value
@@ -51,13 +55,14 @@ class ObjectsByOwner:
             except MalformedField as error:
                 raise document.error(error.path, str(error)) from None
             return
-        templates = find_templates(obj, namespace)
-        self.read += bool(templates)
+        workload = with_runtime(read_workload(obj, namespace), self._engine.fleet.snapshot)
+        self.read += bool(workload.pod_sets)
+        templates = [template for template in workload.templates if not template.tentative]
         specs = [pod for template in templates if (pod := self._trimmer.trim(self._engine.read(template)))]
         if not is_pod(ref):
             self._owners.add(ref, obj)
             if specs and _may_start_pods(obj):
-                self._templates[ref] = specs
+                self._templates[ref], self._workloads[ref] = specs, workload
         elif specs and not has_finished(obj):
             self._owners.add(ref, obj)
             self._add_pod(ref, specs[0])
@@ -78,6 +83,7 @@ class ObjectsByOwner:
             owner = found[chain[-1]]
             if whole.isdisjoint(chain[1:]) if ref in whole else not (owner.pods or owner.templates):
                 owner.templates += (_at_next_start(template, ref.kind, owner.pods) for template in self._templates[ref])
+                owner.workloads.append(self._workloads[ref])
         return dict(sorted(found.items()))
 
 

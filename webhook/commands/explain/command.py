@@ -1,6 +1,7 @@
 """`gpu-policy explain`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import click
 
@@ -21,6 +22,7 @@ from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, state_lines
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
 from webhook.commands.explain.teams import team_lines
+from webhook.commands.explain.whole import whole_of
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
 from webhook.fleet.filters.filter import Addition
@@ -75,12 +77,19 @@ def command(
     report = subjects.judge(engine)
     echo_errors(report)
     explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
-    explanations = map(explainer.explain, progress(report.results, "explaining"))
+    by_workload = [list(results) for _, results in groupby(report.results, lambda result: id(result.workload))]
+    workloads = [(whole_of(each), map(explainer.explain, each)) for each in by_workload]
     if output == "json":
-        errors = errors_json(report)
-        echo_json({"results": [explanation.to_json() for explanation in explanations], "errors": errors})
+        results = [each.to_json() for _, parts in progress(workloads, "explaining") for each in parts]
+        wholes = [whole.to_json() for whole, _ in workloads if whole.worth_showing]
+        echo_json({"results": results, "workloads": wholes, "errors": errors_json(report)})
     elif report.results:
-        click.echo("\n\n".join("\n".join(_lines(each, explainer, engine, binpack)) for each in explanations))
+        sections = (
+            "\n".join(lines)
+            for whole, parts in progress(workloads, "explaining")
+            for lines in (whole.lines(), *(_lines(each, explainer, engine, binpack) for each in parts))
+        )
+        click.echo("\n\n".join(filter(None, sections)))
     elif not report.errors:
         note("the input has no pod spec")
     raise SystemExit(report.exit_status())

@@ -1,12 +1,13 @@
 """The kinds that we know, which are those that the webhook is called on. Any other is searched by shape alone."""
 
-from webhook.workloads.kinds import argo, kserve, kubeflow, kubernetes, leader_worker_set, ray, spark, volcano
+from webhook.workloads.kinds import argo, kserve, kubeflow, kubernetes, leader_worker_set, ray, spark, trainer, volcano
 from webhook.workloads.kinds.kind import Kind
 
 _ALL = (
     *kubernetes.BUILT_IN,
     *volcano.KINDS,
     *kubeflow.KINDS,
+    *trainer.KINDS,
     *ray.KINDS,
     kubernetes.JOB_SET,
     *leader_worker_set.KINDS,

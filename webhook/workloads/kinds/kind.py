@@ -1,9 +1,11 @@
 """The words in which a kind of workload is described."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from webhook.kube.fields import Json, dig
+from webhook.kube.fields import FieldPath, Json, dig
+from webhook.workloads.composed import ComposedPod, Place
 
 _INT32 = 2**31
 
@@ -28,9 +30,9 @@ def together(pods: int) -> Count:
     return Count(pods, pods, pods)
 
 
-def number(holder: Any, field: str, default: int) -> int:
+def number(holder: Any, field: str, default: int | None) -> int:
     value = dig(holder, *field.split("."))
-    if value is None:
+    if value is None and default is not None:
         return default
     if type(value) is not int or not 0 <= value < _INT32:
         raise Uncounted(field)
@@ -54,7 +56,18 @@ class Pods(NamedTuple):
 
     holder: str  # the dotted path of the mapping with its count; * is any key or index
     counter: Counter = replicas()
-    spec: str = "template.spec"  # from the holder
+    spec: str = "template.spec"  # from the holder; empty where the holder itself stands for the pod
+
+    def holder_of(self, path: FieldPath, obj: Json) -> Any:
+        """None unless the path is this place."""
+        to_holder = self.holder.split(".") if self.holder else []
+        steps = to_holder + (self.spec.split(".") if self.spec else [])
+        if len(steps) != len(path) or any(step not in ("*", key) for step, key in zip(steps, path, strict=True)):
+            return None
+        holder: Any = obj
+        for key in path[: len(to_holder)]:
+            holder = holder[key]
+        return holder
 
 
 def all_members(obj: Json, counts: Sequence[Count]) -> int:
@@ -67,7 +80,24 @@ class Kind(NamedTuple):
     pods: tuple[Pods, ...] = ()  # a template anywhere else is found by its shape, and counts as one pod
     gang: Callable[[Json, Sequence[Count]], int] | None = None  # the least members, from its templates' counts
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
+    staged: bool = False  # its pod sets may run one after another
+    compose: Callable[[Place], Iterator[ComposedPod]] | None = None  # its pods, where it has no pod template for them
+    tentative: Callable[[Json], str] | None = None  # why the object makes no pod, if it makes none
+    placement_depth: int | None = None  # from this depth on, a nodeSelector and its like count outside a pod spec too
 
     @property
     def resource(self) -> str:
         return f"{self.name.lower()}s"
+
+    def count_at(self, path: FieldPath, obj: Json) -> Count | None:
+        """None where the object does not tell."""
+        for pods in self.pods:
+            if isinstance(holder := pods.holder_of(path, obj), dict):
+                with suppress(Uncounted):
+                    return pods.counter(holder, obj)
+        return None
+
+
+def runtime(group: str, name: str, placement_depth: int | None = None) -> Kind:
+    why = "a runtime makes no pod, and what uses it may override it"
+    return Kind(group, name, tentative=lambda _: why, placement_depth=placement_depth)

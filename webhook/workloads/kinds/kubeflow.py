@@ -1,4 +1,4 @@
-"""Kubeflow's training jobs, runtimes and notebooks."""
+"""Kubeflow's training operators and notebooks."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,8 @@ from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number,
 
 
 def _torch_world(obj: Json, counts: Sequence[Count]) -> int:
+    if not counts or len(counts) != len(obj["spec"]["pytorchReplicaSpecs"]):
+        return 0  # a role that was not read could make up the number
     everyone = all_members(obj, counts)
     elastic = dig(obj, "spec", "elasticPolicy")
     if elastic is None:
@@ -33,12 +35,4 @@ KINDS = (
     _job("PaddleJob", "paddleReplicaSpecs"),
     _job("JAXJob", "jaxReplicaSpecs"),
     Kind("kubeflow.org", "Notebook", (Pods("spec", one),)),
-    Kind(
-        "trainer.kubeflow.org",
-        "TrainJob",
-        (Pods("spec.trainer", replicas("numNodes"), "resourcesPerNode"),),
-        queued_whole=True,
-    ),
-    Kind("trainer.kubeflow.org", "TrainingRuntime"),
-    Kind("trainer.kubeflow.org", "ClusterTrainingRuntime"),
 )

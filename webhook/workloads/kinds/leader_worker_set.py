@@ -1,33 +1,32 @@
-"""LeaderWorkerSet: each group is a gang, and groups are independent."""
+"""LeaderWorkerSet: each group is a gang, and groups are independent. A DisaggregatedSet has several such sets."""
 
 from webhook.kube.fields import Json, dig
 from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number
 
 
-def _in_each_group(pods: int, obj: Json) -> Count:
-    groups = number(obj, "spec.replicas", 1)
+def _in_each_group(pods: int, spec: Json, obj: Json) -> Count:
+    groups = number(spec, "replicas", 1) * number(obj, "spec.slices", 1)
     return Count(pods * groups, pods, pods) if groups else Count(0, 0, 0)
 
 
-def _leader(group: Json, obj: Json) -> Count:
-    return _in_each_group(1, obj)
+def _leader(spec: Json, obj: Json) -> Count:
+    return _in_each_group(1, spec, obj)
 
 
-def _workers(group: Json, obj: Json) -> Count:
+def _workers(spec: Json, obj: Json) -> Count:
     """Size counts the leader, which is like a worker unless it has a template of its own."""
-    size = max(number(group, "size", 1), 1)
-    return _in_each_group(size if dig(group, "leaderTemplate") is None else size - 1, obj)
+    size = max(number(spec, "leaderWorkerTemplate.size", 1), 1)
+    return _in_each_group(size if dig(spec, "leaderWorkerTemplate", "leaderTemplate") is None else size - 1, spec, obj)
+
+
+def _groups(at: str) -> tuple[Pods, ...]:
+    return (
+        Pods(at, _leader, "leaderWorkerTemplate.leaderTemplate.spec"),
+        Pods(at, _workers, "leaderWorkerTemplate.workerTemplate.spec"),
+    )
 
 
 KINDS = (
-    Kind(
-        "leaderworkerset.x-k8s.io",
-        "LeaderWorkerSet",
-        (
-            Pods("spec.leaderWorkerTemplate", _leader, "leaderTemplate.spec"),
-            Pods("spec.leaderWorkerTemplate", _workers, "workerTemplate.spec"),
-        ),
-        all_members,
-        queued_whole=True,
-    ),
+    Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _groups("spec"), all_members, queued_whole=True),
+    Kind("disaggregatedset.x-k8s.io", "DisaggregatedSet", _groups("spec.roles.*.spec")),
 )

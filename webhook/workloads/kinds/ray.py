@@ -8,7 +8,7 @@ def _cluster(at: str, gang: bool = False) -> tuple[Pods, ...]:
     def workers(group: Json, obj: Json) -> Count:
         hosts = 0 if group.get("suspend") is True else number(group, "numOfHosts", 1)
         fewest = number(group, "minReplicas", 0)
-        written = number(group, "replicas", 0)
+        written = number(group, "replicas", 0 if "minReplicas" in group or not hosts else None)
         wanted = max(fewest, written)
         most = number(group, "maxReplicas", wanted)
         pods = min(wanted, most) * hosts
@@ -18,8 +18,17 @@ def _cluster(at: str, gang: bool = False) -> tuple[Pods, ...]:
     return Pods(f"{at}.headGroupSpec", one), Pods(f"{at}.workerGroupSpecs.*", workers)
 
 
+def _job(name: str, at: str) -> Kind:
+    def tentative(obj: Json) -> str:
+        return "it runs on another RayCluster (clusterSelector)" if dig(obj, *at.split("."), "clusterSelector") else ""
+
+    pods = _cluster(f"{at}.rayClusterSpec", gang=True)
+    return Kind("ray.io", name, pods, all_members, queued_whole=True, tentative=tentative)
+
+
 KINDS = (
     Kind("ray.io", "RayCluster", _cluster("spec"), queued_whole=True),
-    Kind("ray.io", "RayJob", _cluster("spec.rayClusterSpec", gang=True), all_members, queued_whole=True),
+    _job("RayJob", "spec"),
     Kind("ray.io", "RayService", _cluster("spec.rayClusterConfig")),
+    _job("RayCronJob", "spec.jobTemplate"),
 )

@@ -130,7 +130,7 @@
     - apiGroups: ["ray.io"]
       apiVersions: ["*"]
       operations: ["CREATE", "UPDATE"]
-      resources: ["rayclusters", "rayjobs", "rayservices"]
+      resources: ["rayclusters", "rayjobs", "rayservices", "raycronjobs"]
     - apiGroups: ["jobset.x-k8s.io"]
       apiVersions: ["*"]
       operations: ["CREATE", "UPDATE"]
@@ -139,6 +139,10 @@
       apiVersions: ["*"]
       operations: ["CREATE", "UPDATE"]
       resources: ["leaderworkersets"]
+    - apiGroups: ["disaggregatedset.x-k8s.io"]
+      apiVersions: ["*"]
+      operations: ["CREATE", "UPDATE"]
+      resources: ["disaggregatedsets"]
     - apiGroups: ["argoproj.io"]
       apiVersions: ["*"]
       operations: ["CREATE", "UPDATE"]
@@ -154,7 +158,7 @@
     - apiGroups: ["sparkoperator.k8s.io"]
       apiVersions: ["*"]
       operations: ["CREATE", "UPDATE"]
-      resources: ["sparkapplications"]
+      resources: ["sparkapplications", "scheduledsparkapplications"]
     {{- range $policy.workloads }}
     - apiGroups: {{ list .group | toJson }}
       apiVersions: ["*"]

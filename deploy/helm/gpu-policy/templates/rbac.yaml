@@ -107,6 +107,16 @@ rules:
     resources: ["queues"]
     verbs: ["list", "watch"]
   {{- end }}
+  {{- if not (has "training-runtimes" $policy.ignoreSources) }}
+  - apiGroups: ["trainer.kubeflow.org"]
+    resources: ["trainingruntimes"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "training-runtimes" $policy.ignoreSources) }}
+  - apiGroups: ["trainer.kubeflow.org"]
+    resources: ["clustertrainingruntimes"]
+    verbs: ["list", "watch"]
+  {{- end }}
   {{- if $.Values.certManager.enabled }}
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: ["mutatingwebhookconfigurations"]

@@ -5,11 +5,14 @@ Each yields a finding together with the verdict of the template that it is repor
 
 from collections.abc import Callable, Iterable
 
+from webhook.engine.checks.workload.gang import check_gang
 from webhook.engine.checks.workload.gpus_per_workload import check_gpus_per_workload
 from webhook.engine.checks.workload.judged import JudgedWorkload as JudgedWorkload
 from webhook.engine.checks.workload.kueue import check_kueue
 from webhook.engine.checks.workload.limit_range import check_limit_ranges
+from webhook.engine.checks.workload.misplaced_field import check_misplaced_field
 from webhook.engine.checks.workload.queue_caps import check_kai_queue, check_volcano_queue
+from webhook.engine.checks.workload.replicas import check_replicas
 from webhook.engine.checks.workload.resource_quota import check_resource_quotas
 from webhook.engine.checks.workload.runtime_class import check_runtime_class
 from webhook.engine.findings import Finding
@@ -23,4 +26,7 @@ ON_WORKLOAD: tuple[Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
     check_volcano_queue,
     check_kai_queue,
     check_gpus_per_workload,
+    check_gang,
+    check_replicas,
+    check_misplaced_field,
 )

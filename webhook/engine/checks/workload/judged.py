@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from webhook.engine.capacity import Member, read_members
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
 from webhook.engine.verdict import Verdict
@@ -17,6 +18,9 @@ class JudgedWorkload:
     verdicts: list[Verdict]  # one for each of its pod sets
     policy: Policy
     fleet: Fleet
+
+    def members(self) -> list[Member]:
+        return read_members(self.workload.pod_sets, self.verdicts, self.fleet)
 
     def cut_short(self, why: str) -> list[Verdict]:
         """The verdicts so far, and one that stands for all the rest."""

@@ -1,0 +1,60 @@
+"""For a workload of several pods: how many it makes, and how many the fleet holds."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.cli.results import Result
+from webhook.engine.capacity import most_held, read_members
+from webhook.fleet.packing import Bound
+from webhook.kube.fields import Json
+from webhook.text import counted, printable
+from webhook.workloads.workload import Workload
+
+
+class Whole(NamedTuple):
+    workload: Workload
+    gpu_pods: int
+    bound: Bound | None  # None: nothing known bounds it
+
+    @property
+    def pods(self) -> int:
+        return sum(pod_set.at_once for pod_set in self.workload.pod_sets)
+
+    @property
+    def worth_showing(self) -> bool:
+        return self.pods > 1 and self.gpu_pods > 0
+
+    def to_json(self) -> Json:
+        return {
+            "kind": self.workload.kind,
+            "namespace": self.workload.namespace,
+            "name": self.workload.name,
+            "pods": self.pods,
+            "gpuPods": self.gpu_pods,
+            "gang": self.workload.gang,
+            "holds": self.bound and self.bound.pods,
+            "tightest": self.bound and self.bound.resource,
+        }
+
+    def lines(self) -> Iterator[str]:
+        if not self.worth_showing:
+            return
+        gang = self.workload.gang
+        together = "Each can run by itself." if gang < 2 else f"{gang:,} must run together."
+        yield printable(f"{self.workload.title}: {counted(self.pods, 'pod')}, {self.gpu_pods:,} with GPUs. {together}")
+        if self.bound:
+            pods, resource = self.bound
+            yield printable(f"  The empty fleet holds at most {pods:,} such GPU pods: {resource} runs out first.")
+        else:
+            yield "  No bound is known on how many the fleet holds."
+
+
+def whole_of(results: Sequence[Result]) -> Whole:
+    """From the results of one workload."""
+    workload, fleet = results[0].workload, results[0].engine.fleet
+    verdicts = {result.template.path: result.verdict for result in results if result.verdict.pod}
+    pod_sets = [each for each in workload.pod_sets if each.template.path in verdicts and each.template.count]
+    members = read_members(pod_sets, [verdicts[pod_set.template.path] for pod_set in pod_sets], fleet)
+    gpu_pods = sum(pod_set.at_once for pod_set in pod_sets)
+    bounded = members and sum(member.pod_set.at_once for member in members) == gpu_pods
+    return Whole(workload, gpu_pods, most_held(fleet, members) if bounded else None)

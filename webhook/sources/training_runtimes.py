@@ -1,0 +1,56 @@
+"""Kubeflow Trainer's runtimes, which say whether a TrainJob is a gang, and what it gets where it sets nothing."""
+
+from dataclasses import dataclass
+
+from webhook.kube.fields import Json, dig, text_at
+from webhook.sources.source import Collection, Source
+
+_NODE = "node"  # the name of the job that trains, and of its container
+_JOBS = "spec.template.spec.replicatedJobs"
+_CONTAINERS = "template.spec.template.spec.containers"
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingRuntime:
+    gang: bool
+    num_nodes: int
+    limits: tuple[tuple[str, str], ...]
+    requests: tuple[tuple[str, str], ...]
+
+
+def _node(parent: object, path: str) -> object:
+    items = dig(parent, *path.split("."))
+    return next((item for item in items if dig(item, "name") == _NODE), None) if isinstance(items, list) else None
+
+
+def _amounts(container: object, side: str) -> tuple[tuple[str, str], ...]:
+    amounts = dig(container, "resources", side)
+    return tuple((name, text_at(amounts, name)) for name in sorted(amounts)) if isinstance(amounts, dict) else ()
+
+
+def _read(obj: Json) -> TrainingRuntime:
+    torch, nodes = dig(obj, "spec", "mlPolicy", "torch"), dig(obj, "spec", "mlPolicy", "numNodes")
+    container = _node(_node(obj, _JOBS), _CONTAINERS)
+    return TrainingRuntime(
+        gang=torch is not None and dig(torch, "elasticPolicy") is None,
+        num_nodes=nodes if isinstance(nodes, int) else 1,
+        limits=_amounts(container, "limits"),
+        requests=_amounts(container, "requests"),
+    )
+
+
+def _collection(kind: str, namespaced: bool) -> Collection[TrainingRuntime]:
+    fields = (
+        "spec.mlPolicy.numNodes",
+        "spec.mlPolicy.torch",
+        f"{_JOBS}.name",
+        f"{_JOBS}.{_CONTAINERS}.name",
+        f"{_JOBS}.{_CONTAINERS}.resources",
+    )
+    resource = f"{kind.lower()}s"
+    return Collection("trainer.kubeflow.org", ("v1alpha1",), resource, kind, fields, _read, namespaced=namespaced)
+
+
+RUNTIMES = _collection("TrainingRuntime", namespaced=True)
+CLUSTER_RUNTIMES = _collection("ClusterTrainingRuntime", namespaced=False)
+SOURCE = Source("training-runtimes", (RUNTIMES, CLUSTER_RUNTIMES))

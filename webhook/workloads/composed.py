@@ -1,0 +1,73 @@
+"""A pod that an operator puts together from fields of its own, and the lines that each part came from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from webhook.kube.fields import FieldPath, Json, dig
+
+_CONTAINER_FIELDS = ("name", "image", "env", "resources", "restartPolicy")
+
+
+class Place(NamedTuple):
+    """A value and where it stands. What is missing, or under the wrong type, is None."""
+
+    value: Any
+    path: FieldPath = ()
+
+    def at(self, dotted: str) -> "Place":
+        keys = dotted.split(".")
+        return Place(dig(self.value, *keys), (*self.path, *keys))
+
+    def get(self, key: str) -> Any:
+        return dig(self.value, key)
+
+    def items(self) -> Iterator["Place"]:
+        """The mappings in a list."""
+        for index, item in enumerate(self.value if isinstance(self.value, list) else ()):
+            if item and isinstance(item, dict):
+                yield Place(item, (*self.path, index))
+
+
+@dataclass(slots=True)
+class ComposedPod:
+    holder: FieldPath  # of the mapping that stands for the pod
+    path: FieldPath  # where findings about the whole pod point
+    metadata_path: FieldPath
+    spec: Json = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
+    origins: dict[FieldPath, FieldPath] = field(default_factory=dict)
+    tentative: str = ""
+    has_runtime: bool = False  # another object supplies the rest
+
+    def take(self, key: str, *candidates: Place) -> None:
+        """The first candidate that sets the field gives all of it."""
+        if found := next((place for place in candidates if place.get(key)), None):
+            self.spec[key] = found.get(key)
+            self.origins[*self.path, key] = (*found.path, key)
+
+    def merge(self, key: str, *layers: Place) -> None:
+        """A later layer wins, entry by entry."""
+        self._merge(self.spec, self.path, key, layers)
+
+    def merge_metadata(self, *layers: Place) -> None:
+        for key in ("labels", "annotations"):
+            self._merge(self.metadata, self.metadata_path, key, layers)
+
+    def append(self, key: str, item: Any, origin: FieldPath) -> FieldPath:
+        items = self.spec.setdefault(key, [])
+        path = (*self.path, key, len(items))
+        items.append(item)
+        self.origins[path] = origin
+        return path
+
+    def add_container(self, container: Place, key: str = "containers") -> None:
+        kept = {name: container.value[name] for name in _CONTAINER_FIELDS if name in container.value}
+        self.append(key, kept, container.path)
+
+    def _merge(self, target: Json, path: FieldPath, key: str, layers: tuple[Place, ...]) -> None:
+        for layer in layers:
+            if isinstance(entries := layer.get(key), dict):
+                target.setdefault(key, {}).update(entries)
+                self.origins[*path, key] = (*layer.path, key)
+                self.origins.update({(*path, key, name): (*layer.path, key, name) for name in entries})

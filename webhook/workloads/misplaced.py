@@ -1,0 +1,40 @@
+"""Placement fields that stand where their kind has no such field, so that they are dropped."""
+
+from collections.abc import Iterator
+
+from webhook.kube.fields import FieldPath, Json, dotted
+from webhook.workloads.kinds import KINDS
+from webhook.workloads.templates import Template, group_of, mappings_along
+
+_FIELDS = frozenset(("nodeSelector", "affinity", "nodeAffinity", "tolerations", "nodeName", "runtimeClassName"))
+
+
+def misplaced_fields(obj: Json, template: Template) -> Iterator[FieldPath]:
+    """Above the pod spec, and in its containers. A kind that we do not know may read them anywhere."""
+    kind = KINDS.get((group_of(obj), template.kind))
+    if template.resources_only or not (kind or template.is_pod):
+        return
+    places = dict(mappings_along(obj, template.path))
+    if not template.origins and "nodeAffinity" in places.pop(template.path, ()):
+        yield (*template.path, "nodeAffinity")
+    if kind and kind.placement_depth:
+        places = {path: place for path, place in places.items() if len(path) < kind.placement_depth}
+    containers = template.spec.get("containers")
+    for index, container in enumerate(containers if isinstance(containers, list) else ()):
+        path = (*template.path, "containers", index)
+        if template.origins:
+            path = template.written_at(path)
+            container = dict(mappings_along(obj, path)).get(path)
+        if isinstance(container, dict):
+            places[path] = container
+    for path, place in places.items():
+        if not _FIELDS.isdisjoint(place):
+            yield from ((*path, key) for key in sorted(_FIELDS) if place.get(key))
+
+
+def right_place(template: Template, misplaced: FieldPath) -> str:
+    """The fix, as a sentence."""
+    if template.kind == "TrainJob":
+        return "Set it in an override of the runtime's pod template."
+    under = ("affinity",) if misplaced[-1] == "nodeAffinity" else ()
+    return f"Move it to {dotted((*(template.holder or template.path), *under, misplaced[-1]))}."
