@@ -234,3 +234,7 @@ def test_a_patch_has_no_key_of_another_platform(objects, prefixes, limit):
 def test_the_term_that_karpenter_can_launch_comes_last():
     objects = [node("managed", "NVIDIA-A10G", 1), node_pool(G5)]
     assert terms_of(pod(annotations=wants(models="a10g")), objects) == [{PRODUCT}, {CARD}]
+
+
+def test_the_sizes_that_only_their_type_tells_apart_share_one_term():
+    assert terms_of(pod(annotations=wants(models="a100-80gb")), [SYSTEM, node_pool(provider=AZURE)]) == [{TYPE}]

@@ -1,10 +1,10 @@
 """Answers "which candidates have this label, or so much of that resource?" by look-up."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from webhook.fleet.candidates import Candidate
+from webhook.fleet.ladder import Ladder, label_ladder
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.shape_index import ShapeIndex
 from webhook.gpus.resources import GpuResources
@@ -14,22 +14,6 @@ from webhook.karpenter.labels import stable
 from webhook.karpenter.values import values_of
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
-
-
-class _Ladder:
-    """For each distinct number, the candidates that have at least so much."""
-
-    def __init__(self, by_number: Mapping[int, NodeSet]) -> None:
-        self._steps, self._sets = sorted(by_number), [NO_NODES]
-        for step in reversed(self._steps):
-            self._sets.append(self._sets[-1] | by_number[step])
-        self._sets.reverse()
-
-    def at_least(self, number: int) -> NodeSet:
-        return self._sets[bisect_left(self._steps, number)]
-
-    def largest(self, among: NodeSet) -> NodeSet:
-        return among & self._sets[bisect_left(self._sets, True, key=lambda nodes: not nodes & among) - 1]
 
 
 class NodeIndex:
@@ -48,8 +32,8 @@ class NodeIndex:
         self.taints = NodeSet.by_key((c.position, taint) for c in candidates for taint in c.node.taints)
         # Built on first use, and only for keys that some node has, so requests cannot make them grow.
         self._labels: dict[str, tuple[dict[str, NodeSet], NodeSet]] = {}
-        self._numbers: dict[str, _Ladder] = {}
-        self._amounts: dict[str, _Ladder] = {}
+        self._numbers: dict[str, Ladder] = {}
+        self._amounts: dict[str, Ladder] = {}
         # One review asks about the same terms several times. Few are kept, since one may be a megabyte.
         self.meeting_any = lru_cache(maxsize=4)(self._meeting_any)
 
@@ -92,13 +76,9 @@ class NodeIndex:
         if operator not in ("Gt", "Lt") or len(values) != 1 or (bound := integer(values[0])) is None:
             return NO_NODES
         if key not in self._numbers:
-            by_number: dict[int, NodeSet] = {}
-            for value, nodes in self.values(key)[0].items():
-                if (number := integer(value)) is not None:
-                    by_number[number] = by_number.get(number, NO_NODES) | nodes
-            self._numbers[key] = _Ladder(by_number)
-        at_least = self._numbers[key].at_least
-        return at_least(bound + 1) if operator == "Gt" else at_least(-UNLIMITED) - at_least(bound)
+            self._numbers[key] = label_ladder(self.values(key)[0])
+        between = self._numbers[key].between
+        return between(bound + 1, None) if operator == "Gt" else between(None, bound - 1)
 
     def meeting_all(self, term: Term, certain: bool = False) -> NodeSet:
         nodes = self.everything
@@ -135,10 +115,10 @@ class NodeIndex:
             return self.shapes.everything  # a NodePool does not say what its device plugin calls the cards
         return NO_NODES if gpu.mistyped else self._any_gpu
 
-    def _ladder(self, resource: str) -> _Ladder:
+    def _ladder(self, resource: str) -> Ladder:
         if resource not in self._amounts:
             by_amount = NodeSet.by_key((c.position, self.amount(c, resource)) for c in self._candidates)
-            self._amounts[resource] = _Ladder(by_amount)
+            self._amounts[resource] = Ladder(by_amount)
         return self._amounts[resource]
 
     def at_least(self, resource: str, amount: int) -> NodeSet:

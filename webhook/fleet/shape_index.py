@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from webhook.fleet.ladder import Ladder, label_ladder
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.karpenter.labels import UNKNOWN_PROVIDER, is_rewritten
 from webhook.karpenter.shapes import Shape
@@ -17,6 +18,7 @@ class Match(NamedTuple):
 class _Label(NamedTuple):
     fixed: dict[str, NodeSet]
     labelled: NodeSet
+    numbers: Ladder
     open: dict[tuple[Values, Values], NodeSet]  # by what the shapes allow, and what they offer
 
 
@@ -40,13 +42,13 @@ class ShapeIndex:
             knowing = (nodes for provider, nodes in self._by_provider.items() if provider.knows(key))
             possible = self.everything if wanted.meets(ANY) else NO_NODES
             return Match(possible, possible if wanted.meets(ABSENT) else possible & NodeSet.union(knowing))
-        fixed, labelled, others = self._labels.get(key) or self._label(key)
+        fixed, labelled, numbers, others = self._labels.get(key) or self._label(key)
         if wanted.among is not None:
             running = NodeSet.union([fixed[value] for value in fixed.keys() & wanted.among])
-        elif wanted.least is None and wanted.most is None:
-            running = labelled - NodeSet.union([fixed[value] for value in fixed.keys() & wanted.excluded])
         else:
-            running = NodeSet.union([nodes for value, nodes in fixed.items() if wanted.has(value)])
+            bounded = wanted.least is not None or wanted.most is not None
+            running = numbers.between(wanted.least, wanted.most) if bounded else labelled
+            running -= NodeSet.union([fixed[value] for value in fixed.keys() & wanted.excluded])
         launched = running
         for (allowed, offered), nodes in others.items():
             if wanted.meets(offered):
@@ -58,5 +60,6 @@ class ShapeIndex:
     def _label(self, key: str) -> _Label:
         settled = {} if is_rewritten(key) else {p: s.labels[key] for p, s in self._shapes.items() if key in s.labels}
         others = ((p, (s.allows(key), s.offers(key))) for p, s in self._shapes.items() if p not in settled)
-        self._labels[key] = _Label(NodeSet.by_key(settled.items()), NodeSet.of(settled), NodeSet.by_key(others))
+        fixed = NodeSet.by_key(settled.items())
+        self._labels[key] = _Label(fixed, NodeSet.of(settled), label_ladder(fixed), NodeSet.by_key(others))
         return self._labels[key]

@@ -30,11 +30,13 @@ class Values(NamedTuple):
         """Whether one label can satisfy both."""
         if self.absent and other.absent:
             return True
-        lists = [(len(a.among), a.among, b) for a, b in ((self, other), (other, self)) if a.among is not None]
-        if lists:
-            _, shorter, rest = min(lists, key=lambda entry: entry[0])
-            return any(map(rest.has, shorter))
-        return all(_ordered(a.least, b.most) for a in (self, other) for b in (self, other))
+        if self.among is not None and (other.among is None or len(self.among) <= len(other.among)):
+            return any(map(other.has, self.among))
+        if other.among is not None:
+            return any(map(self.has, other.among))
+        lows = [low for low in (self.least, other.least) if low is not None]
+        highs = [high for high in (self.most, other.most) if high is not None]
+        return not (lows and highs) or max(lows) <= min(highs)
 
     @property
     def single(self) -> str | None:

@@ -15,6 +15,7 @@ from webhook.karpenter.labels import PROVIDERS
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 
 Labels = dict[str, str]
+_PROVIDERS_KEYS = tuple(prefix for provider in PROVIDERS for prefix in provider.prefixes)
 _OPPOSITES = {"In": "NotIn", "DoesNotExist": "Exists"}
 
 
@@ -197,11 +198,17 @@ class CardAffinity:
 
     def _merged(self, terms: Iterable[Term]) -> Clause:
         values: dict[tuple[str, Term], set[str]] = {}
-        for head, *rest in terms:
+        for head, *rest in map(_by_type_alone, terms):
             values.setdefault((head.key, tuple(rest)), set()).update(head.values)
         order = {key: rank for rank, key in enumerate((*self._catalogue.labels, *self._catalogue.size_keys))}
         ranked = sorted(values.items(), key=lambda item: (order.get(item[0][0], len(order)), item[0]))
         return tuple((Requirement(key, "In", tuple(sorted(members))), *rest) for (key, rest), members in ranked)
+
+
+def _by_type_alone(term: Term) -> Term:
+    """The instance type says all that the provider's own labels do, and terms on it alone merge into one."""
+    rest = tuple(requirement for requirement in term if not requirement.key.startswith(_PROVIDERS_KEYS))
+    return rest if len(rest) == 1 and rest[0].key in INSTANCE_TYPE_KEYS and rest[0].operator == "In" else term
 
 
 def launchable_last(clause: Clause, fleet: Fleet, requests: Mapping[str, int]) -> Clause:
@@ -212,10 +219,9 @@ def launchable_last(clause: Clause, fleet: Fleet, requests: Mapping[str, int]) -
     large = (fleet.launchable & fleet.present) - NodeSet.union(fleet.not_launched.values())
     for resource, amount in requests.items():
         large &= index.at_least(resource, amount)
-    early = (*INSTANCE_TYPE_KEYS, *(prefix for provider in PROVIDERS for prefix in provider.prefixes))
 
     def chance(term: Term) -> tuple[bool, bool]:
-        known = all(r.key.startswith(early) or r.holds(None) for r in term)
+        known = all(r.key.startswith(INSTANCE_TYPE_KEYS + _PROVIDERS_KEYS) or r.holds(None) for r in term)
         return bool(large and large & index.meeting_all(term, certain=True)), known
 
     return tuple(sorted(clause, key=chance))
