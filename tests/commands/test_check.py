@@ -119,9 +119,9 @@ def test_a_name_cannot_forge_a_line_or_drive_the_terminal():
     assert r"Pod default/a\ndenied: b\x1b[2J\ud800" in output
 
 
-def test_check_starts_without_the_server_the_client_or_rich():
+def test_check_starts_without_the_server_or_the_client():
     command = [sys.executable, "-v", "-c", "from webhook.cli.main import main; main()", "check", "good.yaml"]
     done = subprocess.run([*command, "--nodes", "nodes.yaml"], capture_output=True, text=True, check=True, timeout=60)
     imported = {line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")}
     assert "webhook.engine.engine" in imported
-    assert not imported & {"flask", "gunicorn", "kubernetes", "rich", "cryptography", "urllib3"}
+    assert not imported & {"flask", "gunicorn", "kubernetes", "cryptography", "urllib3"}

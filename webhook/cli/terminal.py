@@ -20,18 +20,17 @@ def paint(text: str, colour: str) -> str:
 
 def progress(items: Iterable[T], what: str) -> Iterator[T]:
     """Counts the items on a terminal's standard error, once there prove to be many."""
-    rest = iter(items)
-    yield from islice(rest, _SHORT_WORK if sys.stderr.isatty() else None)
-    for item in rest:
-        from rich.console import Console  # slow to import
-        from rich.status import Status
-
-        with Status(what, console=Console(stderr=True)) as status:
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    line = ""
+    try:
+        for count, item in enumerate(items):
+            if count >= _SHORT_WORK and count % 100 == 0:
+                click.echo(line := f"\r{what}: {count:,}", err=True, nl=False)
             yield item
-            for count, later in enumerate(rest, _SHORT_WORK + 2):
-                if count % 100 == 0:
-                    status.update(f"{what}: {count:,}")
-                yield later
+    finally:
+        click.echo(line and f"\r{' ' * len(line)}\r", err=True, nl=False)
 
 
 def echo_json(value: object) -> None:
