@@ -238,3 +238,12 @@ def test_the_term_that_karpenter_can_launch_comes_last():
 
 def test_the_sizes_that_only_their_type_tells_apart_share_one_term():
     assert terms_of(pod(annotations=wants(models="a100-80gb")), [SYSTEM, node_pool(provider=AZURE)]) == [{TYPE}]
+
+
+@pytest.mark.parametrize("a_pod", [pod(annotations=wants(models="b200")), selecting(**{POOL: "typo"})])
+def test_a_refusal_offers_no_pool_that_is_reserved_for_others(a_pod):
+    theirs = node_pool(among(FAMILY, "p5"), name="secret", labels={"lab": "nlp"})
+    reservation = {"name": "nlp", "nodes": {"matchLabels": {"lab": "nlp"}}, "owners": {"namespaces": ["nlp"]}}
+    (finding,) = judged(a_pod, [SYSTEM, node_pool(G5), theirs], reservations=[reservation]).findings
+    assert finding.code == "never-fits"
+    assert not any(word in line for word in ("h100", "secret") for line in finding.lines)

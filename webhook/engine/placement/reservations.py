@@ -33,6 +33,7 @@ def make_fence(owns: tuple[Reservation, ...], fleet: Fleet) -> Fence | None:
     closed = fleet.index.everything - fleet.index.meeting_any(clause)
     rest = copy(fleet)
     rest.present, rest.repaired = fleet.present - closed, fleet.repaired - closed
+    rest.launchable = fleet.launchable - closed
     return Fence(
         clause, tuple((r.name, closed & fleet.index.meeting_all(r.nodes)) for r in foreign), foreign, rest, fleet
     )
