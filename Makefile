@@ -29,8 +29,10 @@ test-airflow: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m bench.reviews
 	$(BIN)/python -m bench.node_pools
+	$(BIN)/python -m bench.large_objects
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.check
+	$(BIN)/python -m bench.explain_and_lint
 	$(BIN)/python -m bench.audit
 	$(BIN)/python -m bench.scheduler
 

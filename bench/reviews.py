@@ -1,5 +1,6 @@
 """Reviews a second against OPA, on 20 and on 5,000 nodes. Each server has the same one core, in turn."""
 
+import argparse
 import base64
 import json
 import statistics
@@ -28,7 +29,7 @@ def start_ours(folder: Path, count: int) -> WebhookServer:
     )
 
 
-def start_opa(folder: Path, ours: WebhookServer, port: int) -> Process:
+def start_opa(folder: Path, ours: WebhookServer, port: int, rego: Path) -> Process:
     nodes = [
         {
             "labels": node["metadata"]["labels"],
@@ -47,10 +48,10 @@ def start_opa(folder: Path, ours: WebhookServer, port: int) -> Process:
         program("opa"),
         "run",
         *flags,
-        Path(__file__).with_name("peer.rego"),
+        rego.resolve(),
         "data.json",
     ]
-    return Process(command, folder / "opa.log")
+    return Process(command, folder / f"opa-{port}.log")
 
 
 def opa_allows(url: str, ours: WebhookServer, pod: samples.Json) -> bool | None:
@@ -65,12 +66,15 @@ def opa_allows(url: str, ours: WebhookServer, pod: samples.Json) -> bool | None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", type=Path, default=Path(__file__).with_name("peer.rego"), help="What OPA runs.")
+    peer = parser.parse_args().peer
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "policy.yaml").write_text(samples.POLICY)
         small, large = (stack.enter_context(start_ours(folder, count)) for count in (20, 5000))
         port = free_port()
-        opa, opa_url = start_opa(folder, small, port), f"https://127.0.0.1:{port}/"
+        opa, opa_url = start_opa(folder, small, port, peer), f"https://127.0.0.1:{port}/"
         stack.callback(opa.stop)
         fresh = samples.pod(2)
         placed = jsonpatch.apply_patch(fresh, json.loads(base64.b64decode(small.review("/mutate", fresh)["patch"])))
@@ -87,9 +91,9 @@ def main() -> None:
         for name, pod in pods.items():
             runs["OPA", name] = (opa_url, pod, False)
             runs["20 nodes", name] = (small.url + "/validate", pod, False)
-            runs["5,000 nodes", name] = (large.url + "/validate", pod, False)
             runs["OPA, all different", name] = (opa_url, pod, True)
             runs["20 nodes, all different", name] = (small.url + "/validate", pod, True)
+            runs["5,000 nodes, all different", name] = (large.url + "/validate", pod, True)
         measured = defaultdict(list)
         for _ in range(ROUNDS):  # in turn, so that a noisy moment does not fall on one side
             for key, (url, pod, all_different) in runs.items():
@@ -98,11 +102,11 @@ def main() -> None:
     rates = {key: statistics.median(values) for key, values in measured.items()}
     for (what, name), value in rates.items():
         rounds = measured[what, name]
-        print(f"{what + ', ' + name:36}{value:7,.0f}/s  ({min(rounds):,.0f} to {max(rounds):,.0f})")
+        print(f"{what + ', ' + name:38}{value:7,.0f}/s  ({min(rounds):,.0f} to {max(rounds):,.0f})")
     for ours, theirs in (
         ("20 nodes", "OPA"),
         ("20 nodes, all different", "OPA, all different"),
-        ("5,000 nodes", "20 nodes"),
+        ("5,000 nodes, all different", "20 nodes, all different"),
     ):
         print(
             f"{ours} against {theirs}:",
