@@ -15,6 +15,7 @@ POLICY, FLEET = EXAMPLES / "policy.yaml", EXAMPLES / "fleet.yaml"
 PODS = ("any-gpu", "h100", "no-gpu", "too-big", "half-gpu", "typo", "forbidden")
 KARPENTER_CRDS = ROOT / "dev/karpenter-crds.yaml"
 NODE_POOL, UNDER_THE_POOL = "karpenter/nodepool", ("karpenter/from-zero", "karpenter/over-limit")
+DRA = EXAMPLES / "dra.yaml"
 
 
 def _introduce(name: str, command: str) -> str:
@@ -36,8 +37,8 @@ def _apply(plane: ControlPlane, name: str) -> tuple[str, str] | None:
 
 def on_a_control_plane() -> None:
     print("Starting etcd, kube-apiserver, kube-scheduler and the webhook on 127.0.0.1 ...", flush=True)
-    with ControlPlane(scheduler=True) as plane:
-        plane.kubectl("create", "-f", FLEET, "-f", KARPENTER_CRDS)
+    with ControlPlane(scheduler=True, controllers=True) as plane:
+        plane.kubectl("create", "-f", FLEET, "-f", DRA, "-f", KARPENTER_CRDS)
         plane.kubectl("wait", "--for=condition=Established", "-f", KARPENTER_CRDS)
         with WebhookServer("--policy", POLICY, "--kubeconfig", plane.kubeconfig) as server:
             server.register(plane, "--policy", POLICY)
@@ -46,6 +47,7 @@ def on_a_control_plane() -> None:
                 if admitted := _apply(plane, f"pods/{name}"):
                     pod, added = admitted
                     print(f"pod/{pod} is bound to {plane.bound_node(pod)}; added: {added}")
+            _claim(plane)
             print(plane.kubectl("apply", "-f", ROOT / _introduce(NODE_POOL, "kubectl apply -f")).stdout, end="")
             probe = ("apply", "--dry-run=server", "-f", EXAMPLES / f"{UNDER_THE_POOL[0]}.yaml")
             wait_for(lambda: plane.kubectl(*probe, check=False).returncode == 0, "the webhook to see the NodePool")
@@ -53,6 +55,16 @@ def on_a_control_plane() -> None:
                 if admitted := _apply(plane, name):
                     print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
     print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
+
+
+def _claim(plane: ControlPlane) -> None:
+    print(plane.kubectl("apply", "-f", ROOT / _introduce("pods/claim", "kubectl apply -f")).stdout, end="")
+    node = plane.bound_node("embed")
+    (claim,) = plane.api.items("/apis/resource.k8s.io/v1/resourceclaims")
+    (given,) = claim["status"]["allocation"]["devices"]["results"]
+    devices = plane.api.call("GET", f"/apis/resource.k8s.io/v1/resourceslices/{node}")["spec"]["devices"]
+    product = next(d["attributes"]["productName"]["string"] for d in devices if d["name"] == given["device"])
+    print(f"pod/embed is bound to {node}; its claim holds the {product}")
 
 
 def _nodes(plane: ControlPlane) -> str:
@@ -67,6 +79,9 @@ def without_a_cluster() -> None:
     for name in PODS:
         path = _introduce(f"pods/{name}", f"gpu-policy check {' '.join(files)}")
         subprocess.run([*GPU_POLICY, "check", *files, path], cwd=ROOT, check=False)
+    files[-1] = "examples/dra.yaml"
+    path = _introduce("pods/claim", f"gpu-policy check {' '.join(files)}")
+    subprocess.run([*GPU_POLICY, "check", *files, path], cwd=ROOT, check=False)
     files[-1] = "-"
     nodes = f"{FLEET.read_text()}---\n{(EXAMPLES / f'{NODE_POOL}.yaml').read_text()}"
     print(f"\nFrom here on, standard input has examples/fleet.yaml and examples/{NODE_POOL}.yaml.")
@@ -81,7 +96,7 @@ def main() -> int:
     try:
         print("Looking for the Kubernetes programs; the first run installs them into .tools/ ...", flush=True)
         try:
-            for name in ("etcd", "kube-apiserver", "kube-scheduler", "kubectl"):
+            for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"):
                 program(name)
         except Unavailable as error:
             print(f"{error}\nSo there is no control plane. These are the same verdicts, through `check`.")

@@ -196,7 +196,7 @@ def compare(plane: ControlPlane, pods: int, seed: int) -> Comparison:
             pod = generator.pod(f"pod-{len(cases)}", [*snapshot.nodes])
             if verdicts := _submit(plane, engine, pod):
                 cases.append(_Case(pod, nodes, engine, verdicts))
-    accepted = _ask_scheduler(plane)
+    accepted = ask_scheduler(plane)
     for case in cases:
         _score(case, accepted.get(case.pod["metadata"]["name"], set()), result)
     return result
@@ -231,13 +231,13 @@ def _score(case: _Case, accepted: set[str], result: Comparison) -> None:
             )
 
 
-def _ask_scheduler(plane: ControlPlane) -> dict[str, set[str]]:
+def ask_scheduler(plane: ControlPlane) -> dict[str, set[str]]:
     """The nodes that pass the filters, by pod. It starts last, so that it knows every node before the first pod."""
     accepted: dict[str, set[str]] = {}
 
     def is_done() -> bool:
         pods = plane.api.items("/api/v1/namespaces/default/pods")
-        return all(any(c.get("reason") == "Unschedulable" for c in p["status"].get("conditions", ())) for p in pods)
+        return all(any(c.get("status") == "False" for c in p["status"].get("conditions", ())) for p in pods)
 
     with _extender(accepted) as url:
         config = {

@@ -24,6 +24,7 @@ def test_the_demo_binds_and_refuses_and_cleans_up(real_programs, tmp_path):
     from_zero, _, over_limit = output.partition("from-zero.yaml\n")[2].partition("over-limit.yaml\n")
     assert from_zero.startswith("pod/from-zero waits for Karpenter")
     assert "the largest has 4" in over_limit
+    assert "pod/embed is bound to dra-1; its claim holds the NVIDIA L4" in output
     assert list(tmp_path.iterdir()) == []
     shown = (ROOT / "README.md").read_text().partition("$ kubectl apply -f examples/pods/too-big.yaml\n")[2]
     assert " ".join(shown.partition("```")[0].split()) in " ".join(output.split())

@@ -201,7 +201,7 @@ def test_an_ordinary_pod_that_takes_cards_or_holds_a_claim_is_warned(plane):
     sneaky = pod(limits={"cpu": 1})
     sneaky["spec"]["containers"][0]["env"] = [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]
     claim = pod(limits={"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimName": "one"}])
-    for subject, code in ((sneaky, "visible-devices"), (claim, "not-evaluated")):
+    for subject, code in ((sneaky, "visible-devices"), (claim, "missing-object")):
         status, output = dry_run(plane, subject)
         assert status == 0
         assert output.startswith(f"Warning: [{code}] Pod default/pod")

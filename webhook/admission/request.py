@@ -33,6 +33,10 @@ class Request(NamedTuple):
     def is_pod(self) -> bool:
         return self.kind == "Pod" and self.object is not None and self.object.get("apiVersion") == "v1"
 
+    @property
+    def is_claim(self) -> bool:
+        return self.kind == "ResourceClaim" and text_at(self.object, "apiVersion").startswith("resource.k8s.io/")
+
 
 def read_request(body: bytes) -> Request:
     nested = body.count(b"{") + body.count(b"[")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
+from webhook.dra.claims import Claim
 from webhook.engine import modes
 from webhook.engine.annotations import AnnotationReader
 from webhook.engine.checks.pod import ON_ANY_POD, run_checks
@@ -10,6 +11,9 @@ from webhook.engine.checks.pod.expressions import without_expressions
 from webhook.engine.checks.pod.request_form import is_malformed
 from webhook.engine.checks.pod.unread import within_limits
 from webhook.engine.checks.workload import ON_WORKLOAD, JudgedWorkload
+from webhook.engine.claims.named import read_claims
+from webhook.engine.claims.placement import ClaimPlacements
+from webhook.engine.claims.review import ClaimVerdict, judge_claim
 from webhook.engine.defaults import explained, with_defaults
 from webhook.engine.gpu_pod import AnyPod, GpuPod
 from webhook.engine.messages.exceptions import with_ended_exceptions
@@ -89,6 +93,11 @@ class Engine:
         matched = match_rules(self.policy, spec, namespace_labels)
         return (self._decide if spec.size else self._recent)(spec, matched, final)  # a large pod is not kept
 
+    def judge_claim(self, claim: Claim, namespace: str, namespace_labels: Labels | None) -> ClaimVerdict:
+        if namespace in self.exempt:
+            return ClaimVerdict([], [], [])
+        return judge_claim(claim, namespace, namespace_labels, self.fleet, self._annotations)
+
     def as_scheduled(self, spec: Pod, verdict: Verdict) -> PodInfo:
         """The pod with what is really added to it, for a command to run the filters on."""
         pod = verdict.pod
@@ -106,7 +115,9 @@ class Engine:
     def _decide(self, spec: Pod, matched: Matched, final: bool) -> Verdict:
         policy, fleet = self.policy, self.fleet
         spec, request = within_limits(spec, policy), self._request(spec)
-        findings = run_checks(ON_ANY_POD, AnyPod(spec, policy, fleet, *matched, request))
+        if claims := read_claims(spec, fleet):
+            request = claims.added_to(request, spec)
+        findings = run_checks(ON_ANY_POD, AnyPod(spec, policy, fleet, *matched, request, claims))
         lacks_namespace = bool(matched.undecided and (request or findings))
         if spec.unread:
             return Verdict(modes.apply_mode(findings, policy), lacks_namespace=lacks_namespace)
@@ -116,10 +127,13 @@ class Engine:
             return Verdict(modes.apply_mode(findings + found, policy), None, guard, None, lacks_namespace)
 
         spec, annotations = without_expressions(spec), self._annotations.read(spec)
-        placement = self._placements.get(request, annotations, modes.enforced(matched.rules))
         fence = self._fences(matched.owns) if policy.reservations else None
         known = fence.fleet if fence else fleet
-        pod = GpuPod(spec, policy, known, *matched, request, annotations, placement, self._placements, fence)
+        placements: Placements | ClaimPlacements = self._placements
+        if claims and claims.for_gpus:
+            placements = ClaimPlacements(self._placements, self._annotations, spec, claims, known)
+        placement = placements.get(request, annotations, modes.enforced(matched.rules))
+        pod = GpuPod(spec, policy, known, *matched, request, claims, annotations, placement, placements, fence)
 
         malformed = is_malformed(pod, findings)
         outcome = place(pod, malformed, final)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 from webhook.engine.annotations import Annotations
+from webhook.engine.claims.named import PodClaims
+from webhook.engine.claims.placement import ClaimPlacements
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placement, Placements
 from webhook.engine.placement.reservations import Fence
@@ -27,6 +29,7 @@ class AnyPod:
     exceptions: tuple[RuleException, ...]
     owns: tuple[Reservation, ...]
     request: GpuRequest | None
+    claims: PodClaims | None
 
 
 @dataclass(slots=True)
@@ -34,7 +37,7 @@ class GpuPod(AnyPod):
     request: GpuRequest
     annotations: Annotations
     placement: Placement  # for the rules that are being applied
-    placements: Placements
+    placements: Placements | ClaimPlacements
     fence: Fence | None = None
 
     def under(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPod":
@@ -51,6 +54,8 @@ class GpuPod(AnyPod):
     def request_field(self, resource: str) -> FieldPath:
         """Where the pod asks for the most of a resource."""
         askers = [container for container in self.spec.containers if resource in container.amounts]
+        if not askers and self.spec.claims:
+            return (*self.spec.path, "resourceClaims")
         return max(askers, key=lambda c: c.amounts[resource]).field(resource) if askers else self.spec.path
 
     @property
@@ -67,6 +72,7 @@ class GpuPod(AnyPod):
     def info(self, mutation: Mutation) -> PodInfo:
         closed = self.placement.ruled_out, self.fence.reserved if self.fence else ()
         info = PodInfo(self.spec, self.request.need, mutation.constraints, mutation.additions, *closed)
+        info.devices = self.placement.devices
         return with_tolerations_and_overhead(self.fleet, info) if mutation.fields else info
 
     def fit(self, mutation: Mutation) -> Fit:

@@ -5,6 +5,7 @@ from copy import copy
 from typing import NamedTuple
 
 from webhook.fleet.candidates import LIVE, ORIGINS, POOL, REMEMBERED, REPAIRED, Candidate, read_candidates
+from webhook.fleet.devices import Devices
 from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_pools import NodePools
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -17,7 +18,7 @@ from webhook.karpenter.labels import NODE_POOL
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
-from webhook.sources.karpenter import NODE_POOLS
+from webhook.sources.dra import CLAIMS, TEMPLATES
 from webhook.text import listed
 
 _PROVISIONER = "karpenter.sh/provisioner-name"  # from before there were NodePools
@@ -38,9 +39,10 @@ def has_gpus(node: Node, policy: Policy) -> bool:
 
 
 def _inputs(snapshot: Snapshot) -> object:
-    supplied = [snapshot.objects(each) for source in SOURCES if source.supplies_nodes for each in source.collections]
+    kinds = [each for source in SOURCES if source.supplies_nodes for each in source.collections]
+    supplied = [(snapshot.objects(each), snapshot.knows(each)) for each in kinds if each not in (CLAIMS, TEMPLATES)]
     summaries = snapshot.autoscalers, snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
-    return snapshot.nodes, snapshot.remembered, supplied, summaries, snapshot.knows(NODE_POOLS)
+    return snapshot.nodes, snapshot.remembered, supplied, summaries
 
 
 class Fleet:
@@ -52,6 +54,7 @@ class Fleet:
         self.candidates = candidates = read_candidates(snapshot, policy, self.node_pools)
         self.index = NodeIndex(candidates, policy.resources, self._must_state)
         self.unshown = Unshown(candidates, policy)
+        self.devices = Devices(snapshot, policy, candidates)
 
         self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
         self.live, self.pools = self.by_origin[LIVE], self.by_origin[POOL]
@@ -70,7 +73,7 @@ class Fleet:
         names = sorted(name for name in self.index.resources if policy.resources.get(name))
         self.offering = {name: members for name in names if (members := self.index.at_least(name, 1))}
         self.gpu_nodes = NodeSet.union(
-            (self.ailing, self.with_card(lambda card: card.readings), *self.offering.values())
+            (self.ailing, self.devices.with_gpus, self.with_card(lambda card: card.readings), *self.offering.values())
         )
 
         labels = policy.catalogue.labels.values()

@@ -61,6 +61,7 @@ class Snapshot:
     values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
     # What the values were read from, for `to_json`. The server, which writes no snapshot, keeps none.
     kept: dict[Collection[Any], dict[str, Json]] = field(default_factory=dict)
+    unstored: set[tuple[Collection[Any], str]] = field(default_factory=set)  # applied in a file, not in the cluster
 
     def objects(self, collection: Collection[T]) -> Mapping[str, T]:
         """By "namespace/name" or "name". In the server it is the same mapping until one of them changes."""
@@ -85,19 +86,21 @@ class Snapshot:
             self.namespaces[name] = namespace_labels(obj)
         elif kind == KIND:
             self._add_snapshot(obj)
-        elif collection := self.apply(obj):
+        elif collection := self.apply(obj, stored=True):
             self.known.add(collection)
         else:
             return False
         return True
 
-    def apply(self, obj: Json, namespace: str = "default") -> Collection[Any] | None:
+    def apply(self, obj: Json, namespace: str = "default", stored: bool = False) -> Collection[Any] | None:
         """Takes in an object of a source as kubectl would apply it: that tells nothing of the others of its kind."""
         collection = collection_of(obj)
         if not collection or _SOURCE_OF[collection].name in self.ignored:
             return None
         kept = collection.keep(obj, namespace)
         key, value = key_of(kept), collection.read(kept)
+        if not stored:
+            self.unstored.add((collection, key))
         if value is None:
             for held in (self.values, self.kept):
                 held.get(collection, {}).pop(key, None)
@@ -130,7 +133,7 @@ class Snapshot:
         plain = ("nodes", "remembered", "namespaces", "autoscalers", "startup_taints", "dra_resources", "failing")
         return replace(
             self,
-            **{name: getattr(self, name).copy() for name in (*plain, "known")},
+            **{name: getattr(self, name).copy() for name in (*plain, "known", "unstored")},
             values={collection: dict(objects) for collection, objects in self.values.items()},
             kept={collection: dict(objects) for collection, objects in self.kept.items()},
         )

@@ -34,12 +34,16 @@ def ordinary_pod(resources: GpuResources) -> str:
     return f"!({gpu_pod(resources).rstrip()})\n"
 
 
-TAKES_CARDS_OTHERWISE = f"""\
+CLAIMS_DEVICES = f"""\
 size(object.spec.?resourceClaims.orValue([])) > 0 ||
 {_CONTAINERS}.exists(c,
-  {_SETS_VISIBLE_DEVICES} ||
   c.?resources.?limits.orValue({{}}).exists(name, name.startsWith('{DRA_PREFIX}')))
 """
+TAKES_CARDS_OTHERWISE = f"""\
+{CLAIMS_DEVICES.rstrip()} ||
+{_CONTAINERS}.exists(c, {_SETS_VISIBLE_DEVICES})
+"""
+CLAIM_IS_WRITTEN = "oldObject == null || object.spec != oldObject.spec\n"
 
 APPLIED_BY_SOMEONE = """\
 !has(object.metadata.deletionTimestamp) &&

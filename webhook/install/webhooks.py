@@ -10,6 +10,7 @@ from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
 from webhook.install import conditions
 from webhook.kube.fields import Json
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Policy
+from webhook.sources import dra
 from webhook.workloads.kinds import WORKLOADS
 
 NAME = "gpu-policy"
@@ -30,14 +31,14 @@ def url_client(url: str, bundle: bytes) -> Client:
 
 def digest(policy: Policy, namespace: str) -> str:
     """The Helm chart works it out too, so the text is what Go's JSON encoder writes."""
-    entries = {entry["name"]: entry for entry in _entries(policy, namespace, lambda path: {})}
+    entries = {entry["name"]: entry for some in _entries(policy, namespace, lambda path: {}) for entry in some}
     return hashlib.sha256(json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:12]
 
 
 def webhook_configurations(
     policy: Policy, namespace: str, client: Client, annotations: Json | None = None
 ) -> list[Json]:
-    mutating, *validating = _entries(policy, namespace, client)
+    mutating, validating = _entries(policy, namespace, client)
     return [
         {
             "apiVersion": "admissionregistration.k8s.io/v1",
@@ -50,7 +51,7 @@ def webhook_configurations(
             "webhooks": entries,
         }
         for kind, name, entries in (
-            ("Mutating", MUTATING_NAME, [mutating]),
+            ("Mutating", MUTATING_NAME, mutating),
             ("Validating", VALIDATING_NAME, validating),
         )
     ]
@@ -64,8 +65,8 @@ def _namespaces(operator: str, names: Sequence[str]) -> Json:
     return {"matchExpressions": [{"key": NAMESPACE_NAME_LABEL, "operator": operator, "values": sorted(names)}]}
 
 
-def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
-    """The mutating entry, and then the validating ones."""
+def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json], list[Json]]:
+    """The mutating entries, and the validating ones."""
 
     def entry(name: str, rules: list[Json], when: dict[str, str], route: str = "/validate", **more: object) -> Json:
         return {
@@ -84,8 +85,17 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
     pods, gpu_pod = [_rule("", ["pods"], "CREATE")], {"gpu-pod": conditions.gpu_pod(policy.resources)}
     kinds = [*WORKLOADS.items(), *((workload.group, [workload.resource]) for workload in policy.source.workloads)]
     when_down = "Fail" if policy.enforces else "Ignore"
+    ordinary_pod = {"ordinary-pod": conditions.ordinary_pod(policy.resources)}
+    mutating = [entry("place", pods, gpu_pod, "/mutate", timeoutSeconds=10, reinvocationPolicy="IfNeeded")]
+    if dra.SOURCE.name not in policy.source.ignore_sources:
+        # The API server cannot tell a GPU's claim from a network card's, so these fail open like the rest.
+        claiming = {"claims-devices": conditions.CLAIMS_DEVICES, **ordinary_pod}
+        claims = [_rule(dra.CLAIMS.group, [dra.CLAIMS.resource], "CREATE", "UPDATE")]
+        mutating += [
+            entry("place-claiming", pods, claiming, "/mutate", reinvocationPolicy="IfNeeded"),
+            entry("claims", claims, {"spec-is-written": conditions.CLAIM_IS_WRITTEN}, "/mutate"),
+        ]
     entries = [
-        entry("place", pods, gpu_pod, "/mutate", timeoutSeconds=10, reinvocationPolicy="IfNeeded"),
         entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy=when_down),
         entry(
             "workloads",
@@ -95,10 +105,7 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
         entry(
             "other-pods",
             pods,
-            {
-                "takes-cards-otherwise": conditions.TAKES_CARDS_OTHERWISE,
-                "ordinary-pod": conditions.ordinary_pod(policy.resources),
-            },
+            {"takes-cards-otherwise": conditions.TAKES_CARDS_OTHERWISE, **ordinary_pod},
         ),
         # A scheduler that reads the request from annotations would take one that is added while the pod waits.
         entry(
@@ -124,4 +131,4 @@ def _entries(policy: Policy, namespace: str, client: Client) -> list[Json]:
         entries.append(
             entry("nodes", [_rule("", ["nodes"], "UPDATE")], {"mode-label-changes": conditions.MODE_LABEL_CHANGES})
         )
-    return entries
+    return mutating, entries

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 import flask
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -13,7 +12,7 @@ from webhook.admission.request import BadReview, read_request
 from webhook.log import log_fault
 from webhook.server.lean_flask import JsonBytes, LeanFlask
 from webhook.server.metrics import WEBHOOKS, Metrics
-from webhook.server.reviews import decide, log_decision
+from webhook.server.reviews import decide, log_decision, what_to_wait_for
 from webhook.server.state import State
 
 MAX_BODY_BYTES = 7 * 2**20  # an UPDATE carries two objects of up to 3 MiB
@@ -63,11 +62,12 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
         if int(environ.get("CONTENT_LENGTH") or 0) > MAX_BODY_BYTES:
             result, response = "invalid", _text(f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB", 413)
         else:
-            request = read_request(environ["wsgi.input"].read())
+            body = environ["wsgi.input"].read()
+            request, engine = read_request(body), state.engine
             decision = decide(state, webhook, request, environ.get(WAITED))
-            if decision.lacks_namespace and state.watch and WAITED not in environ:
-                environ[WAIT_FOR] = partial(state.watch.look_up_namespace, request.namespace)
-                return _text("the namespace is being looked up", 503)
+            if WAITED not in environ and (wait := what_to_wait_for(state, engine, request, body, decision)):
+                environ[WAIT_FOR] = wait
+                return _text("the namespace or a claim is being looked up", 503)
             result, findings = decision.result, decision.findings
             response = JsonBytes(write_response(request.uid, decision))
             if findings or decision.patch:

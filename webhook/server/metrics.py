@@ -115,6 +115,13 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
     for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
         node, card = candidate.node, candidate.card
         model, offered = card.name or "unlabelled", supply.advertised(node, policy)
+        for product, count in fleet.devices.gpus.get(node.name, {}).items():
+            amounts[fleet.devices.cards[product].name or "unlabelled", product.driver] += count
+        if node.name in fleet.devices.gpus and not offered:
+            for name, count in fleet.devices.whole_cards(node.name).items():
+                cards[name or "unlabelled"] += count
+                by_node.add_metric([node.name, name or "unlabelled"], count)
+            continue
         amounts.update({(model, name): amount // ONE for name, amount in offered.items()})
         whole = [amount // ONE for name, amount in offered.items() if (r := policy.resources.get(name)) and not r.unit]
         count = supply.card_count(node, policy) or sum(whole) // supply.replicas(node)

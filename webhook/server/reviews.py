@@ -2,13 +2,15 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from webhook.admission.claims import awaited_claims, review_claim
 from webhook.admission.decision import Decision
 from webhook.admission.pods import review_pod
 from webhook.admission.questions import answer, is_question
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
+from webhook.engine.engine import Engine
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
@@ -18,6 +20,28 @@ from webhook.workloads.annotations import APPLIED
 _SHORT_LINGER_SECONDS = 1.25
 # Everyone waits for the review in hand. What is left of a workload after this is judged when its pods are made.
 _WORKLOAD_SECONDS = 0.1
+# `kubectl apply` sends a pod right after its template, which the watch may not have brought yet.
+_CLAIM_SECONDS, _POLL_SECONDS = 0.5, 0.005
+_MOST_BYTES_TO_WAIT_FOR = 2**17
+
+
+def what_to_wait_for(
+    state: State, engine: Engine, request: Request, body: bytes, decision: Decision
+) -> Callable[[], Mapping[str, str] | None] | None:
+    """Something slow that may change the decision, which `engine` or a later one made. It returns the labels of the
+    namespace."""
+    names_claims = b'"resourceClaims"' in body and len(body) <= _MOST_BYTES_TO_WAIT_FOR
+    has_come = awaited_claims(request, engine) if names_claims else None
+    if not (watch := state.watch) or not (has_come or decision.lacks_namespace):
+        return None
+    deadline = time.monotonic() + _CLAIM_SECONDS  # from now, so that those who queue for a thread wait no longer
+
+    def wait() -> Mapping[str, str] | None:
+        while has_come and not has_come(state.engine.fleet.snapshot) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        return state.namespaces.get(request.namespace) or watch.look_up_namespace(request.namespace)
+
+    return wait
 
 
 def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
@@ -25,6 +49,8 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
     namespaces = state.namespaces
     if looked_up is not None:
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
+    if webhook == "mutate" and request.is_claim:
+        return review_claim(request, state.engine, namespaces)
     if webhook == "mutate" and not is_question(request):
         return review_pod(request, state.engine, namespaces, final=False)
     deadline = time.thread_time() + _WORKLOAD_SECONDS

@@ -1,21 +1,36 @@
-"""Dynamic resource allocation: the classes of device, which can stand in for an extended resource."""
+"""Dynamic resource allocation: the classes of device, the devices that drivers publish, and the claims for them."""
 
-from dataclasses import dataclass
-
-from webhook.kube.fields import Json, mapping, text
+from webhook.dra.claims import read_claim, read_class, read_template
+from webhook.dra.slices import read_slice
 from webhook.sources.source import Collection, Source
+from webhook.workloads.annotations import KEYS
 
-
-@dataclass(frozen=True, slots=True)
-class DeviceClass:
-    extended_resource: str
-
-
-def _read(obj: Json) -> DeviceClass:
-    return DeviceClass(text(mapping(obj, "spec", ()), "extendedResourceName", ("spec",)))
-
-
-DEVICE_CLASSES = Collection(
-    "resource.k8s.io", ("v1",), "deviceclasses", "DeviceClass", ("spec.extendedResourceName",), _read, namespaced=False
+_API = "resource.k8s.io", ("v1",)
+_CLASS_FIELDS = ("spec.selectors", "spec.extendedResourceName")
+_SLICE_FIELDS = tuple(
+    f"spec.{name}" for name in ("driver", "pool", "nodeName", "nodeSelector", "perDeviceNodeSelection", "devices")
 )
-SOURCE = Source("dra", (DEVICE_CLASSES,), supplies_nodes=True)
+_CLAIM_FIELDS = (
+    ("spec", "devices", "requests"),
+    ("spec", "devices", "constraints"),
+    *(("metadata", "annotations", key) for key in KEYS),
+)
+_ALLOCATION_FIELDS = (
+    *(f"status.allocation.devices.results.{name}" for name in ("driver", "pool", "device", "adminAccess")),
+    "status.reservedFor.name",
+)
+
+DEVICE_CLASSES = Collection(*_API, "deviceclasses", "DeviceClass", _CLASS_FIELDS, read_class, namespaced=False)
+SLICES = Collection(*_API, "resourceslices", "ResourceSlice", _SLICE_FIELDS, read_slice, namespaced=False)
+CLAIMS = Collection(
+    *_API, "resourceclaims", "ResourceClaim", _CLAIM_FIELDS + _ALLOCATION_FIELDS, read_claim, namespaced=True
+)
+TEMPLATES = Collection(
+    *_API,
+    "resourceclaimtemplates",
+    "ResourceClaimTemplate",
+    tuple(("spec", *field) for field in _CLAIM_FIELDS),
+    read_template,
+    namespaced=True,
+)
+SOURCE = Source("dra", (DEVICE_CLASSES, SLICES, CLAIMS, TEMPLATES), supplies_nodes=True)

@@ -8,10 +8,15 @@ from typing import Literal, NamedTuple
 from webhook.commands.audit.as_submitted import Record, read_record, readings
 from webhook.commands.audit.objects import Owner, RunningPod
 from webhook.commands.audit.reach import Reach, differences, reach_of, ways_of
+from webhook.dra.products import Product, card_of
+from webhook.engine.claims.restricted import rule_limits
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
+from webhook.engine.modes import enforced
 from webhook.engine.placement.placement import rule_filter
+from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
+from webhook.fleet.held_devices import held_devices
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
@@ -69,6 +74,7 @@ class Auditor:
         snapshot = engine.fleet.snapshot if engine.fleet.given else None
         self._old = baseline or Engine(_without_rules(engine.policy), snapshot)
         self._ruled_out = [(rule, engine.fleet.without_card(rule_filter(rule).accepts)) for rule in engine.policy.rules]
+        self._held = held_devices(engine.fleet)
         self._pods: dict[Pod, _Judged] = {}
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
 
@@ -182,6 +188,13 @@ class Auditor:
         # Most pods run on a card that no rule of their namespace speaks against, and need no verdict for this.
         suspect = [nodes & fleet.live for rule, nodes in self._ruled_out if rule.covers_namespace(namespace)]
         for pod in pods:
+            if held := self._held and self._held.by_pod.get(Ref(namespace, "Pod", pod.name)):
+                if forbidden := self._forbidden_device(self._new, pod.spec, held):
+                    if self._baseline and self._forbidden_device(self._baseline, pod.spec, held):
+                        already = True
+                    else:
+                        found[forbidden].append(pod)
+                continue
             node = fleet.index.named(pod.node)
             if not any(node & nodes for nodes in suspect):
                 continue
@@ -200,6 +213,13 @@ class Auditor:
             )
             changes.append(Change("forbidden-card", tuple(map(printable, lines)), pods=tuple(p.name for p in there)))
         return changes, already
+
+    def _forbidden_device(self, engine: Engine, pod: Pod, held: list[Product]) -> tuple[str, str] | None:
+        """The card and the rule. What a claim holds counts, since a node's labels name only one of its models."""
+        rules = match_rules(engine.policy, pod, self._namespaces.get(pod.namespace)).rules
+        limits = [] if pod.namespace in engine.exempt else rule_limits(enforced(rules), engine.fleet)
+        cards = [card_of(product, engine.policy.catalogue) for product in held]
+        return next(((card.title, one.rule) for card in cards for one in limits if not one.accepts(card)), None)
 
 
 def _without_rules(policy: Policy) -> Policy:

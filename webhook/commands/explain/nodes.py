@@ -17,6 +17,7 @@ from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.fit import run_filters
+from webhook.fleet.held_devices import held_devices
 from webhook.fleet.shapes import group_by_shape
 from webhook.gpus.resources import NVIDIA_GPU
 from webhook.gpus.sharing import CARD_LIMITS
@@ -89,6 +90,7 @@ class Explainer:
     def __init__(self, engine: Engine, allocation: Allocation | None, binpack: Binpack | None) -> None:
         self._engine, self._allocation, self._binpack = engine, allocation, binpack
         self._fleet = fleet = engine.fleet
+        self._held = held_devices(fleet)
         self._live = live = list(fleet.members(fleet.live))
         shapes = group_by_shape([candidate.node for candidate in live])
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
@@ -137,7 +139,18 @@ class Explainer:
         away = node.away and not info.constraints.node_name
         busy = Shortage() if away else self._shortage(candidate, info.requests, used)
         score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None
-        return NodeFit(node.name, candidate, (), False if busy else True if self._allocation else None, busy, score)
+        known = bool(self._allocation)
+        if info.devices and not busy:
+            busy, known = self._claimed(node.name, itself, known)
+        return NodeFit(node.name, candidate, (), False if busy else True if known else None, busy, score)
+
+    def _claimed(self, node: str, itself: Ref | None, known: bool) -> tuple[Shortage | None, bool]:
+        """Why it is busy, and whether that is known: not if some of its devices are held and others free."""
+        if self._held is None:
+            return None, False
+        held = self._held.by_node[node].total() - len(self._held.by_pod.get(itself, ()) if itself else ())
+        all_held = held >= self._fleet.devices.gpus.get(node, Counter()).total()
+        return Shortage("DRA GPUs") if all_held else None, known and held <= 0
 
     def _shortage(self, candidate: Candidate, amounts: Mapping[str, int], used: Counter[str]) -> Shortage | None:
         wanted = sorted({**amounts, "pods": ONE}.items(), key=lambda item: "/" not in item[0])  # GPUs first
@@ -152,7 +165,8 @@ class Explainer:
         rows: dict[tuple[str, tuple[str, ...], Candidate | None], list[NodeFit]] = defaultdict(list)
         words: dict[tuple[Candidate, tuple[int, ...], tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
         for node in explanation.nodes + explanation.possible:
-            like = self._largest_alike.get(node.candidate, node.candidate)
+            by_driver = node.candidate.position in self._fleet.devices.with_gpus
+            like = node.candidate if by_driver else self._largest_alike.get(node.candidate, node.candidate)
             has = [node.candidate.amounts.get(r.resource, 0) for r in node.reasons if isinstance(r, Insufficient)]
             if (key := (like, tuple(map(id, node.reasons)), tuple(has))) not in words:
                 stops = tuple(reason.describe(self._fleet, node.candidate) for reason in self._worth_saying(node))
@@ -175,6 +189,8 @@ class Explainer:
         gpus = {name: amount // ONE for name, amount in advertised(node, policy).items() if amount != UNLIMITED}
         sharing = sharing_mode(node, card, policy)
         title = card.title if sharing == "whole" or card.sliced else f"{card.title} ({sharing})"
+        if candidate.position in self._fleet.devices.with_gpus and not gpus.keys() & asked.keys():
+            return f"{self._fleet.devices.describe(node.name)} (DRA)"
         if named := sorted(gpus.keys() & asked.keys() - {NVIDIA_GPU}):
             return f"{card.title}: {', '.join(f'{gpus[name]} {name}' for name in named)}"
         if NVIDIA_GPU in gpus:

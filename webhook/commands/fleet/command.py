@@ -145,4 +145,4 @@ def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
         if nodes:
             yield printable(f"{what}: {listed(candidate.title for candidate in fleet.members(nodes))}")
     adds = f"; {fleet.autoscaler} may add more" if fleet.autoscaler else ""
-    yield printable(f"{counted(len(fleet.live), 'node')}, {len(found.nodes):,} with GPUs{adds}")
+    yield printable(f"{counted(len(fleet.live), 'node')}, {len(fleet.live & fleet.gpu_nodes):,} with GPUs{adds}")

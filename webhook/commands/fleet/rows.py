@@ -1,11 +1,14 @@
 """The fleet's GPUs by model, by node and by the workload that holds them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.commands.fleet.allocatable import Allocatable, allocatable_of, summed
+from webhook.dra.products import Product
 from webhook.fleet.allocation import Allocation
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.held_devices import HeldDevices, held_devices
 from webhook.gpus import supply
 from webhook.gpus.identify import Card
 from webhook.kube.fields import Json
@@ -83,17 +86,48 @@ class FleetRows(NamedTuple):
 
 
 def read_rows(fleet: Fleet, policy: Policy, allocation: Allocation | None) -> FleetRows:
-    nodes = [
-        _node_row(candidate.node, candidate.card, policy, allocation)
-        for candidate in fleet.members(fleet.live & fleet.gpu_nodes)
-    ]
-    return FleetRows(_model_rows(nodes), nodes, _holdings(allocation, nodes, policy) if allocation else None)
+    """A node has a row for its device plugin, and one for each card that a DRA driver publishes."""
+    held = held_devices(fleet)
+    by_plugin: list[NodeRow] = []
+    by_driver: list[NodeRow] = []
+    for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
+        node = candidate.node
+        has_plugin = node.name not in fleet.devices.gpus or any(map(policy.resources.get, node.allocatable))
+        by_plugin += [_node_row(node, candidate.card, policy, allocation)] if has_plugin else []
+        by_driver += _device_rows(node, fleet, held, allocation, counts_cards=not has_plugin)
+    nodes = sorted(by_plugin + by_driver, key=lambda row: row.node.name)
+    holdings = _holdings(allocation, by_plugin, held, fleet) if allocation else None
+    return FleetRows(_model_rows(nodes), nodes, holdings)
+
+
+def _device_rows(
+    node: Node, fleet: Fleet, held: HeldDevices | None, allocation: Allocation | None, counts_cards: bool
+) -> Iterator[NodeRow]:
+    devices, used = fleet.devices, allocation.used(node.name) if allocation else None
+    alike: dict[tuple[Card, str], list[Product]] = defaultdict(list)
+    for product in sorted(devices.gpus.get(node.name, ())):
+        alike[devices.cards[product], product.driver].append(product)
+    uncounted = devices.whole_cards(node.name) if alike and counts_cards else Counter()
+    for (card, driver), products in alike.items():
+        total = sum(devices.gpus[node.name][product] for product in products)
+        allocated = sum(held.by_node[node.name][product] for product in products) if held else None
+        free = None if allocated is None else 0 if node.away else total - allocated
+        offer = Allocatable(driver, _unit(card), total, allocated, free, total, free)
+        kind = Kind(card.name, _memory(card), "DRA slices" if card.sliced else "DRA")
+        yield NodeRow(node, kind, uncounted.pop(card.name, None), [offer], used, "")
+
+
+def _unit(card: Card) -> str:
+    return "slices" if card.sliced else "cards"
+
+
+def _memory(card: Card) -> float | None:
+    return card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
 
 
 def _node_row(node: Node, card: Card, policy: Policy, allocation: Allocation | None) -> NodeRow:
     used = allocation.used(node.name) if allocation else None
-    memory = card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
-    kind = Kind(card.name, memory, supply.sharing_mode(node, card, policy))
+    kind = Kind(card.name, _memory(card), supply.sharing_mode(node, card, policy))
     resources = allocatable_of(node, card, policy, used)
     return NodeRow(node, kind, supply.physical_cards(node, card, policy), resources, used, _problem(node, card, policy))
 
@@ -125,13 +159,16 @@ def _model_rows(nodes: list[NodeRow]) -> list[ModelRow]:
     return found
 
 
-def _holdings(allocation: Allocation, nodes: list[NodeRow], policy: Policy) -> list[Holding]:
+def _holdings(allocation: Allocation, nodes: list[NodeRow], claimed: HeldDevices | None, fleet: Fleet) -> list[Holding]:
     rows = {row.node.name: row for row in nodes}
     held: dict[tuple[Ref, str, str, str], list[int]] = defaultdict(list)
     for pod, (node, amounts) in allocation.pods.items():
         row = rows.get(node)
-        for name in filter(policy.resources.get, amounts):
+        for name in filter(fleet.policy.resources.get, amounts):
             model, resources = (row.kind.model, row.resources) if row else ("", [])
             unit = next((offer.unit for offer in resources if offer.resource == name), "")
             held[allocation.owners.chain(pod)[-1], model, name, unit].append(amounts[name] // ONE)
+        for product, count in Counter(claimed.by_pod.get(pod, ()) if claimed else ()).items():
+            card = fleet.devices.cards[product]
+            held[allocation.owners.chain(pod)[-1], card.name, product.driver, _unit(card)].append(count)
     return [Holding(*key, len(amounts), sum(amounts)) for key, amounts in sorted(held.items())]

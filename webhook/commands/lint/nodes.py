@@ -11,7 +11,8 @@ from webhook.kube.fields import FieldPath
 
 
 def unlabelled_nodes(subject: Subject) -> NodeSet:
-    return subject.gpu_nodes & subject.fleet.with_card(lambda card: not card.readings)
+    fleet = subject.fleet
+    return (subject.gpu_nodes & fleet.with_card(lambda card: not card.readings)) - fleet.devices.with_gpus
 
 
 def check_gpu_nodes(subject: Subject) -> Iterator[Problem]:

@@ -49,8 +49,8 @@ class Subject:
 
     @property
     def knows_cards(self) -> bool:
-        """Pools alone do not say what a fleet lacks."""
-        return self.fleet.known and bool(self.fleet.gpu_nodes)
+        """Pools alone do not say what a fleet lacks, and labels do not say what a DRA driver publishes."""
+        return self.fleet.known and bool(self.fleet.gpu_nodes) and not self.fleet.devices.with_gpus
 
     def field(self, rule: Rule, *steps: str) -> FieldPath:
         return ("rules", self.policy.rules.index(rule), *steps)

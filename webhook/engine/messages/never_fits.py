@@ -2,6 +2,7 @@
 
 from webhook.engine.gpu_pod import Placed
 from webhook.engine.messages.choice import impossible, not_selected
+from webhook.engine.messages.devices import lacking_devices, no_devices
 from webhook.engine.messages.size import not_offered, too_small
 from webhook.engine.messages.wording import CHOICE, Refusal
 from webhook.fleet.filters.launch import NotLaunched
@@ -19,6 +20,8 @@ def why_it_never_fits(placed: Placed) -> Refusal:
     pod, fit = placed.pod, placed.fit
     if pod.placement.impossible:
         return impossible(pod)
+    if pod.placement.devices and (refusal := no_devices(placed)):
+        return refusal
     fleet, resources = pod.fleet, pod.policy.resources
     short = [reason for reason in fit.of(Insufficient) if not reason.doubt and reason.resource != "pods"]
     served = {reason.resource for reason in fit.of(Insufficient) if reason.doubt}
@@ -31,6 +34,8 @@ def why_it_never_fits(placed: Placed) -> Refusal:
     offering -= stopped(reason for reason in fit.of(Insufficient) if reason.resource == "pods")
     # A toleration is poor advice where it only leads to a type that may not exist.
     offering = offering - ((fleet.launchable - fleet.present) & fit.stopped_by(Untolerated)) or offering
+    if pod.placement.devices:
+        offering -= lacking_devices(fit)
 
     if not (nodes := (offering or known) - fit.stopped_by(*CHOICE)):
         return not_selected(placed, offering or known, gpus)

@@ -3,6 +3,7 @@
 from webhook.engine.gpu_pod import GpuPod, Placed
 from webhook.engine.messages.wording import Refusal
 from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.fleet.filters.devices import NoDevices
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
@@ -68,7 +69,7 @@ def _way_out(placed: Placed, subject: str, limit: str) -> tuple[str, str]:
     pod = placed.pod
     fleet, index, placement = pod.fleet, pod.fleet.index, pod.placement
     less = f"for at most {limit}" if limit else "for none of it"
-    large = fleet.present - placed.fit.stopped_by(Insufficient)
+    large = fleet.present - placed.fit.stopped_by(Insufficient, NoDevices)
     if not large:
         spread = ", or spread the work over several pods" if subject != "It fits" else ""
         return f"Ask {less}{spread}." if limit else "Check the name, or remove the request.", ""

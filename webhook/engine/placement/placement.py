@@ -6,8 +6,10 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from webhook.engine.annotations import Annotations
+from webhook.engine.findings import Finding
 from webhook.engine.placement.affinity import CardAffinity
 from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.catalogue import Models
@@ -68,6 +70,8 @@ class Placement:
     refused_names: tuple[Models, ...]  # the models that it asks for and may not have
     impossible: bool  # no card is what its annotations ask for
     barred: bool  # some card is, but the rules permit none of those
+    devices: tuple[Reason, ...] = ()  # for a pod with claims: why they cannot be allocated
+    findings: tuple[Finding, ...] = ()  # and what is wrong with them
 
 
 class Placements:

@@ -6,7 +6,17 @@ all go by those, and only word them.
 
 from collections.abc import Callable, Iterable
 
-from webhook.fleet.filters import cards, launch, node_affinity, reservations, resources, runtime_class, taints, volumes
+from webhook.fleet.filters import (
+    cards,
+    devices,
+    launch,
+    node_affinity,
+    reservations,
+    resources,
+    runtime_class,
+    taints,
+    volumes,
+)
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 
@@ -14,6 +24,7 @@ FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
     resources.filter_resources,
     cards.filter_cards,
     reservations.filter_reservations,
+    devices.filter_devices,
     node_affinity.filter_node_affinity,
     taints.filter_taints,
     launch.filter_launch,

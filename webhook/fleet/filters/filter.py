@@ -34,6 +34,7 @@ class PodInfo:
     additions: Sequence[Addition] = ()
     ruled_out: Sequence[tuple[str, NodeSet]] = ()  # for their cards, by rule; "" is the pod's own annotations
     reserved: Sequence[tuple[str, NodeSet]] = ()  # for others, by reservation
+    devices: Sequence["Reason"] = ()  # why its claims cannot be allocated
 
 
 @dataclass(slots=True)

@@ -47,6 +47,21 @@ rules:
     resources: ["deviceclasses"]
     verbs: ["list", "watch"]
   {{- end }}
+  {{- if not (has "dra" $policy.ignoreSources) }}
+  - apiGroups: ["resource.k8s.io"]
+    resources: ["resourceslices"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "dra" $policy.ignoreSources) }}
+  - apiGroups: ["resource.k8s.io"]
+    resources: ["resourceclaims"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "dra" $policy.ignoreSources) }}
+  - apiGroups: ["resource.k8s.io"]
+    resources: ["resourceclaimtemplates"]
+    verbs: ["list", "watch"]
+  {{- end }}
   {{- if not (has "quotas" $policy.ignoreSources) }}
   - apiGroups: [""]
     resources: ["resourcequotas"]

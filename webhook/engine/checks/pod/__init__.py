@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TypeVar
 
 from webhook.engine.checks.pod.annotations import check_annotations, check_misplaced_annotations
-from webhook.engine.checks.pod.claims import check_claims
+from webhook.engine.checks.pod.claims import check_claimed_devices, check_claims
 from webhook.engine.checks.pod.conflict import check_conflict
 from webhook.engine.checks.pod.daemonset_overhead import check_daemonset_overhead
 from webhook.engine.checks.pod.expressions import check_expressions
@@ -41,6 +41,7 @@ ON_GPU_POD: tuple[Callable[[GpuPod], Iterable[Finding]], ...] = (
     check_annotations,
     check_misplaced_annotations,
     check_forbidden_model,
+    check_claimed_devices,
     check_too_many_gpus,
     check_per_gpu,
     check_runtime,

@@ -1,35 +1,48 @@
-"""Reads resourceClaims. A DRA claim chooses its device by CEL in another object, which we do not evaluate."""
+"""Reads resourceClaims: the objects that they name, and what the placement of their devices has found."""
 
 from collections.abc import Iterator
 
+from webhook.dra.selectors import can_evaluate
+from webhook.engine.claims.allocation import NO_LIBRARY
+from webhook.engine.claims.named import MOST_REQUESTS
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import AnyPod
-from webhook.gpus.resources import DRA_PREFIX
-from webhook.kube.fields import FieldPath
+from webhook.engine.gpu_pod import AnyPod, GpuPod
+from webhook.sources.dra import DEVICE_CLASSES
 from webhook.text import quote
 from webhook.workloads.annotations import KEYS, PREFER
-from webhook.workloads.pod import Pod
-
-
-def find_claim(spec: Pod) -> FieldPath | None:
-    """A request for a DeviceClass's implicit resource name becomes a claim too."""
-    if spec.claims:
-        return (*spec.path, "resourceClaims")
-    for name in spec.requests:
-        if name.startswith(DRA_PREFIX):
-            return next((c.field(name) for c in spec.containers if c.amounts.get(name)), spec.path)
-    return None
 
 
 def check_claims(pod: AnyPod) -> Iterator[Finding]:
-    if not (claim := find_claim(pod.spec)):
+    if (claims := pod.claims) is None:
         return
-    restricting = [rule.name for rule in pod.rules if rule.restricts_cards]
-    asked = [key for key in KEYS if key != PREFER and pod.spec.annotations.get(key)]
+    if claims.unread:
+        headline = f"its claims have more than {MOST_REQUESTS:,} requests and alternatives"
+        yield Finding("too-complex" if pod.request else "not-evaluated", claims.unread, (headline,))
+    if claims.for_gpus and not can_evaluate():
+        fix = "Install it with `pip install 'gpu-policy[dra]'`."
+        yield Finding("not-evaluated", claims.for_gpus[0].field, (NO_LIBRARY, fix))
+    unknown = [(absent.title, absent.field) for absent in claims.absent if not absent.missing]
+    for absent in claims.absent:
+        if absent.missing:
+            fix = "Apply it before the pod: a pod that comes first gets no toleration for GPU nodes."
+            yield Finding("missing-object", absent.field, (f"{absent.title} does not exist", fix))
+    classes = {way.device_class: named for named in claims.named for way in named.claim.alternatives}
+    for name, named in classes.items():
+        if name in pod.fleet.devices.classes.named:
+            continue
+        if pod.fleet.snapshot.knows(DEVICE_CLASSES):
+            headline = f"{named.title} names the DeviceClass {quote(name)}, which does not exist"
+            fix = "The pod waits until it does. Check the name, or install the driver."
+            yield Finding("missing-object", named.field, (headline, fix))
+        elif not named.gpu_ways:
+            unknown.append((f"DeviceClass {quote(name)}", named.field))
+    restricting = [rule.name for rule in pod.rules if rule.restricts_cards] if unknown else []
+    asked = [key for key in KEYS if key != PREFER and pod.spec.annotations.get(key)] if unknown else []
     if restricting or asked:
-        what = f"rule {quote(restricting[0])}" if restricting else asked[0]
-        lines = (
-            f"{what} is not applied to DRA claims",
-            "If a claim is for a GPU, choose the model in the claim's own selectors.",
-        )
-        yield Finding("not-evaluated", claim, lines, restricting[0] if restricting else "")
+        what, (title, field) = f"rule {quote(restricting[0])}" if restricting else asked[0], unknown[0]
+        lines = (f"{what} is not applied to DRA claims here, because {title} is not known",)
+        yield Finding("not-evaluated", field, lines, restricting[0] if restricting else "")
+
+
+def check_claimed_devices(pod: GpuPod) -> Iterator[Finding]:
+    return iter(pod.placement.findings)

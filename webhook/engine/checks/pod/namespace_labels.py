@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.checks.pod.claims import find_claim
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import AnyPod
 from webhook.policy.policy import Rule
@@ -10,7 +9,7 @@ from webhook.text import quote
 
 
 def check_namespace_labels(pod: AnyPod) -> Iterator[Finding]:
-    if pod.undecided and (pod.request or find_claim(pod.spec)):
+    if pod.undecided and (pod.request or (pod.claims and pod.claims.absent)):
         why = f"the labels of namespace {pod.spec.namespace} are not known"
         for rule in pod.undecided:
             if not isinstance(rule, Rule):

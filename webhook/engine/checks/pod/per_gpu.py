@@ -10,7 +10,7 @@ from webhook.text import counted, quote
 
 def check_per_gpu(pod: GpuPod) -> Iterator[Finding]:
     limits = [(rule.source.max_per_gpu, rule.name) for rule in pod.placement.rules if rule.source.max_per_gpu]
-    for resource in ("cpu", "memory") if limits else ():
+    for resource in ("cpu", "memory") if limits and not (pod.claims and pod.claims.count_is_open) else ():
         caps = [(cap, rule) for limit, rule in limits if (cap := getattr(limit, resource)) is not None]
         asked, cards = pod.spec.requests.get(resource, 0), pod.request.cards
         if caps and asked > min(caps)[0] * cards:

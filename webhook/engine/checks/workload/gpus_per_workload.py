@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from webhook.engine.checks.workload.judged import JudgedWorkload
 from webhook.engine.findings import Finding
+from webhook.engine.gpu_pod import GpuPod
 from webhook.engine.messages.exceptions import with_ended_exceptions
 from webhook.engine.verdict import Verdict
 from webhook.text import counted, quote
@@ -14,7 +15,7 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
     capping = [rule for rule in judged.policy.rules if rule.source.max_gpus_per_workload is not None]
     for rule in sorted(capping, key=lambda rule: (rule.mode != "enforce", rule.source.max_gpus_per_workload)):
         asked = [
-            (pod_set.at_once * verdict.pod.request.cards, verdict, verdict.pod)
+            (_held_by(pod_set.at_once, verdict.pod), verdict, verdict.pod)
             for pod_set, verdict in zip(workload.pod_sets, judged.verdicts, strict=True)
             if verdict.pod and rule in verdict.pod.rules
         ]
@@ -30,3 +31,8 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
                 finding = Finding("too-many-gpus", pod.spec.path, lines, rule.name)
                 yield verdict, with_ended_exceptions([finding], pod)[0]
             return
+
+
+def _held_by(pods: int, pod: GpuPod) -> int:
+    shared = pod.claims.shared_gpus if pod.claims else 0
+    return pods and pods * (pod.request.cards - shared) + shared

@@ -1,0 +1,143 @@
+"""DeviceClasses, ResourceClaims and ResourceClaimTemplates."""
+
+from typing import NamedTuple
+
+from webhook.dra.values import integer
+from webhook.kube.fields import (
+    FieldPath,
+    Json,
+    MalformedField,
+    as_text,
+    mapping,
+    mappings,
+    sequence,
+    text,
+    text_map,
+)
+
+# The API server's limits.
+MOST_SELECTORS = MOST_DEVICES = 32
+MOST_EXPRESSION_BYTES = 10_240
+_MOST_ENTRIES = {"requests": 32, "constraints": 32, "firstAvailable": 8, "selectors": MOST_SELECTORS}
+
+
+class DeviceClass(NamedTuple):
+    selectors: tuple[str, ...]
+    extended_resource: str = ""
+
+
+class Alternative(NamedTuple):
+    """A request's `exactly`, or one entry of its `firstAvailable`."""
+
+    name: str  # as a constraint names it: request or request/subrequest
+    device_class: str
+    selectors: tuple[str, ...]
+    amount: int | None  # None: all that match
+    path: FieldPath  # from the claim's spec
+
+    @property
+    def request(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Constraint(NamedTuple):
+    attribute: str
+    requests: frozenset[str]
+
+    def covers(self, alternative: Alternative) -> bool:
+        return not self.requests or alternative.name in self.requests or alternative.request in self.requests
+
+
+class Claim(NamedTuple):
+    requests: tuple[tuple[Alternative, ...], ...]
+    constraints: tuple[Constraint, ...] = ()
+    annotations: tuple[tuple[str, str], ...] = ()
+    gated: str = ""  # a field that we do not model
+    allocated: frozenset[tuple[str, str, str]] = frozenset()  # the driver, pool and name of each device that it holds
+    pods: tuple[str, ...] = ()  # that it is reserved for
+
+    @property
+    def alternatives(self) -> list[Alternative]:
+        return [alternative for request in self.requests for alternative in request]
+
+
+def read_class(obj: Json) -> DeviceClass:
+    spec = mapping(obj, "spec", ())
+    return DeviceClass(_selectors(spec, ("spec",)), text(spec, "extendedResourceName", ("spec",)))
+
+
+def read_template(obj: Json) -> Claim:
+    """The claim that is made from it."""
+    return _read(mapping(obj, "spec", ()), ("spec",))
+
+
+def read_claim(obj: Json) -> Claim:
+    holder: Json = obj
+    path: FieldPath = ()
+    for key in ("status", "allocation", "devices"):
+        holder, path = mapping(holder, key, path), (*path, key)
+    allocated = frozenset(
+        (text(result, "driver", path), text(result, "pool", path), text(result, "device", path))
+        for result in mappings(holder, "results", path)
+        if not result.get("adminAccess")
+    )
+    users = mappings(mapping(obj, "status", ()), "reservedFor", ("status",))
+    pods = tuple(text(user, "name", ("status", "reservedFor")) for user in users)
+    return _read(obj, ())._replace(allocated=allocated, pods=pods)
+
+
+def _read(holder: Json, path: FieldPath) -> Claim:
+    annotations = text_map(mapping(holder, "metadata", path), "annotations", (*path, "metadata"))
+    spec_path = (*path, "spec")
+    devices, path = mapping(mapping(holder, "spec", path), "devices", spec_path), (*spec_path, "devices")
+    requests, gated = [], ""
+    for index, request in enumerate(_entries(devices, "requests", path)):
+        alternatives = []
+        for name, fields, at in _ways(request, (*path, "requests", index)):
+            mode = text(fields, "allocationMode", at) or "ExactCount"
+            gated = next((field for field in ("adminAccess", "capacity") if fields.get(field)), gated)
+            gated = gated if mode in ("ExactCount", "All") else "allocationMode"
+            amount = None if mode == "All" else integer(fields, "count", at, 1) or 1
+            if amount and amount < 0:
+                raise MalformedField((*at, "count"), "must be greater than zero")
+            device_class = text(fields, "deviceClassName", at)
+            alternatives.append(Alternative(name, device_class, _selectors(fields, at), amount, at[len(spec_path) :]))
+        if alternatives:
+            requests.append(tuple(alternatives))
+        else:
+            gated = "a request without `exactly` or `firstAvailable`"
+    constraints = []
+    for index, constraint in enumerate(_entries(devices, "constraints", path)):
+        at = (*path, "constraints", index)
+        names = frozenset(as_text(name, (*at, "requests")) for name in sequence(constraint, "requests", at))
+        if attribute := text(constraint, "matchAttribute", at):
+            constraints.append(Constraint(attribute, names))
+        else:
+            gated = "distinctAttribute"
+    ours = tuple((key, value) for key, value in annotations.items() if str(key).lower().startswith("gpu"))
+    return Claim(tuple(requests), tuple(constraints), ours, gated)
+
+
+def _ways(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:
+    name = text(request, "name", path)
+    if listed := _entries(request, "firstAvailable", path):
+        places = [(*path, "firstAvailable", index) for index in range(len(listed))]
+        return [(f"{name}/{text(way, 'name', at)}", way, at) for way, at in zip(listed, places, strict=True)]
+    if "deviceClassName" in request:  # v1beta1
+        return [(name, request, path)]
+    exactly = mapping(request, "exactly", path)
+    return [(name, exactly, (*path, "exactly"))] if exactly else []
+
+
+def _selectors(parent: Json, path: FieldPath) -> tuple[str, ...]:
+    return tuple(
+        text(mapping(selector, "cel", (*path, "selectors", index)), "expression", (*path, "selectors", index, "cel"))
+        for index, selector in enumerate(_entries(parent, "selectors", path))
+    )
+
+
+def _entries(parent: Json, key: str, path: FieldPath) -> list[Json]:
+    entries = mappings(parent, key, path)
+    if len(entries) > _MOST_ENTRIES[key]:
+        raise MalformedField((*path, key), f"must have at most {_MOST_ENTRIES[key]} entries")
+    return entries

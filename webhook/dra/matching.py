@@ -1,0 +1,102 @@
+"""Which devices pass a list of selectors, and which classes and requests are for GPUs."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from webhook.dra.budget import Budget, Undecided
+from webhook.dra.claims import Alternative, DeviceClass
+from webhook.dra.inventory import Inventory
+from webhook.dra.products import GPU_DRIVERS, Product
+from webhook.dra.selectors import Selector, can_evaluate, selector
+from webhook.text import quote
+
+_GPU_CLASS_NAME = re.compile(r"(?:^|\.)(gpu|mig)\.(nvidia|amd)\.com$")
+
+
+class Matcher:
+    """Evaluates some selectors on an inventory, within one budget."""
+
+    def __init__(self, inventory: Inventory, expressions: Iterable[str], budget: Budget) -> None:
+        self._inventory, self._budget = inventory, budget
+        self._selectors = {expression: selector(expression, budget) for expression in dict.fromkeys(expressions)}
+        self._results: dict[Hashable, bool | str] = {}
+        seen: dict[Hashable, Sequence[Hashable]] = {}
+        self._columns = {text: self._seen_by(one, seen) for text, one in self._selectors.items()}
+        self.columns = list(seen.values())  # all that the selectors can tell devices apart by
+
+    def _seen_by(self, one: Selector, seen: dict[Hashable, Sequence[Hashable]]) -> list[Sequence[Hashable]]:
+        names = []
+        for key, column in self._inventory.varying.items():
+            if one.reads(key):
+                name = (key, one.outline.strings if key.name in one.outline.only_compared else None)
+                if name not in seen:
+                    self._budget.spend(len(column) // 4)
+                    seen[name] = one.sees_all(key, column)
+                names.append(name)
+                if len(set(seen[name])) * one.outline.cost > self._budget.left:
+                    raise Undecided(f"a selector would have to be tried on too many values of {quote(key.name)}")
+        return [seen[name] for name in names]
+
+    def passes(self, expressions: Sequence[str], number: int) -> bool | str:
+        """Or else the error. Like the scheduler, it stops at the first selector that the device does not pass."""
+        self._budget.spend(1)
+        for text in expressions:
+            columns = self._columns[text]
+            self._budget.spend(2 + len(columns) // 4)
+            key = (text, self._inventory.sorts[number], *[column[number] for column in columns])
+            if (result := self._results.get(key)) is None:
+                self._budget.spend(self._selectors[text].outline.cost)
+                result = self._results[key] = self._selectors[text].matches(self._inventory.devices[number])
+            if result is not True:
+                return result
+        return True
+
+    def examples(self) -> list[int]:
+        """One of each set of devices that the selectors cannot tell apart."""
+        self._budget.spend(len(self._inventory.devices) * (1 + len(self.columns)) // 8)
+        return self._inventory.examples(self.columns)
+
+
+class Classes:
+    """A class's name is free, so only what it selects shows that it means GPUs."""
+
+    def __init__(self, classes: Mapping[str, DeviceClass], inventory: Inventory) -> None:
+        self.named, self.inventory = classes, inventory
+        self._drivers: dict[str, frozenset[str]] = {}
+
+    def drivers(self, name: str) -> frozenset[str]:
+        """Those whose devices the class selects. If it selects none now, the GPU drivers that it names."""
+        if name not in self.named:
+            match = _GPU_CLASS_NAME.search(name[-64:])
+            return frozenset({f"gpu.{match[2]}.com"} if match else ())
+        if name not in self._drivers:
+            self._drivers[name] = self._selected(self.named[name].selectors, Budget())
+        return self._drivers[name]
+
+    def gpu_drivers(self, alternative: Alternative, budget: Budget) -> frozenset[str]:
+        """Empty unless the request is for GPUs."""
+        drivers = self.drivers(alternative.device_class)
+        gpus = frozenset(drivers & GPU_DRIVERS.keys())
+        if not gpus or gpus == drivers:
+            return gpus
+        # The class has other devices too, so the request's own selectors decide.
+        selectors = self.named[alternative.device_class].selectors + alternative.selectors
+        return gpus & self._selected(selectors, budget)
+
+    def products(self, alternative: Alternative, budget: Budget) -> set[Product]:
+        """The GPUs that it may match anywhere. Raises Undecided."""
+        expressions = self.named[alternative.device_class].selectors + alternative.selectors
+        matcher = Matcher(self.inventory, expressions, budget)
+        matching = (number for number in matcher.examples() if matcher.passes(expressions, number) is not False)
+        return set(filter(None, map(self.inventory.products.__getitem__, matching)))
+
+    def _selected(self, expressions: Sequence[str], budget: Budget) -> frozenset[str]:
+        named = frozenset(d for d in GPU_DRIVERS if any(f"{q}{d}{q}" in text for text in expressions for q in "'\""))
+        if not can_evaluate():
+            return named if expressions else frozenset(GPU_DRIVERS)
+        try:
+            matcher = Matcher(self.inventory, expressions, budget)
+            matching = [number for number in matcher.examples() if matcher.passes(expressions, number) is True]
+        except Undecided:
+            return named or frozenset(GPU_DRIVERS)
+        return frozenset(self.inventory.devices[number].layout.driver for number in matching) or named

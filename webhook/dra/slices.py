@@ -1,0 +1,121 @@
+"""A ResourceSlice: the devices that a driver publishes."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from webhook.dra.values import Flag, Quantity, Value, Version, integer
+from webhook.kube.fields import FieldPath, Json, MalformedField, mapping, mappings, text
+from webhook.kube.quantity import QuantityError, parse_quantity
+from webhook.kube.selectors import Clause, read_term
+from webhook.text import quote
+
+# Fields of feature gates that change what can be allocated. We cannot see whether a gate is on.
+_GATED = ("consumesCounters", "allowMultipleAllocations", "taints", "bindingConditions")
+
+
+class Key(NamedTuple):
+    section: str  # attributes or capacity
+    domain: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """What like devices have in common, so that each needs only its values."""
+
+    driver: str
+    keys: tuple[Key, ...]
+    gated: str  # a field that we do not model
+
+
+class Device(NamedTuple):
+    name: str
+    layout: Layout
+    values: tuple[Value, ...]
+
+    def get(self, key: Key) -> Value:
+        return self.values[self.layout.keys.index(key)] if key in self.layout.keys else None
+
+
+class Slice(NamedTuple):
+    driver: str
+    pool: str
+    generation: int
+    slice_count: int
+    node_name: str
+    node_terms: Clause  # without these or a node's name, it serves every node
+    devices: tuple[Device, ...]
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return not self.node_terms or any(all(r.holds(labels.get(r.key)) for r in term) for term in self.node_terms)
+
+
+def read_slice(obj: Json) -> Slice:
+    spec, path = mapping(obj, "spec", ()), ("spec",)
+    driver, pool = sys.intern(text(spec, "driver", path)), mapping(spec, "pool", path)
+    gated = "perDeviceNodeSelection" if spec.get("perDeviceNodeSelection") else ""
+    at = (*path, "nodeSelector")
+    terms = mappings(mapping(spec, "nodeSelector", path), "nodeSelectorTerms", at)
+    return Slice(
+        driver,
+        text(pool, "name", (*path, "pool")),
+        integer(pool, "generation", (*path, "pool"), 0),
+        integer(pool, "resourceSliceCount", (*path, "pool"), 1),
+        text(spec, "nodeName", path),
+        tuple(read_term(term, (*at, "nodeSelectorTerms", index)) for index, term in enumerate(terms)),
+        tuple(
+            _read_device(device, driver, gated, (*path, "devices", index))
+            for index, device in enumerate(mappings(spec, "devices", path))
+        ),
+    )
+
+
+def _read_device(device: Json, driver: str, gated: str, path: FieldPath) -> Device:
+    name = sys.intern(text(device, "name", path))
+    if "basic" in device:  # v1beta1
+        device, path = mapping(device, "basic", path), (*path, "basic")
+    attributes, capacity = mapping(device, "attributes", path), mapping(device, "capacity", path)
+    values = [_attribute(mapping(attributes, k, (*path, "attributes")), (*path, "attributes", k)) for k in attributes]
+    values += [_capacity(mapping(capacity, k, (*path, "capacity")), (*path, "capacity", k)) for k in capacity]
+    gated = next((field for field in _GATED if device.get(field)), gated)
+    if None in values:
+        gated = "an attribute of an unknown type"
+    return Device(name, _layout(driver, tuple(attributes), tuple(capacity), gated), tuple(map(_shared, values)))
+
+
+@lru_cache(maxsize=1024)
+def _layout(driver: str, attributes: tuple[str, ...], capacity: tuple[str, ...], gated: str) -> Layout:
+    keys = [key_of("attributes", name, driver) for name in attributes]
+    return Layout(driver, (*keys, *(key_of("capacity", name, driver) for name in capacity)), gated)
+
+
+def key_of(section: str, written: str, driver: str) -> Key:
+    """A bare name belongs to the driver's domain."""
+    domain, _, name = str(written).rpartition("/")
+    return Key(section, domain or driver, name)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _shared(value: Value) -> Value:
+    """Thousands of devices repeat most values."""
+    return value
+
+
+def _attribute(attribute: Json, path: FieldPath) -> Value:
+    if "string" in attribute:
+        return text(attribute, "string", path)
+    if "version" in attribute:
+        return Version(text(attribute, "version", path))
+    if "int" in attribute:
+        return integer(attribute, "int", path, 0)
+    return Flag(text(attribute, "bool", path)) if "bool" in attribute else None
+
+
+def _capacity(capacity: Json, path: FieldPath) -> Quantity:
+    try:
+        return Quantity(parse_quantity(capacity.get("value")))
+    except QuantityError as error:
+        raise MalformedField((*path, "value"), f"is {quote(capacity['value'])}, which {error}") from None
