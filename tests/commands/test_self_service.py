@@ -15,16 +15,40 @@ NODES = [
     node("a100-1", "NVIDIA-A100-SXM4-80GB", 8, taints=[GPU_TAINT]),
     node("h100-1", "NVIDIA-H100-80GB-HBM3", 8, taints=[GPU_TAINT]),
     node("t4-1", "Tesla-T4", 2),
+    node("l4-1", "NVIDIA-L4", 1, labels={"lab": "ours"}, taints=[{"key": "lab", "effect": "NoSchedule"}]),
+    node("l40s-1", "NVIDIA-L40S", 8, labels={"lab": "theirs"}),
 ]
 POLICY = policy_text(
     exempt={"namespaces": ["lab"]},
+    help="Ask at https://wiki.example.com/gpus",
+    reservations=[
+        {
+            "name": "teaching",
+            "nodes": {"matchLabels": {"lab": "ours"}},
+            "owners": {"namespaces": ["class", "merger"]},
+            "tolerations": [{"key": "lab", "operator": "Exists"}],
+        },
+        {"name": "moonshot", "nodes": {"matchLabels": {"lab": "theirs"}}, "owners": {"namespaces": ["merger"]}},
+    ],
+    exceptions=[
+        {
+            "rules": ["t4-only", "skunkworks"],
+            "match": {"namespaces": "class"},
+            "until": "2999-01-01",
+            "reason": "exams",
+        },
+        {"rules": ["no-h100"], "match": {"namespaces": "class"}, "until": "2020-01-01", "reason": "long over"},
+        {"rules": ["no-h100"], "match": {"namespaces": "merger"}, "until": "2999-01-01", "reason": "takeover"},
+    ],
     rules=[
+        {"name": "fair", "maxPerGpu": {"cpu": 1.5, "memory": "32Gi"}, "maxRuntime": "1d30m", "maxGpusPerWorkload": 16},
+        {"name": "t4-only", "match": {"namespaces": ["class"]}, "allowedModels": ["t4"]},
         {"name": "students", "match": {"namespaceSelector": {"matchLabels": {"tier": "class"}}}, "maxGpusPerPod": 4},
         {"name": "no-h100", "match": {"namespaces": ["class", "merger"]}, "forbiddenModels": ["h100"]},
         {"name": "skunkworks", "match": {"namespaces": ["merger"]}, "maxGpusPerPod": 1},
     ],
 )
-OTHER_TEAMS = ("skunkworks", "merger")
+OTHER_TEAMS = ("skunkworks", "merger", "moonshot", "takeover")
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +82,21 @@ def test_can_i_shows_what_holds_here_and_stores_nothing(cluster):
     before = cluster.plane.api.call("GET", "/api/v1/namespaces/class/pods")["items"]
     text, done = cluster.author("can-i"), cluster.author("can-i", "-o", "json")
     found = json.loads(done.stdout)
-    assert [(offer["model"], offer["largestPod"]) for offer in found["models"]] == [("a100-80gb", 4), ("t4", 2)]
-    assert [rule["name"] for rule in found["rules"]] == ["students", "no-h100"]
+    assert [(offer["model"], offer["largestPod"]) for offer in found["models"]] == [
+        ("a100-80gb", 4),
+        ("l4", 1),
+        ("t4", 2),
+    ]
+    assert [rule["name"] for rule in found["rules"]] == ["fair", "students", "no-h100"]
     assert f"a100-80gb 80GB {GPU} 4 cards" in " ".join(text.stdout.split())
     assert 'Rule "students":\n  maxGpusPerPod: 4\n' in text.stdout
+    assert "  maxPerGpu: 1500m cpu, 32Gi memory\n  maxRuntime: 24h30m\n  maxGpusPerWorkload: 16\n" in text.stdout
+    assert text.stdout.splitlines()[-3:] == [
+        'An exception lifts "t4-only" through 2999-01-01: exams',
+        'You may use the nodes that are reserved for "teaching".',
+        "Ask at https://wiki.example.com/gpus",
+    ]
+    assert len(found["exceptions"]) == 1
     assert (text.exit_code, done.exit_code) == (0, 0)
     assert names_no_other_team(text)
     assert names_no_other_team(done)
@@ -69,7 +104,7 @@ def test_can_i_shows_what_holds_here_and_stores_nothing(cluster):
 
 
 def test_can_i_is_answered_where_its_own_pod_would_be_refused(cluster):
-    assert "h100" in cluster.admin("can-i", "-n", "strict").stdout
+    assert f"A pod with one {GPU} is refused as exceeds-quota." in cluster.admin("can-i", "-n", "strict").stdout
 
 
 def test_an_author_cannot_ask_about_another_namespace(cluster, tmp_path):
@@ -129,7 +164,7 @@ def test_explain_gives_an_author_the_verdict_and_the_schedulers_message(cluster,
     done = cluster.author("explain", "pod/late")
     assert done.exit_code == 0
     assert done.stdout.startswith("Pod class/late: admitted\n  It fits a node")
-    assert "Pod late: Unschedulable: 0/3 nodes are available: 1 Insufficient nvidia.com/gpu" in done.stdout
+    assert "Pod late: Unschedulable: 0/5 nodes are available: 1 Insufficient nvidia.com/gpu" in done.stdout
     assert names_no_other_team(done)
     (result,) = json.loads(cluster.author("explain", "po/late", "-o", "json").stdout)["results"]
     assert (result["fit"], result["nodes"], result["states"][0]["reason"]) == ("fits", [], "Unschedulable")
@@ -138,7 +173,7 @@ def test_explain_gives_an_author_the_verdict_and_the_schedulers_message(cluster,
 def test_explain_shows_the_nodes_to_whoever_may_list_them(cluster, waiting):
     printed = " ".join(cluster.admin("explain", "deployment/serve").stdout.split())
     assert "t4-1 2 x t4 yes no: 0 nvidia.com/gpu free" in printed
-    assert printed.index("Unschedulable: 0/3 nodes") < printed.index("Pending: it is bound to node t4-1")
+    assert printed.index("Unschedulable: 0/5 nodes") < printed.index("Pending: it is bound to node t4-1")
 
 
 def test_a_bound_pod_is_shown_where_else_it_could_go(cluster):

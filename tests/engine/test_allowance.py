@@ -65,6 +65,14 @@ def test_a_rule_that_only_warns_is_shown_as_that():
     assert [offer["model"] for offer in found["models"] if offer["warnings"] == ["forbidden-model"]] == ["t4"]
 
 
+def test_a_quota_bounds_the_largest_pod():
+    spec = {"hard": {f"requests.{GPU}": "3", "limits.cpu": "8"}}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "class"}, "spec": spec}
+    found = allowance([*NODES, quota])
+    assert largest(found) == ALL | {("a100-80gb", GPU): 3}
+    assert not any(offer["warnings"] for offer in found["models"])
+
+
 def test_pools_and_cards_without_a_label_are_listed():
     pool = {"name": "l4", "labels": {"nvidia.com/gpu.product": "NVIDIA-L4"}, "allocatable": {GPU: 4}}
     found = allowance([node("old", gpus=3)], pools=[pool], autoscaler="present")

@@ -9,7 +9,7 @@ from webhook.cli.columns import table
 from webhook.cli.options import context_option, kubeconfig_option, output_option
 from webhook.cli.terminal import echo_json
 from webhook.kube.fields import Json
-from webhook.text import counted, printable, quote
+from webhook.text import counted, listed, printable, quote
 from webhook.workloads.annotations import MODELS
 
 _MODES = {"warn": " (only warns)", "audit": " (only logged)"}
@@ -91,4 +91,13 @@ def _words(value: Any) -> str:
 
 
 def _remarks(allowance: Json) -> Iterator[str]:
+    for exception in allowance["exceptions"]:
+        rules = listed(map(quote, exception["rules"]))
+        yield f"An exception lifts {rules} through {exception['until']}: {exception['reason']}"
+    if reserved := allowance["reservations"]:
+        yield f"You may use the nodes that are reserved for {listed(map(quote, reserved))}."
+    if allowance["guardOrdinaryPods"]:
+        yield f"Pods that ask for no GPU must keep off GPU nodes{_MODES.get(allowance['mode'], '')}."
     yield from allowance["notes"]
+    if allowance["help"]:
+        yield allowance["help"]
