@@ -93,7 +93,7 @@ EXPECTED = {
     ("GPUs in all", "A"): {"": 18},
     ("GPUs in use", "A"): {"": 8},
     ("Allocated but idle", "A"): {"": 2},
-    ("Refusals", "A"): {"": 3},
+    ("Refusals", "A"): {"": 4},
     ("Policy in force", "A"): lambda run: {f"enforce {run.revision}": 2},
     ("GPUs by model", "A"): {"t4": 8, "a100-80gb": 2, "h100": 8},
     ("GPUs by model", "B"): {"t4": 7, "a100-80gb": 1, "NVIDIA L4": 0},
@@ -109,11 +109,13 @@ EXPECTED = {
         "1 t4 notebooks t4-1 alice": 500 * MIB,
         "0 2 3g.40gb a100-80gb notebooks a100-1 bob": 700 * MIB,
     },
-    ("Refusals by reason", "A"): {"never-fits": 2, "too-many-gpus small": 1},
+    ("Refusals by reason", "A"): {"never-fits": 2, "too-many-gpus small": 2},
     ("Warnings and audit findings", "A"): {"too-many-gpus trial": 1},
+    ("Who was refused", "A"): {"never-fits default": 2, "too-many-gpus class": 1},
+    ("Who was warned", "A"): {"too-many-gpus lab": 1},
     ("Reviews", "A"): lambda run: {
         key: approx(count / run.window(), rel=0.25)
-        for key, count in {"denied validate": 3, "allowed validate": 1, "patched mutate": 2}.items()
+        for key, count in {"denied validate": 4, "allowed validate": 1, "patched mutate": 2}.items()
     },
     ("Review time, 99th percentile", "A"): lambda run: {hook: run.slowest(hook) for hook in ("mutate", "validate")},
 }
@@ -127,7 +129,7 @@ class Run(SimpleNamespace):
     def values(self, query, **chosen):
         window = f"{round(self.window() * 1000)}ms"
         variables = dict.fromkeys(VARIABLES, ".*") | dict.fromkeys(("idle", "__range", "__rate_interval"), window)
-        return self.prometheus.values(re.sub(r"\$(\w+)", lambda name: (variables | chosen)[name[1]], query))
+        return self.prometheus.values(re.sub(r"\$([a-z_]\w*)", lambda name: (variables | chosen)[name[1]], query))
 
     def slowest(self, hook):
         """Among so few reviews, the 99th percentile is in the slowest one's bucket, however slow the machine is."""
@@ -161,7 +163,9 @@ def run(real_prometheus, tmp_path_factory):
         )
         first.review("/validate", pod(limits={GPU: 16}))  # before the time range, so no panel counts it
         jobs = (
-            job("gpu-policy", first.metrics_port, second.metrics_port, namespace="gpu-policy"),
+            # The first one's own `namespace` label becomes `exported_namespace`, as under a ServiceMonitor.
+            job("gpu-policy", first.metrics_port, namespace="gpu-policy"),
+            job("gpu-policy-no-target-labels", second.metrics_port),
             job("dcgm-exported-pod", old.port, **EXPORTER),
             job("dcgm-honor-labels", mig.port, honor_labels=True, **EXPORTER),
             job("dcgm-no-target-labels", new.port, unknown.port),
@@ -177,6 +181,7 @@ def run(real_prometheus, tmp_path_factory):
             server.review("/validate", pod(limits={GPU: 16}))
             server.review("/mutate", pod())
         first.review("/validate", pod(limits={GPU: 2}, namespace="class"))
+        first.review("/validate", pod(limits={GPU: 2}, namespace="class"), dryRun=True)
         second.review("/validate", pod(limits={GPU: 2}, namespace="lab"))
         prometheus.wait_for_scrapes()
         yield found

@@ -2,12 +2,14 @@
 
 import base64
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import orjson
 
 from webhook.admission.request import API_VERSION
 from webhook.engine.findings import Finding
+from webhook.fleet.filters.filter import Addition
 from webhook.kube.fields import Json
 from webhook.text import listed, shorten
 
@@ -22,6 +24,7 @@ class Decision:
     findings: list[Finding] = field(default_factory=list)
     patch: list[Json] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)  # that the patch comes from
+    withheld: Sequence[Addition] = ()  # what enforce mode would add as well
     lacks_namespace: bool = False
     answer: str = ""  # to a question, which is no pod to admit
 

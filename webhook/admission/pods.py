@@ -11,6 +11,7 @@ from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
 from webhook.engine.ordinary_pods import ORDINARY_POD
+from webhook.engine.unenforced import withheld_additions
 from webhook.engine.verdict import Verdict
 from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
 from webhook.kube.fields import Json, dig
@@ -35,6 +36,8 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
     # Mutation reports only what validation will never see. A later webhook may still mend the rest.
     if final or any(map(_misses_validation, verdict.findings)):
         decision.findings = verdict.findings
+    if not final:
+        decision.withheld = withheld_additions(engine, verdict, namespaces)
     if not final and verdict.mutation and verdict.allowed:
         decision.patch = verdict.patch
         decision.rules = list(dict.fromkeys(rule for added in verdict.mutation.additions for rule in added.rules))

@@ -38,6 +38,7 @@ class Result:
         return {
             "file": self.document.file,
             "line": self.document.line,
+            **({"template": self.document.rendered_from} if self.document.rendered_from else {}),
             "kind": template.kind,
             "namespace": template.namespace,
             "name": template.name,

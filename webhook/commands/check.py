@@ -12,6 +12,7 @@ from webhook.cli.options import (
     output_option,
     policy_in_force_option,
 )
+from webhook.cli.overlays import overlay_results
 from webhook.cli.reports.github import github_lines
 from webhook.cli.reports.junit import junit_xml
 from webhook.cli.reports.sarif import sarif_log
@@ -72,6 +73,7 @@ def command(
 def _judge_here(paths: tuple[str, ...], policy: str | None, source: FleetSource, namespace: str | None) -> Report:
     engine = Engine(source.policy(policy), source.load())
     report = judge_paths(engine, paths, source.namespace(namespace), progress)
+    report.results += overlay_results(engine, paths)
     if not engine.fleet.given and any(result.verdict.fit for result in report.results):
         note("no fleet is known, so fit is not checked. Give --nodes or --cluster. [fit-unknown]")
     taken_at = engine.fleet.snapshot.taken_at
@@ -86,6 +88,7 @@ def _ask_server(paths: tuple[str, ...], source: FleetSource, namespace: str | No
     files, bare = list(expand(paths)), Engine(load_policy(None), None)
     items = progress((item for file in files for item in read_objects(file)), "asking")
     report = judge_on_server(source.api, bare, items, namespace or source.api.namespace)
+    report.results += overlay_results(bare, paths)
     report.files = len(files)
     return report
 

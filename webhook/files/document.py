@@ -35,6 +35,7 @@ class Document:
     line: int
     value: Any
     line_of: Callable[[FieldPath], int]  # of the field, or of its nearest ancestor that is there
+    rendered_from: str = ""  # the template that Helm names above it
 
     def error(self, path: FieldPath, cause: str) -> InputError:
         return InputError(self.file, self.line_of(path), cause)

@@ -1,13 +1,29 @@
-"""Tells a Kustomize patch from a manifest, by the kustomization that names it."""
+"""Reads kustomizations: which files are patches, and where the files alone are not what gets applied."""
 
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from webhook.files.document import Document
-from webhook.files.reader import STDIN, read_objects
+from webhook.files.reader import STDIN, expand, read_objects
 from webhook.kube.fields import text_at
 
 _NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# No verdict on a pod spec depends on these.
+_HARMLESS = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "images",
+    "namePrefix",
+    "nameSuffix",
+    "configMapGenerator",
+    "secretGenerator",
+    "generatorOptions",
+    "sortOptions",
+    "buildMetadata",
+]
+_INCLUDING = ("resources", "bases")
 _LEVELS = 3  # a patch may be in a folder below its kustomization
 
 
@@ -34,3 +50,28 @@ def _patches_in(folder: Path) -> set[str]:
     )
     entries = (entry for found in lists if isinstance(found, list) for entry in found)
     return {os.path.normpath(folder / (e if isinstance(e, str) else text_at(e, "path"))) for e in entries}
+
+
+def unrendered(paths: Iterable[str]) -> Iterator[tuple[Document, str]]:
+    """Each kustomization that changes its files or takes in others than these, with the first key that does."""
+    files = [file for path in paths for file in (*expand([path]), *_without_suffix(path))]
+    found = [file for file in dict.fromkeys(files) if file.rpartition(os.sep)[2] in _NAMES]
+    given = {_at(Path(), each) for each in (*files, *(Path(file).parent for file in found))} if found else ()
+    for document in (item for file in found for item in read_objects(file) if isinstance(item, Document)):
+        if text_at(document.value, "apiVersion").startswith("kustomize.toolkit.fluxcd.io/"):
+            continue  # Flux's object of the same name
+        folder = Path(document.file).parent
+        for key, value in document.value.items():
+            lists_files = key in _INCLUDING and isinstance(value, list)
+            if value and key not in _HARMLESS and not (lists_files and all(_at(folder, v) in given for v in value)):
+                yield document, key
+                break
+
+
+def _without_suffix(path: str) -> list[str]:
+    """A folder is searched only for YAML and JSON files."""
+    return [file] if os.path.isfile(file := str(Path(path, "Kustomization"))) else []  # noqa: PTH113 (it never raises)
+
+
+def _at(folder: Path, entry: object) -> Path:
+    return Path(os.path.normpath(folder.absolute() / str(entry)))

@@ -165,7 +165,9 @@ def _flatten(document: Document) -> Iterator[Document | InputError]:
 
 
 def _child(parent: Document, prefix: FieldPath, value: object) -> Document:
-    return Document(parent.file, parent.line_of(prefix), value, partial(_line_below, parent, prefix))
+    return Document(
+        parent.file, parent.line_of(prefix), value, partial(_line_below, parent, prefix), parent.rendered_from
+    )
 
 
 def _line_below(parent: Document, prefix: FieldPath, path: FieldPath) -> int:

@@ -20,7 +20,7 @@ from webhook.files.document import (
 )
 from webhook.files.scalars import resolve
 from webhook.kube.fields import FieldPath, as_text
-from webhook.text import quote
+from webhook.text import quote, shorten
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SEPARATOR = re.compile(r"\ufeff?---\s*(#.*)?\s*")
@@ -36,6 +36,7 @@ _SUSPECTS = {
     "```": "Take out the ``` lines",
     "// ": "Neither JSON nor YAML has // comments",
 }
+_HELM_SOURCE = "# Source: "
 _TAG = "tag:yaml.org,2002:"
 # For the id of each mapping and list: itself, which keeps the id in use, and the line of each entry.
 _Lines = dict[int, tuple[Any, dict[str | int, int]]]
@@ -48,7 +49,7 @@ class _Section:
         self._stream = stream
         self.lines = 0
         self.ended = self.last = False
-        self.advice = ""
+        self.advice = self.rendered_from = ""
         self._last_parts: list[str] = []
 
     def read(self, size: int) -> str:
@@ -62,6 +63,8 @@ class _Section:
                 parts.append(line if line[-1] == "\n" else line + "\n")  # as kubectl ends the last line
                 size -= len(line)
         chunk = "".join(parts)
+        if parts and not self._last_parts and parts[0].startswith(_HELM_SOURCE):
+            self.rendered_from = shorten(parts[0].removeprefix(_HELM_SOURCE).strip(), 300)
         self.advice = self.advice or advice_on(chunk)
         self._last_parts = parts
         return _NEEDS_PADDING.sub("\\g<0>_\ufdd0", chunk)
@@ -79,7 +82,9 @@ def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> I
         section = _Section(stream)
         builder = _Builder(_Parser(section).get_event, file, first_line, strict, aliased)  # type: ignore[arg-type]
         try:
-            yield from builder.documents()
+            for document in builder.documents():
+                document.rendered_from = section.rendered_from
+                yield document
         except InputError as error:
             yield error
         except yaml.MarkedYAMLError as error:

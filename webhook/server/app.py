@@ -70,7 +70,8 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
                 return _text("the namespace or a claim is being looked up", 503)
             result, findings = decision.result, decision.findings
             response = JsonBytes(write_response(request.uid, decision))
-            if findings or decision.patch:
+            if findings or decision.patch or decision.withheld:
+                metrics.history.count(request, findings)
                 log_decision(state, webhook, request, decision, result)
     except BadReview as error:
         result, response = "invalid", _text(str(error), 400)

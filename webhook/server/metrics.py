@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label's values come from our code, the policy or the nodes; none from a pod."""
+"""Prometheus metrics. Label values come from our code, the policy or the nodes, but for a bounded set of namespaces."""
 
 from collections import Counter as Tally
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from webhook.admission.request import Request
 from webhook.cluster.source_watch import STATES
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
@@ -22,9 +23,11 @@ from webhook.kube.quantity import ONE
 from webhook.policy.codes import CODES
 from webhook.policy.policy import Policy
 from webhook.server.state import State
+from webhook.text import shorten
 
 WEBHOOKS = ("mutate", "validate")
 _RESULTS = ("allowed", "patched", "denied", "invalid", "error")
+MOST_NAMESPACE_SERIES = 2_000
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
 
 
@@ -48,6 +51,8 @@ class Metrics:
         self._duration = {hook: duration.labels(hook) for hook in WEBHOOKS}
         for code in (code for code, action in CODES.items() if action == "deny"):
             self._findings.labels(code, "", "error")
+        self.history = History()
+        registry.register(self.history)
         registry.register(_StateCollector(state))
         ProcessCollector(namespace="gpu_policy", registry=registry)
 
@@ -59,6 +64,30 @@ class Metrics:
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
+
+
+class History(Collector):
+    """Who was refused or warned. The series that has been quiet longest gives way: Prometheus has its past."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[str, str, str], int] = {}
+
+    def count(self, request: Request, findings: list[Finding]) -> None:
+        for code, severity in () if request.dry_run else {(each.code, each.severity) for each in findings}:
+            key = (shorten(request.namespace, 63), code, severity)
+            self._counts[key] = self._counts.pop(key, 0) + 1
+            if len(self._counts) > MOST_NAMESPACE_SERIES:
+                del self._counts[next(iter(self._counts))]
+
+    def collect(self) -> Iterator[Metric]:
+        family = CounterMetricFamily(
+            "gpu_policy_namespace_findings",
+            "Objects with a finding, without dry runs.",
+            labels=["namespace", "code", "severity"],
+        )
+        for labels, count in self._counts.copy().items():  # a scrape may run beside a review
+            family.add_metric(labels, count)
+        yield family
 
 
 class _StateCollector(Collector):

@@ -11,6 +11,7 @@ from webhook.admission.questions import answer, is_question
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
 from webhook.engine.engine import Engine
+from webhook.engine.unenforced import addition_for_log
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
@@ -86,4 +87,5 @@ def log_decision(state: State, webhook: str, request: Request, decision: Decisio
         findings=[finding.to_json() for finding in decision.findings[:20]],
         patched=[operation["path"] for operation in decision.patch[:20]],
         rules=decision.rules,
+        wouldAdd=[addition_for_log(addition) for addition in decision.withheld[:20]],
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from webhook.cli.reports.text import UNREADABLE, from_checkout
+from webhook.cli.reports.text import UNREADABLE, from_checkout, place
 from webhook.cli.results import Report, Result
 from webhook.engine.findings import Finding
 from webhook.files.document import InputError
@@ -38,7 +38,8 @@ def _case(name: str, file: str, line: int) -> Element:
 def _judged(result: Result, strict: bool) -> Element:
     failing = result.failing(strict)
     line = result.line_of(failing[0]) if failing else result.document.line
-    case = _case(f"{result.template.title}, {dotted(result.template.path)}", result.document.file, line)
+    name = ", ".join(filter(None, (result.template.title, dotted(result.template.path))))
+    case = _case(name, result.document.file, line)
     if failing:
         failure = SubElement(case, "failure", type=failing[0].code, message=printable(failing[0].lines[0]))
         failure.text = _text(result, failing)
@@ -48,9 +49,10 @@ def _judged(result: Result, strict: bool) -> Element:
 
 
 def _text(result: Result, findings: list[Finding]) -> str:
-    file = printable(from_checkout(result.document.file))
+    file = from_checkout(result.document.file)
     return "\n".join(
-        f"{file}:{result.line_of(finding)}: {finding.severity}: " + "\n  ".join(finding.render(result.template.title))
+        f"{place(result, file, result.line_of(finding))}: {finding.severity}: "
+        + "\n  ".join(finding.render(result.template.title))
         for finding in findings
     )
 

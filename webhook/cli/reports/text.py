@@ -33,6 +33,8 @@ def problems(report: Report) -> Iterator[Problem]:
     for result in report.results:
         for finding in result.verdict.findings:
             file, message = from_checkout(result.document.file), "\n".join(finding.render(result.template.title))
+            origin = result.document.rendered_from
+            message += f"\nin {printable(origin)}" if origin else ""
             yield Problem(file, result.line_of(finding), finding.severity, finding.code, message)
 
 
@@ -49,7 +51,13 @@ def finding_lines(result: Result) -> Iterator[str]:
         yield f"{paint(label + ':', colour)} {headline}"
         yield from (f"  {detail}" for detail in details)
         if line := result.line_of(finding):  # a live object has none
-            yield f"  at {printable(result.document.file)}:{line}"
+            yield f"  at {place(result, result.document.file, line)}"
+
+
+def place(result: Result, file: str, line: int) -> str:
+    """The line is one of the rendered text, so it does not go with the template's name."""
+    origin = result.document.rendered_from
+    return printable(f"{origin} (rendered: {file}:{line})" if origin else f"{file}:{line}")
 
 
 def echo_errors(report: Report) -> None:
@@ -64,9 +72,10 @@ def errors_json(report: Report) -> list[Json]:
 def summary(report: Report) -> str:
     verdicts = [result.verdict for result in report.results]
     warnings = sum(finding.severity == "warning" for verdict in verdicts for finding in verdict.findings)
+    specs = sum(bool(result.template.path) for result in report.results)
     denied = sum(not verdict.allowed for verdict in verdicts)
     text = (
-        f"{counted(len(verdicts), 'pod spec')} in {counted(report.files, 'file')}, "
+        f"{counted(specs, 'pod spec')} in {counted(report.files, 'file')}, "
         f"{sum(verdict.checked for verdict in verdicts):,} checked for GPUs: "
         f"{denied:,} denied, {counted(warnings, 'warning')}"
     )

@@ -420,7 +420,35 @@ data:
           ]
         },
         {
-          "id": 16, "title": "Reviews", "type": "timeseries", "gridPos": {"x": 0, "y": 44, "w": 12, "h": 8},
+          "id": 18, "title": "Who was refused", "type": "table", "gridPos": {"x": 0, "y": 44, "w": 12, "h": 8},
+          "description": "In the time range, without dry runs. A controller's every retry counts.",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"filterable": true}}},
+          "options": {"sortBy": [{"displayName": "refusals", "desc": true}]},
+          "transformations": [
+            {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "refusals"}}}
+          ],
+          "targets": [
+            {"refId": "A", "instant": true, "format": "table",
+             "expr": "round(sum by (namespace, code) (label_replace((max_over_time(gpu_policy_namespace_findings_total{severity=\"error\"}[$__range]) unless gpu_policy_namespace_findings_total{severity=\"error\"} offset $__range) or increase(gpu_policy_namespace_findings_total{severity=\"error\"}[$__range]), \"namespace\", \"$1\", \"exported_namespace\", \"(.+)\"))) > 0"}
+          ]
+        },
+        {
+          "id": 19, "title": "Who was warned", "type": "table", "gridPos": {"x": 12, "y": 44, "w": 12, "h": 8},
+          "description": "Without dry runs. In warn or audit mode, this includes what enforce would refuse.",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"filterable": true}}},
+          "options": {"sortBy": [{"displayName": "warnings", "desc": true}]},
+          "transformations": [
+            {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "warnings"}}}
+          ],
+          "targets": [
+            {"refId": "A", "instant": true, "format": "table",
+             "expr": "round(sum by (namespace, code) (label_replace((max_over_time(gpu_policy_namespace_findings_total{severity!=\"error\"}[$__range]) unless gpu_policy_namespace_findings_total{severity!=\"error\"} offset $__range) or increase(gpu_policy_namespace_findings_total{severity!=\"error\"}[$__range]), \"namespace\", \"$1\", \"exported_namespace\", \"(.+)\"))) > 0"}
+          ]
+        },
+        {
+          "id": 16, "title": "Reviews", "type": "timeseries", "gridPos": {"x": 0, "y": 52, "w": 12, "h": 8},
           "description": "Across all replicas.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "reqps", "min": 0, "custom": {"showPoints": "always"}}},
@@ -431,7 +459,7 @@ data:
         },
         {
           "id": 17, "title": "Review time, 99th percentile", "type": "timeseries",
-          "gridPos": {"x": 12, "y": 44, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 52, "w": 12, "h": 8},
           "description": "Inside the webhook, without the network.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"}, "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "targets": [

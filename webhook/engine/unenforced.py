@@ -1,0 +1,39 @@
+"""What a pod would be given if the policy and all its rules were in enforce mode, for the log."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache
+
+from webhook.engine.engine import Engine
+from webhook.engine.verdict import Verdict
+from webhook.fleet.filters.filter import Addition
+from webhook.kube.fields import Json
+from webhook.text import shorten
+
+
+def withheld_additions(engine: Engine, verdict: Verdict, namespaces: Mapping[str, Mapping[str, str]]) -> list[Addition]:
+    """None for a pod that enforce would refuse: its findings say that."""
+    pod, template = verdict.pod, verdict.template
+    if not template or (engine.policy.mode == "enforce" and (not pod or len(pod.rules) == len(pod.placement.rules))):
+        return []
+    enforced = _enforcing(engine).judge(template, namespaces.get(template.namespace))
+    if not (enforced.mutation and enforced.allowed):
+        return []
+    made = {(field, value) for field, value, _ in verdict.mutation.additions} if verdict.mutation else ()
+    return [addition for addition in enforced.mutation.additions if (addition.field, addition.value) not in made]
+
+
+def addition_for_log(addition: Addition) -> Json:
+    """Of an annotation only the key: its value may be a secret."""
+    described = addition.describe().removeprefix(f"{addition.field} ")
+    value = described.partition("=")[0] if addition.field == "annotation" else shorten(described, 300)
+    return {"field": addition.field, "value": value, "rules": addition.rules}
+
+
+@lru_cache(1)
+def _enforcing(engine: Engine) -> Engine:
+    rules = tuple(replace(rule, mode="enforce") for rule in engine.policy.rules)
+    fleet = copy(engine.fleet)  # its index does not depend on the mode
+    fleet.policy = replace(engine.policy, mode="enforce", rules=rules, modes={})
+    return Engine(fleet.policy, fleet)
