@@ -22,6 +22,7 @@ _WORKLOAD = {"group": "placeholder-group", "resource": "placeholder-resource"}
 # part on and off. `$policy` is the policy as _policy.tpl tidies it.
 _SWITCHES: list[tuple[str, str, Any, Any]] = [
     ("$policy.enforces", "mode", "enforce", "warn"),
+    ("$policy.guardOrdinaryPods", "guardOrdinaryPods", True, False),
     ("$policy.gpuResources", "gpuResources", [_RESOURCE], []),
     (
         'ne (get $policy.checks "node-mode-switch" | default "ignore") "ignore"',

@@ -45,6 +45,10 @@ TAKES_CARDS_OTHERWISE = f"""\
 """
 CLAIM_IS_WRITTEN = "oldObject == null || object.spec != oldObject.spec\n"
 
+NOT_A_DAEMON = """\
+!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
+"""
+
 APPLIED_BY_SOMEONE = """\
 !has(object.metadata.deletionTimestamp) &&
 !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))

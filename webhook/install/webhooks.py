@@ -95,6 +95,8 @@ def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json]
             entry("place-claiming", pods, claiming, "/mutate", reinvocationPolicy="IfNeeded"),
             entry("claims", claims, {"spec-is-written": conditions.CLAIM_IS_WRITTEN}, "/mutate"),
         ]
+    if policy.source.guard_ordinary_pods:
+        mutating.append(entry("guard", pods, {"not-a-daemon": conditions.NOT_A_DAEMON, **ordinary_pod}, "/mutate"))
     entries = [
         entry("pods", pods, gpu_pod, timeoutSeconds=10, failurePolicy=when_down),
         entry(

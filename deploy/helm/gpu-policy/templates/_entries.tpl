@@ -118,6 +118,52 @@
       expression: |
         oldObject == null || object.spec != oldObject.spec
 {{- end }}
+{{- if $policy.guardOrdinaryPods }}
+- name: guard.gpu-policy.internal
+  admissionReviewVersions: ["v1"]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service:
+      namespace: {{ $.Release.Namespace | toJson }}
+      name: gpu-policy
+      path: /mutate
+  rules:
+    - apiGroups: [""]
+      apiVersions: ["*"]
+      operations: ["CREATE"]
+      resources: ["pods"]
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+  matchConditions:
+    - name: not-a-daemon
+      expression: |
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
+    - name: ordinary-pod
+      {{- if $policy.gpuResources }}
+      expression: |
+        !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            (name.lowerAscii() in {{ include "gpu-policy.spellings" $policy }} || name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)')))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$'))
+      {{- else }}
+      expression: |
+        !((object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+            (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+            name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+            !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+        || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+        || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$'))
+      {{- end }}
+{{- end }}
 # This line keeps the newline that ends the last expression, and so the digest.
 {{- end }}
 {{- define "gpu-policy.ValidatingWebhookConfiguration" }}
