@@ -10,7 +10,7 @@ from webhook.engine.checks.pod import ON_ANY_POD, run_checks
 from webhook.engine.checks.pod.expressions import without_expressions
 from webhook.engine.checks.pod.request_form import is_malformed
 from webhook.engine.checks.pod.unread import within_limits
-from webhook.engine.checks.workload import ON_WORKLOAD, JudgedWorkload
+from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, JudgedWorkload
 from webhook.engine.claims.named import read_claims
 from webhook.engine.claims.placement import ClaimPlacements
 from webhook.engine.claims.review import ClaimVerdict, judge_claim
@@ -71,7 +71,7 @@ class Engine:
             judged.verdicts.append(self.judge(template, namespaces.get(template.namespace), final))
         if workload.too_large:
             return judged.cut_short(workload.too_large)
-        for check in ON_WORKLOAD:
+        for check in ON_CREATED_POD if judged.is_created_pod else ON_WORKLOAD:
             for verdict, finding in list(check(judged)):
                 verdict.findings += as_written(modes.apply_mode([finding], self.policy), verdict.template)
         return judged.verdicts

@@ -33,14 +33,29 @@ class LeanFlask(flask.Flask):
             self._adapters[request.path] = adapter
         return self._adapters[request.path]
 
+    # No view is async, and no hook is registered.
+    def ensure_sync(self, func: Any) -> Any:
+        return func
+
+    def preprocess_request(self) -> None:
+        pass
+
+    def process_response(self, response: flask.Response) -> flask.Response:
+        return response
+
+    def do_teardown_request(self, exc: Any = None) -> None:
+        pass
+
+    def do_teardown_appcontext(self, exc: Any = None) -> None:
+        pass
+
 
 class JsonBytes(flask.Response):
     """A finished JSON body, whose headers need no working out."""
 
     def __init__(self, body: bytes) -> None:
-        super().__init__(body, content_type="application/json")
-        self._body = body
+        self.response = self._body = [body]
 
     def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:
-        start_response("200 OK", [("content-type", "application/json"), ("content-length", str(len(self._body)))])
-        return [self._body]
+        start_response("200 OK", [("content-type", "application/json"), ("content-length", str(len(self._body[0])))])
+        return self._body

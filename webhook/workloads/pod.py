@@ -1,7 +1,10 @@
 """A pod, parsed once. It is all that a verdict may depend on, so it is also the key of the engine's cache."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+import orjson
 
 from webhook.kube.fields import FieldPath, FrozenMap, Json, MalformedField, all_text, dig, mapping, text_at, text_map
 from webhook.kube.pod import (
@@ -23,6 +26,16 @@ from webhook.workloads.templates import Template, gates
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
 
 _CONTAINER_LISTS = ("initContainers", "containers")
+_SCHEDULING = (
+    "affinity",
+    "nodeName",
+    "nodeSelector",
+    "priorityClassName",
+    "runtimeClassName",
+    "schedulerName",
+    "schedulingGates",
+    "tolerations",
+)
 _EMPTY: FrozenMap[Any] = FrozenMap()
 _ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
 
@@ -109,7 +122,9 @@ def read_pod(template: Template) -> Pod:
         unread = Unread(template.path, problem, True, tuple(names))
     else:
         try:
-            return _read_resources(template, where) if template.resources_only else _read_spec(template, where)
+            return (
+                _read_resources(template, where) if template.resources_only else _read_spec(template, where, not size)
+            )
         except MalformedField as error:
             lists = (spec.get(key) for key in _CONTAINER_LISTS)
             asked = [dig(item, "resources") for items in lists if isinstance(items, list) for item in items]
@@ -125,7 +140,7 @@ def _read_resources(template: Template, where: tuple[Any, ...]) -> Pod:
     return Pod(*where)._replace(containers=containers, requests=FrozenMap(pod_requests({}, template.path, containers)))
 
 
-def _read_spec(template: Template, where: tuple[Any, ...]) -> Pod:
+def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
     spec, path, at = template.spec, template.path, template.metadata_path
     containers = read_containers(spec, path)
     metadata = mapping({"metadata": template.metadata}, "metadata", at[:-1])
@@ -135,7 +150,7 @@ def _read_spec(template: Template, where: tuple[Any, ...]) -> Pod:
     if not all_text(written.values()):
         annotations = {k: v for k, v in text_map(metadata, "annotations", at).items() if written[k] is not None}
         unquoted = tuple(key for key in annotations if not isinstance(written[key], str))
-    deadline = spec.get("activeDeadlineSeconds")
+    deadline, scheduling = spec.get("activeDeadlineSeconds"), {key: spec[key] for key in _SCHEDULING if key in spec}
     return Pod._make(
         (
             *where,
@@ -145,20 +160,30 @@ def _read_spec(template: Template, where: tuple[Any, ...]) -> Pod:
             _misplaced(template, labels, annotations),
             containers,
             FrozenMap(pod_requests(spec, path, containers)),
-            read_constraints(spec, path),
-            read_preferences(spec, path),
-            bool(gates(spec)),
-            bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
-            text_at(spec, "schedulerName"),
-            text_at(spec, "runtimeClassName"),
-            text_at(spec, "priorityClassName"),
+            *(_recent_scheduling(orjson.dumps(scheduling), path) if small else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
-            _claims(spec.get("resourceClaims")),
-            _volume_claims(spec.get("volumes")),
+            _claims(spec["resourceClaims"]) if "resourceClaims" in spec else (),
+            _volume_claims(spec["volumes"]) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
         )
     )
+
+
+def _read_scheduling(spec: Json, path: FieldPath) -> tuple[Any, ...]:
+    return (
+        read_constraints(spec, path),
+        read_preferences(spec, path),
+        bool(gates(spec)),
+        bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
+        *[text_at(spec, key) for key in ("schedulerName", "runtimeClassName", "priorityClassName")],
+    )
+
+
+@lru_cache(maxsize=256)
+def _recent_scheduling(written: bytes, path: FieldPath) -> tuple[Any, ...]:
+    """Pods that differ in all else mostly agree in these fields, which are the dearest to read."""
+    return _read_scheduling(orjson.loads(written), path)
 
 
 def _text_in(values: Any) -> FrozenMap[str]:
@@ -168,17 +193,12 @@ def _text_in(values: Any) -> FrozenMap[str]:
 
 
 def _misplaced(template: Template, labels: Json, annotations: Json) -> tuple[FieldPath, ...]:
-    places = [((*path, "annotations"), outer.get("annotations")) for path, outer in template.outer_metadata]
-    places.append(((*template.metadata_path, "labels"), labels))
-    return tuple(
-        [
-            (*path, key)
-            for path, written in places
-            if isinstance(written, dict)
-            for key in KEYS
-            if key in written and key not in annotations
-        ]
-    )
+    places = [(path, "annotations", outer.get("annotations")) for path, outer in template.outer_metadata]
+    found = []
+    for path, section, written in (*places, (template.metadata_path, "labels", labels)):
+        if isinstance(written, dict) and not written.keys().isdisjoint(KEYS):
+            found += [(*path, section, key) for key in KEYS if key in written and key not in annotations]
+    return tuple(found)
 
 
 def _claims(entries: Any) -> tuple[PodClaim, ...]:

@@ -18,11 +18,11 @@ SIZE_STEP = 2**14
 
 
 def rough_size(value: object) -> int:
-    """In bytes of JSON, and never more than it is."""
+    """In bytes of JSON, and never more than it is. Zero only for what is small and plain JSON."""
     try:
         return len(orjson.dumps(value)) // SIZE_STEP * SIZE_STEP
     except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
-        return len(str(value)) // 2 // SIZE_STEP * SIZE_STEP
+        return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, 1)
 
 
 def past(count: int, most: int, what: str) -> str:

@@ -18,14 +18,15 @@ from webhook.engine.checks.workload.runtime_class import check_runtime_class
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 
-ON_WORKLOAD: tuple[Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]], ...] = (
+Check = Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
+
+# Only these can have anything to say of a Pod that the API server has made.
+ON_CREATED_POD: tuple[Check, ...] = (check_kueue, check_volcano_queue, check_kai_queue, check_gpus_per_workload)
+ON_WORKLOAD: tuple[Check, ...] = (
     check_runtime_class,
     check_limit_ranges,
     check_resource_quotas,
-    check_kueue,
-    check_volcano_queue,
-    check_kai_queue,
-    check_gpus_per_workload,
+    *ON_CREATED_POD,
     check_gang,
     check_replicas,
     check_misplaced_field,

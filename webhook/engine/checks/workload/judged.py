@@ -22,6 +22,11 @@ class JudgedWorkload:
     def members(self) -> list[Member]:
         return read_members(self.workload.pod_sets, self.verdicts, self.fleet)
 
+    @property
+    def is_created_pod(self) -> bool:
+        """The API server holds such a Pod to its namespace itself, and says why it refuses."""
+        return bool(self.workload.pod_sets) and self.workload.pod_sets[0].template.admitted
+
     def cut_short(self, why: str) -> list[Verdict]:
         """The verdicts so far, and one that stands for all the rest."""
         whole = self.workload

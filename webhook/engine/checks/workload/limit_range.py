@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, is_admitted, read_members
+from webhook.engine.checks.workload.members import Member, read_members
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.fleet.derived import in_namespace
@@ -15,7 +15,7 @@ _MOST_FINDINGS = 5  # for one template
 
 
 def check_limit_ranges(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
-    if is_admitted(judged) or not (ranges := in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace)):
+    if not (ranges := in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace)):
         return
     for member in read_members(judged):
         if member.essential:

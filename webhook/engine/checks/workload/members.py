@@ -39,11 +39,6 @@ class Member(NamedTuple):
         return max(askers, key=lambda c: c.amounts[resource]).field(resource) if askers else self.template.path
 
 
-def is_admitted(judged: JudgedWorkload) -> bool:
-    """The API server holds such a Pod to its namespace itself, and says why it refuses."""
-    return bool(judged.workload.pod_sets) and judged.workload.pod_sets[0].template.admitted
-
-
 def read_members(judged: JudgedWorkload) -> list[Member]:
     """None of a workload that needs no GPU. A template that cannot be read counts for nothing."""
     members = []

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from webhook.engine.annotations import is_expression
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, is_admitted, least_total, read_members, who_needs
+from webhook.engine.checks.workload.members import Member, least_total, read_members, who_needs
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.kube.fields import Json, text_at
@@ -59,7 +59,7 @@ def _kai_cards(member: Member) -> int:
 def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, Any], str]) -> _Queued | None:
     """A pod that has an owner takes its queue from there, and so is not judged."""
     obj, templates = judged.workload.object, judged.workload.templates
-    if is_admitted(judged) and templates[0].spec.get("schedulerName") != scheduler:
+    if judged.is_created_pod and templates[0].spec.get("schedulerName") != scheduler:
         return None
     names = {queue_name(obj, template.metadata) for template in templates} - {""}
     if len(names) != 1 or is_expression(name := names.pop()) or controller_of(obj.get("metadata")):

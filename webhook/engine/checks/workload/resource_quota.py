@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, is_admitted, least_total, read_members, who_needs
+from webhook.engine.checks.workload.members import Member, least_total, read_members, who_needs
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.fleet.derived import in_namespace
@@ -20,7 +20,7 @@ Found = Iterator[tuple[Verdict, Finding]]
 
 
 def check_resource_quotas(judged: JudgedWorkload) -> Found:
-    if is_admitted(judged) or not (quotas := in_namespace(judged.fleet, QUOTAS, judged.workload.namespace)):
+    if not (quotas := in_namespace(judged.fleet, QUOTAS, judged.workload.namespace)):
         return
     members = read_members(judged)
     if sum(len(member.containers) for member in members) * sum(1 + len(quota.hard) for quota in quotas) > _MOST_STEPS:

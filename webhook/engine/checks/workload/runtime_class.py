@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from webhook.engine.annotations import is_expression
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import is_admitted
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.kube.fields import dig
@@ -18,7 +17,7 @@ _MOST_MISSING = 3  # finding the likely name is dear
 def check_runtime_class(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     snapshot, missing = judged.fleet.snapshot, 0
     classes = snapshot.objects(RUNTIME_CLASSES)
-    for verdict in () if is_admitted(judged) else judged.verdicts:
+    for verdict in judged.verdicts:
         pod, template, ours = verdict.pod, verdict.template, verdict.mutation.fields if verdict.mutation else {}
         if not (pod and template and (name := pod.spec.runtime_class_name or str(ours.get("runtimeClassName", "")))):
             continue
