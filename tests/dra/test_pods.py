@@ -1,10 +1,14 @@
 """Pods that claim their GPUs, and the claims themselves, through the engine."""
 
+import subprocess
+import sys
+
 import jsonpatch
 import pytest
 
 from dev.dra_objects import AMD, CLASSES, MIG, NIC, NVIDIA, ask, card, claim, claiming, device, mig, template
 from dev.dra_objects import resource_slice as on
+from dev.programs import ROOT
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, snapshot, write
 from tests.builders import policy as policy_of
 from tests.engine.judging import H100, T4, deployment, patched, rule, said, verdict_of, wants
@@ -345,3 +349,13 @@ def test_cpu_for_each_gpu_goes_by_the_devices_that_a_claim_may_get(count, expect
     verdict, _ = judged(PURE, template("c", ask(count=count)), rule(maxPerGpu={"cpu": 8}), containers=[main])
 
     assert said(verdict) == expected
+
+
+def test_a_check_without_claims_loads_neither_the_library_nor_the_allocator():
+    command = [sys.executable, "-X", "importtime", "-m", "webhook", "check", "--nodes", "examples/dra.yaml"]
+
+    def loaded(name):
+        imports = subprocess.run([*command, f"examples/pods/{name}.yaml"], cwd=ROOT, capture_output=True, text=True)
+        return [module in imports.stderr for module in ("cel_expr_python", "webhook.dra.allocator")]
+
+    assert (loaded("h100"), loaded("claim")) == ([False, False], [True, True])

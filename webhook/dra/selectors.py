@@ -6,11 +6,11 @@ from importlib.util import find_spec
 
 from webhook.dra.budget import Budget, Undecided
 from webhook.dra.claims import MOST_EXPRESSION_BYTES
-from webhook.dra.outline import Outline, outline
 from webhook.dra.slices import Device, Key
 from webhook.dra.values import Quantity, Value, Version
 from webhook.text import quote
 
+NO_LIBRARY = "a claim's selectors are not evaluated without the extra gpu-policy[dra]"
 _STEPS_TO_COMPILE_A_CHARACTER = 4
 _FUNCTIONS = {Version: "semver()", Quantity: "quantity()"}
 
@@ -22,8 +22,10 @@ def can_evaluate() -> bool:
 
 class Selector:
     def __init__(self, expression: str) -> None:
+        from webhook.dra.outline import outline  # its patterns are slow to compile
+
         self.expression = expression
-        self.outline: Outline = outline(expression)
+        self.outline = outline(expression)
 
     def reads(self, key: Key) -> bool:
         return self.outline.words is None or key.name in self.outline.words

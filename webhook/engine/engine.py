@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from webhook.dra.claims import Claim
 from webhook.engine import modes
@@ -12,8 +13,6 @@ from webhook.engine.checks.pod.request_form import is_malformed
 from webhook.engine.checks.pod.unread import within_limits
 from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, JudgedWorkload
 from webhook.engine.claims.named import read_claims
-from webhook.engine.claims.placement import ClaimPlacements
-from webhook.engine.claims.review import ClaimVerdict, judge_claim
 from webhook.engine.defaults import explained, with_defaults
 from webhook.engine.gpu_pod import AnyPod, GpuPod
 from webhook.engine.messages.exceptions import with_ended_exceptions
@@ -33,6 +32,10 @@ from webhook.policy.policy import Policy
 from webhook.workloads.pod import Pod, read_pod
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import Workload
+
+if TYPE_CHECKING:  # imported only when a claim is met, so that commands start no slower without one
+    from webhook.engine.claims.placement import ClaimPlacements
+    from webhook.engine.claims.review import ClaimVerdict
 
 Labels = Mapping[str, str]
 
@@ -93,7 +96,9 @@ class Engine:
         matched = match_rules(self.policy, spec, namespace_labels)
         return (self._decide if spec.size else self._recent)(spec, matched, final)  # a large pod is not kept
 
-    def judge_claim(self, claim: Claim, namespace: str, namespace_labels: Labels | None) -> ClaimVerdict:
+    def judge_claim(self, claim: Claim, namespace: str, namespace_labels: Labels | None) -> "ClaimVerdict":
+        from webhook.engine.claims.review import ClaimVerdict, judge_claim
+
         if namespace in self.exempt:
             return ClaimVerdict([], [], [])
         return judge_claim(claim, namespace, namespace_labels, self.fleet, self._annotations)
@@ -131,7 +136,9 @@ class Engine:
         known = fence.fleet if fence else fleet
         placements: Placements | ClaimPlacements = self._placements
         if claims and claims.for_gpus:
-            placements = ClaimPlacements(self._placements, self._annotations, spec, claims, known)
+            from webhook.engine.claims import placement as by_devices
+
+            placements = by_devices.ClaimPlacements(self._placements, self._annotations, spec, claims, known)
         placement = placements.get(request, annotations, modes.enforced(matched.rules))
         pod = GpuPod(spec, policy, known, *matched, request, claims, annotations, placement, placements, fence)
 

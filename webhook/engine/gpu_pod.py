@@ -1,10 +1,10 @@
 """What checks and mutations are given."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from webhook.engine.annotations import Annotations
 from webhook.engine.claims.named import PodClaims
-from webhook.engine.claims.placement import ClaimPlacements
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placement, Placements
 from webhook.engine.placement.reservations import Fence
@@ -17,6 +17,9 @@ from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
 from webhook.policy.policy import Policy, Reservation, Rule, RuleException
 from webhook.workloads.pod import Pod
+
+if TYPE_CHECKING:
+    from webhook.engine.claims.placement import ClaimPlacements
 
 
 @dataclass(slots=True)
@@ -37,7 +40,7 @@ class GpuPod(AnyPod):
     request: GpuRequest
     annotations: Annotations
     placement: Placement  # for the rules that are being applied
-    placements: Placements | ClaimPlacements
+    placements: "Placements | ClaimPlacements"
     fence: Fence | None = None
 
     def under(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPod":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook.dra.allocator import Group, Outcome, Wanted, allocate, at_most
 from webhook.dra.budget import Undecided
 from webhook.dra.products import Product
-from webhook.dra.selectors import can_evaluate
+from webhook.dra.selectors import NO_LIBRARY, can_evaluate
 from webhook.engine.claims.named import PodClaims
 from webhook.engine.claims.restricted import Limit
 from webhook.fleet.filters.devices import Disrupting, NoDevices, TooFewDevices
@@ -15,8 +15,6 @@ from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.text import quote
-
-NO_LIBRARY = "a claim's selectors are not evaluated without the extra gpu-policy[dra]"
 
 
 class Allocated(NamedTuple):

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.dra.selectors import can_evaluate
-from webhook.engine.claims.allocation import NO_LIBRARY
+from webhook.dra.selectors import NO_LIBRARY, can_evaluate
 from webhook.engine.claims.named import MOST_REQUESTS
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import AnyPod, GpuPod
