@@ -12,6 +12,8 @@ from dev.programs import ROOT
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, snapshot, write
 from tests.builders import policy as policy_of
 from tests.engine.judging import H100, T4, deployment, patched, rule, said, verdict_of, wants
+from webhook.admission.claims import review_claim
+from webhook.admission.request import Request
 from webhook.dra import selectors
 from webhook.dra.allocator import Wanted, allocate
 from webhook.dra.budget import Budget
@@ -359,3 +361,14 @@ def test_a_check_without_claims_loads_neither_the_library_nor_the_allocator():
         return [module in imports.stderr for module in ("cel_expr_python", "webhook.dra.allocator")]
 
     assert (loaded("h100"), loaded("claim")) == ([False, False], [True, True])
+
+
+def test_a_claim_in_a_namespace_that_is_too_new_to_be_known_asks_for_its_labels():
+    policy = rule(forbiddenModels=["h100"], match={"namespaceSelector": {"matchLabels": {"team": "ads"}}})
+    judge, request = (
+        engine([*CLASSES, *MIXED], **policy),
+        Request("1", "CREATE", "ResourceClaim", "ads", claim("c"), None, "", False),
+    )
+
+    assert review_claim(request, judge, {}).lacks_namespace
+    assert review_claim(request, judge, {"ads": {"team": "ads"}}).patch

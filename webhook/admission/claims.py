@@ -30,7 +30,7 @@ def review_claim(request: Request, engine: Engine, namespaces: Namespaces) -> De
     if dig(obj, "metadata", "annotations", _FOR_EXTENDED_RESOURCES):
         claim = claim._replace(gated="an extended resource")
     verdict = engine.judge_claim(claim, request.namespace, namespaces.get(request.namespace))
-    return Decision(title, verdict.findings, verdict.patch, verdict.rules, verdict.lacks_namespace)
+    return Decision(title, verdict.findings, verdict.patch, verdict.rules, lacks_namespace=verdict.lacks_namespace)
 
 
 def awaited_claims(request: Request, engine: Engine) -> Callable[[Snapshot], bool] | None:
