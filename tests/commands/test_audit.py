@@ -293,3 +293,14 @@ def test_the_empty_output_of_a_failed_kubectl_is_no_clean_audit():
     result = cli("audit", "-", "--policy", "policies/default.yaml", stdin="")
     assert result.exit_code == 2
     assert "the file is empty" in result.stderr
+
+
+def test_our_selector_on_an_instance_type_is_not_the_pods_own_choice(changes):
+    types = {"t4-1": "g4dn.xlarge", "l4-1": "g6.xlarge"}
+    nodes = [node(name, gpus=1, labels={"node.kubernetes.io/instance-type": each}) for name, each in types.items()]
+    made = running("x", "t4-1")
+    del made["spec"]["nodeName"]
+    verdict = engine(nodes, **rules({"allowedModels": ["t4"]})).judge(find_templates(made, "default")[0], {})
+    made = jsonpatch.apply_patch(made, [*verdict.patch, {"op": "add", "path": "/spec/nodeName", "value": "t4-1"}])
+
+    assert {kind for _, kind, _ in changes([made], rules(NO_T4), nodes=nodes)[1]} == {"forbidden-card", "moved"}

@@ -23,19 +23,21 @@ def names(text):
 
 GPUS = names("""
     nvidia.com gpu gpu.shared mig-1g.10gb mig-1g.10gb.me mig-1c.3g.40gb mig-1g.5gb.shared a100 rtxa6000 k80
-    nvidia.com GA102GL_A10 gpumem gpumem-percentage gpucores
-    amd.com gpu spx_nps1 cpx_nps4
+    nvidia.com GA102GL_A10 gpumem gpumem-percentage gpucores gpu-10gb
+    amd.com gpu gpumem gpucores spx_nps1 cpx_nps4
     gpu.intel.com i915 xe millicores memory.max tiles
     habana.ai gaudi
     aliyun.com gpu gpu-mem gpu-core.percentage
     volcano.sh vgpu-number vgpu-memory vgpu-cores vgpu-memory-percentage
+    tencent.com vcuda-core vcuda-memory
+    k8s.amazonaws.com vgpu
     example.com accel
 """)
 OTHERS = [
     *["cpu", "memory", "ephemeral-storage", "hugepages-2Mi", "pods"],
     *names("""
         nvidia.com hostdev mlnxnics rdma_shared_device_a sriov_rdma ib0 roce bf2 cx7 k8s-rdma priority
-        nvidia.com l2_bridge nvidia_ib a100_rdma h100-ib h100-ib0 l2_net GH100_H100_NVSwitch
+        nvidia.com l2_bridge nvidia_ib a100_rdma gpu-rdma h100-ib h100-ib0 l2_net GH100_H100_NVSwitch
         gpu.intel.com monitoring i915_monitoring xe_monitoring
         intel.com sriov qat
         amd.com vnic npu
@@ -53,6 +55,7 @@ MEANT = {
     **dict.fromkeys(names("example.com accels acel accle\nexample accel"), "example.com/accel"),
     "nvidia.com/mig-1g10gb": "nvidia.com/mig-1g.10gb",
     "nvidia.com/gpu-shared": "nvidia.com/gpu.shared",
+    "nvidia.com/gpu.timeshared": "nvidia.com/gpu.shared",
     "amd.com/gpus": "amd.com/gpu",
     "intel.com/gpu": "gpu.intel.com/i915",
     "aliyun.com/gpu-memory": "aliyun.com/gpu-mem",

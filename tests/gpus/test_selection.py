@@ -9,6 +9,7 @@ from tests.engine.judging import A100_80, H100, T4, judged, patched, rule, said,
 from tests.engine.world import selects
 from tests.gpus.test_identify import AMD, EKS, REPLICAS, STRATEGY
 from tests.gpus.test_shares import TESLA, hami
+from webhook.gpus.catalogue import Catalogue
 from webhook.gpus.instance_types import INSTANCE_TYPE
 
 L4 = ("NVIDIA L4", 23034)
@@ -147,3 +148,17 @@ def test_a_refusal_for_size_offers_the_slices_that_are_large_enough_and_permitte
     words = " ".join(line for finding in verdict.findings for line in finding.lines)
 
     assert (verdict.allowed, [profile for profile in profiles if profile in words]) == (False, offered)
+
+
+@pytest.mark.parametrize("key", ["models", "prefer_models"])
+@pytest.mark.parametrize(("count", "findings"), [(32, []), (33, ["error too-complex"])])
+def test_a_list_of_models_has_a_limit(key, count, findings):
+    names = ["t4", *(f"mi{number}" for number in range(11, 10 + count))]
+    assert said(judged(pod(annotations=wants(**{key: ",".join(names)})), [node("t4", T4, 1)])) == findings
+
+
+def test_only_models_outside_the_catalogue_count_among_the_excluded():
+    built_in, others = [name for name in Catalogue().names if name != "t4"], [f"NVIDIA-Z{n}" for n in range(33)]
+    pods = [pod(annotations=wants(exclude_models=",".join(names))) for names in (built_in, others)]
+
+    assert [said(judged(made, autoscaler="present"))[:1] for made in pods] == [[], ["error too-complex"]]

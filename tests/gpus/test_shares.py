@@ -2,9 +2,25 @@
 
 import pytest
 
-from tests.builders import GPU, node, pod
-from tests.engine.judging import A100_80, H100, T4, deployment, judged, rule, said, template_of, wants, workload
+from tests.builders import GPU, node, pod, policy, snapshot, write
+from tests.engine.judging import (
+    A100_80,
+    H100,
+    T4,
+    deployment,
+    judged,
+    rule,
+    said,
+    template_of,
+    verdict_of,
+    wants,
+    workload,
+)
 from tests.gpus.test_identify import HAMI, MEMORY, REPLICAS, STRATEGY, VOLCANO, register
+from webhook.engine.engine import Engine
+from webhook.fleet.remembered import dumps, loads, remember
+from webhook.fleet.snapshot import load_snapshot
+from webhook.kube.node import read_node
 
 COUNT, GPUMEM, NOS = "nvidia.com/gpu.count", "nvidia.com/gpumem", "nos.nebuly.com/gpu-partitioning"
 NUMBER, VGPU_MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
@@ -81,6 +97,11 @@ def test_a_share_is_compared_with_one_card(name):
     assert said(judged(pod(limits=limits), [machine])) == findings
 
 
+def test_a_refusal_gives_the_most_that_would_be_admitted():
+    (finding,) = judged(pod(limits={GPU: 30}), [hami(TESLA, TESLA)]).findings
+    assert "Ask for at most 2," in finding.lines[-1]
+
+
 def test_two_containers_may_share_one_card():
     assert said(judged(twice(pod()), [hami(TESLA)])) == []
 
@@ -146,3 +167,13 @@ def test_a_share_needs_the_scheduler_that_picks_its_card(name):
 def test_a_rule_that_sets_the_scheduler_corrects_the_pod():
     made = pod(**VGPU, schedulerName="default-scheduler")
     assert said(judged(made, [volcano(8192)], **rule(set={"schedulerName": "volcano"}))) == []
+
+
+def test_listed_cards_outlast_a_snapshot_and_the_remembered_shapes(tmp_path):
+    known = snapshot(hami(TESLA, name="live"))
+    gone = [read_node(hami(card, name=f"gone-{card[1]}", unschedulable=True)) for card in (TESLA, ("NVIDIA L4", 23034))]
+    known.remembered += loads(dumps(remember([], gone, 3600, bool)))
+    judge = Engine(policy(), load_snapshot(str(write(tmp_path / "fleet.yaml", known.to_json()))))
+
+    fits = [verdict_of(judge, pod(limits={GPUMEM: mib})).fit.verdict for mib in (15360, 23034, 23035)]
+    assert fits == ["fits", "unknown", "never"]

@@ -13,6 +13,7 @@ from webhook.workloads.annotations import APPLIED, EXCLUDE, KEYS, MIN_MEMORY, MO
 from webhook.workloads.pod import Pod
 
 MAX_LENGTH = 2048
+_MOST_MODELS = 32  # in one annotation: each is worked out on every label that could show it
 
 # Our prefix, and the ways in which people miswrite it.
 _OURS = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE)
@@ -100,6 +101,14 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
                     report(
                         "unknown-model", key, f"{quote(name)} is not a known GPU model", _advice(name, catalogue, fleet)
                     )
+    for key, found in lists.items():
+        counted = {models for models in found if key != EXCLUDE or not models <= catalogue.models.keys()}
+        if len(counted) > _MOST_MODELS:
+            fix = f"Name fewer, or say what the pod needs in {MIN_MEMORY}."
+            # First, because only so many findings are kept.
+            findings.insert(0, Finding("too-complex", (key,), (f"names more than {_MOST_MODELS} models", fix)))
+            found.clear()
+            unlisted.clear()
     named, preferred = (tuple(dict.fromkeys(lists[key])) for key in (MODELS, PREFER))
     return Annotations(
         named, frozenset().union(*lists[EXCLUDE]), preferred, min_memory, tuple(unlisted), tuple(findings)

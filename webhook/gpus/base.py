@@ -92,3 +92,9 @@ class GpuNode(NamedTuple):
 def whole_number(written: str) -> int:
     """0 for anything else."""
     return int(written) if written.isascii() and written.isdigit() and len(written) < 10 else 0
+
+
+def keys_starting(labels: Mapping[str, str], prefixes: tuple[str, ...]) -> list[str]:
+    """Few nodes have any, and one search of all their keys is much quicker than a test of each."""
+    every = " ".join(labels)
+    return [key for key in labels if key.startswith(prefixes)] if any(map(every.__contains__, prefixes)) else []

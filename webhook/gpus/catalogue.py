@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from webhook.gpus.data import built_in
 from webhook.gpus.names import as_driver_writes, hyphenated, normalise, parse_name, without_vendor
@@ -10,6 +11,7 @@ from webhook.gpus.names import as_driver_writes, hyphenated, normalise, parse_na
 # What a name can mean: one model, or several sizes of a family. A card that the catalogue lacks is its own name.
 Models = frozenset[str]
 
+_LONGEST = 100  # of the names that are cached; no label's value is as long
 _MEMORY = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(g|gb|gi|gib|m|mb|mi|mib|)")
 _SLICE = re.compile(r"(?:^|mig-)(?:[0-9]+c\.)?[0-9]+g\.([0-9]{1,4})gb")
 
@@ -70,6 +72,7 @@ def _built_in_models() -> dict[str, Model]:
     }
 
 
+@lru_cache(maxsize=256)
 def _of_a_line(name: str) -> Model | None:
     for line in built_in()["lines"]:
         if re.fullmatch(line["pattern"], name):
@@ -91,6 +94,8 @@ class Catalogue:
         first = {key: replace(known.get(key) or ModelLabel(key), site=True) for key in site_labels}
         self.labels = first | {key: label for key, label in known.items() if key not in first}
         self.size_keys = tuple(key for label in self.labels.values() for key in (label.slice, label.memory) if key)
+        self.trusted_first = sorted(self.labels.values(), key=lambda label: (not label.site, not label.late))
+        self.count_keys = tuple(label.count for label in reversed(self.labels.values()) if label.count)  # driver first
         # The starts of the keys that end in a value.
         self.keyed = tuple(f"{key}." for each in self.labels.values() if each.keyed for key in (each.key, each.memory))
         self.models = _built_in_models()
@@ -102,6 +107,7 @@ class Catalogue:
                 self._meanings[key] = self._meanings.get(key, frozenset()) | {model.name}
         for name, values, memory in site_models:
             self._extend(name, values, memory)
+        self._recent = lru_cache(maxsize=2048)(self._read)
         self.spelled = self._meanings.keys()  # normalised
         self._squashed = {key.replace("-", ""): models for key, models in self._meanings.items()}
 
@@ -122,7 +128,7 @@ class Catalogue:
         return list(dict.fromkeys(name for model in self.models.values() for name in (model.family, model.name)))
 
     def model(self, name: str) -> Model | None:
-        return self.models.get(name) or _of_a_line(name)
+        return self.models.get(name) or _of_a_line(name[:_LONGEST])
 
     def resolve(self, value: str) -> Models | None:
         """The models that a short name or label value means. Whole names match, never parts of them."""
@@ -138,13 +144,16 @@ class Catalogue:
         if found := self._squashed.get(model.replace("-", "")):
             return self._of_size(found, f"{name.size}gb") or found
         model = hyphenated(model)
-        return frozenset({model}) if _of_a_line(model) else None
+        return frozenset({model}) if self.model(model) else None
 
     def _of_size(self, names: Iterable[str], size: str) -> Models:
         return frozenset(name for name in names if f"{self.models[name].memory or 0:g}gb" == size)
 
     def read(self, value: str, label: str = "") -> Models:
         """What a label's value says: nothing if it names only a vendor, and its short name if the card is unknown."""
+        return self._recent(value, label) if len(value) < _LONGEST else self._read(value, label)
+
+    def _read(self, value: str, label: str) -> Models:
         key = normalise(value)
         if not key or key in self._vendors:
             return frozenset()
@@ -156,7 +165,7 @@ class Catalogue:
     def _unlisted(key: str) -> str:
         """A name with no number is a word of the site's, which stays whole."""
         model = hyphenated(parse_name(key).model)
-        return model if _of_a_line(model) or any(map(str.isdigit, model)) else key
+        return model if _of_a_line(model[:_LONGEST]) or any(map(str.isdigit, model)) else key
 
     def may_be_of(self, name: str, vendors: frozenset[str]) -> bool:
         """True too where the model's vendor, or the one asked for, is not known."""

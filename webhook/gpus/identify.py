@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
-from webhook.gpus.base import MIB, Card
+from webhook.gpus.base import MIB, Card, keys_starting
 from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, parse_memory, slice_memory
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS, instance_type, instance_type_of
 from webhook.gpus.names import normalise, parse_name
@@ -27,7 +28,7 @@ def signature(
     found = {key: labels[key] for key in (*catalogue.labels, *catalogue.size_keys) if key in labels}
     if key := next((key for key in INSTANCE_TYPE_KEYS if instance_type(labels.get(key, ""))), None):
         found[key] = labels[key]
-    found.update(sorted((key, "") for key in labels if key.startswith(catalogue.keyed)))
+    found.update(dict.fromkeys(sorted(keys_starting(labels, catalogue.keyed)), ""))
     for scheme in SCHEMES:
         found.update(scheme.card_labels(labels))
     if annotations and (listed := listed_cards(annotations)):
@@ -42,12 +43,18 @@ def listed_cards(annotations: Mapping[str, str]) -> tuple[tuple[str, float], ...
 
 
 def identify(labels: Mapping[str, str], catalogue: Catalogue) -> Card:
-    """`labels` are a node's, or its signature."""
+    """`labels` are a node's signature, or some of it."""
+    return _identify(tuple(labels.items()), catalogue)
+
+
+@lru_cache(maxsize=4096)  # placing one pod may ask about every spelling in the catalogue, several times
+def _identify(pairs: tuple[tuple[str, str], ...], catalogue: Catalogue) -> Card:
+    labels = dict(pairs)
     # The site's word counts first, then the driver's, then the instance type, then the cloud's label.
-    ranked = sorted(catalogue.labels.values(), key=lambda label: (not label.site, not label.late))
-    listed: list[tuple[str, float]] = json.loads(labels.get(LISTED, "[]"))
+    ranked = catalogue.trusted_first
+    listed: list[tuple[str, float]] = json.loads(labels[LISTED]) if LISTED in labels else []
     each = [_card([catalogue.read(product)], [], catalogue, hint) for product, hint in listed]
-    each += _keyed_cards(labels, ranked, catalogue)
+    each += _keyed_cards(labels, ranked, catalogue) if keys_starting(labels, catalogue.keyed) else ()
     each = list(dict.fromkeys(card for card in each if card.readings))
     if len({card.name for card in each}) > 1:
         return _mixed(each)
@@ -98,7 +105,7 @@ def _keyed_cards(labels: Mapping[str, str], ranked: list[ModelLabel], catalogue:
     """Nothing says which size goes with which model, so the sizes only bound a model that the catalogue lacks."""
 
     def values(key: str) -> list[str]:
-        return [other.removeprefix(f"{key}.") for other in labels if other.startswith(f"{key}.")]
+        return [other.removeprefix(f"{key}.") for other in keys_starting(labels, (f"{key}.",))]
 
     for label in (label for label in ranked if label.keyed):
         sizes = [_nominal(size) for value in values(label.memory) if (size := parse_memory(value))]
@@ -152,5 +159,5 @@ def _of_size(models: Models, reported: list[float], catalogue: Catalogue) -> Mod
 
 def _reported_memory(labels: Mapping[str, str], ranked: list[ModelLabel]) -> Iterator[float]:
     for label in ranked:
-        if size := parse_memory(labels.get(label.memory, ""), label.unit):
+        if label.memory in labels and (size := parse_memory(labels[label.memory], label.unit)):
             yield size / 2**20 if size > 2**19 else size  # one release of GPU Feature Discovery wrote bytes

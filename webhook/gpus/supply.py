@@ -1,9 +1,18 @@
 """What a node can give: how it shares its cards, and what it would advertise if all were well."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from webhook.gpus.base import MEMORY_OF_ONE_CARD, MIB, NVIDIA_GPU, UNLIMITED, GpuNode, GpuRequest, whole_number
+from webhook.gpus.base import (
+    MEMORY_OF_ONE_CARD,
+    MIB,
+    NVIDIA_GPU,
+    UNLIMITED,
+    GpuNode,
+    GpuRequest,
+    keys_starting,
+    whole_number,
+)
 from webhook.gpus.catalogue import Catalogue
 from webhook.gpus.identify import Card
 from webhook.gpus.instance_types import instance_type_of
@@ -37,7 +46,6 @@ _PRESENT = {
     "feature.node.kubernetes.io/amd-gpu": "amd",
     "feature.node.kubernetes.io/amd-vgpu": "amd",
 }
-_WITH_SCHEDULERS = [scheme for scheme in SCHEMES if scheme.scheduler]
 _WHOLE = Scheme()
 
 
@@ -55,8 +63,8 @@ def card_count(node: Node, policy: KnownGpus, skip: str = "") -> int:
     """By the cards that a plugin lists, or else by its labels, the driver's first; 0 where nothing says."""
     if node.annotations and (listed := max(len(scheme.devices(node.annotations)) for scheme in SCHEMES)):
         return listed
-    for label in reversed(policy.catalogue.labels.values()):
-        if label.count in node.labels and label.count != skip and (count := whole_number(node.labels[label.count])):
+    for key in policy.catalogue.count_keys:
+        if key in node.labels and key != skip and (count := whole_number(node.labels[key])):
             return count
     return max(node.allocatable.get(name, 0) for name in COUNT_RESOURCES) // ONE
 
@@ -72,7 +80,10 @@ def _view(node: Node, card: Card, policy: KnownGpus) -> GpuNode:
 
 
 def _scheme(view: GpuNode) -> Scheme:
-    return next((scheme for scheme in SCHEMES if scheme.mode(view)), _WHOLE)
+    for scheme in SCHEMES:
+        if scheme.mode(view):
+            return scheme
+    return _WHOLE
 
 
 def sharing_mode(node: Node, card: Card, policy: KnownGpus) -> str:
@@ -157,17 +168,21 @@ def unshown(node: Node, card: Card, policy: KnownGpus) -> tuple[Unlisted | None,
     return scheme.unlisted(view), scheme.unit_sizes(view)
 
 
-def scheduler_for(request: GpuRequest, nodes: Iterable[tuple[Node, Card]], policy: KnownGpus) -> Scheduler | None:
-    """The scheduler without which the request runs on none of these nodes."""
-    for scheme in _WITH_SCHEDULERS:
+def skipped_scheduler(
+    request: GpuRequest, name: str, nodes: Iterable[tuple[Node, Card]], policy: KnownGpus
+) -> Scheduler | None:
+    """One without which the request runs on none of these nodes, and that `name` does not reach. "" reaches none."""
+    skipped = [scheme for scheme in SCHEMES if scheme.scheduler and not scheme.scheduler.is_reached_by(name)]
+    for scheme in skipped:
         if scheme.picks_card(request, None):
             return scheme.scheduler
-    schemes: Sequence[Scheme] | None = None
+    found = None
     for node, card in nodes:
         view = _view(node, card, policy)
-        if not (schemes := [scheme for scheme in schemes or _WITH_SCHEDULERS if scheme.picks_card(request, view)]):
-            break
-    return schemes[0].scheduler if schemes else None
+        if not (skipped := [scheme for scheme in skipped if scheme.picks_card(request, view)]):
+            return None
+        found = skipped[0].scheduler
+    return found
 
 
 def is_starting(node: Node, card: Card, policy: KnownGpus) -> bool:
@@ -186,7 +201,7 @@ def recovered(node: Node, card: Card, policy: KnownGpus) -> dict[str, int]:
     """The resources of which the node would have more with its device plugin up and every card healthy."""
     hoped, view = dict(node.capacity), _view(node, card, policy)
     for scheme in SCHEMES:
-        hoped.update(scheme.recovered(view))
+        hoped |= scheme.recovered(view)
     now, expected = view.advertised, _expected_resources(view, policy)
     if NVIDIA_GPU in expected:  # an integrated GPU has a plugin of its own
         now = {name: amount for name, amount in now.items() if not name.startswith(_INTEL)}
@@ -227,5 +242,5 @@ def _vendors(labels: Mapping[str, str], card: Card, catalogue: Catalogue) -> set
     if machine := instance_type_of(labels):
         vendors.add(machine.vendor)
     if vendors.isdisjoint(_VENDOR_RESOURCES):
-        return {vendor for prefix, vendor in _VENDOR_KEYS.items() if any(key.startswith(prefix) for key in labels)}
+        return {vendor for prefix, vendor in _VENDOR_KEYS.items() if keys_starting(labels, (prefix,))}
     return vendors

@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
+from webhook.gpus.sharing import CARD_LABELS
 from webhook.kube.fields import FrozenMap, dig
 from webhook.kube.pod import Constraints
-from webhook.kube.selectors import Term
+from webhook.kube.selectors import HOSTNAME, Term
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
 from webhook.workloads.annotations import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
 from webhook.workloads.pod import Pod
+
+_OTHER_SOURCES = frozenset((*INSTANCE_TYPE_KEYS, *CARD_LABELS, HOSTNAME))
 
 
 class Record(NamedTuple):
@@ -68,12 +72,19 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
         rest = unpinned(term)
         return rest[:-1] if rest and rest[-1].key in card_keys else rest
 
+    def without_other_sources(term: Term) -> Term:  # where no label names the model, we select on what else shows it
+        keyed = policies[0].catalogue.keyed
+        return tuple(r for r in without_cards(term) if r.key not in _OTHER_SOURCES and not r.key.startswith(keyed))
+
     chooses_cards = (
         not annotations.keys().isdisjoint((MODELS, EXCLUDE, MIN_MEMORY))
         or any(rule.restricts_cards or rule.defaults for rule in rules)
         or record.rules > {rule.name for rule in rules}
     )
-    ways: list[Callable[[Term], Term]] = [without_cards, without_last_card, unpinned] if chooses_cards else [unpinned]
+    ways: list[Callable[[Term], Term]] = [without_cards, without_last_card, unpinned, without_other_sources]
+    if card_keys.isdisjoint(requirement.key for requirement in own.requirements):
+        ways.reverse()
+    ways = ways if chooses_cards else [unpinned]
     selectors = [way(own.selector) for way in ways] if "nodeSelector" in record.added else [own.selector]
     clauses = [own.terms]
     if "affinity" in record.added and own.terms:

@@ -32,6 +32,10 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
     fleet, index, need, placement = pod.fleet, pod.fleet.index, pod.request.need, pod.placement
     # A node that the pod may use is a more useful yardstick than a larger one that it may not.
     nodes = nodes - placed.fit.stopped_by(Untolerated) or nodes
+    # A limit of single cards is the tighter one, so asking for the node's total would be refused again.
+    for reason in placed.fit.of(Insufficient):
+        if (tighter := CARD_LIMITS.get(reason.resource)) and tighter.resource == name and nodes <= reason.nodes:
+            name = reason.resource
     best, resource = fleet.first(index.largest(name, nodes)), pod.policy.resources.get(name)
     closest = best.title
     have, wanted = format_short(index.amount(best, name)), format_short(need[name])

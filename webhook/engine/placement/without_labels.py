@@ -3,7 +3,7 @@
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import LISTED, identify
-from webhook.gpus.instance_types import INSTANCE_TYPE, instance_type_of, instance_types
+from webhook.gpus.instance_types import INSTANCE_TYPE, instance_type, instance_types
 from webhook.kube.selectors import HOSTNAME, Clause, Requirement, Term, matches
 
 Labels = dict[str, str]
@@ -11,10 +11,11 @@ Labels = dict[str, str]
 
 def instance_types_of(models: Models, fleet: Fleet) -> list[Labels]:
     """The types with one of these models, on the clouds whose GPU types the fleet has."""
-    clouds = {machine.cloud for group in fleet.groups if (machine := instance_type_of(group.labels))}
+    clouds = {machine.cloud for name in fleet.index.values(INSTANCE_TYPE)[0] if (machine := instance_type(name))}
     read = fleet.policy.catalogue.read
-    machines = (m for m in instance_types().values() if m.cloud in clouds)
-    return [{INSTANCE_TYPE: m.name} for m in machines if frozenset() < read(m.model) <= models]
+    machines = [m for m in instance_types().values() if m.cloud in clouds]
+    wanted = {name for name in {m.model for m in machines} if frozenset() < read(name) <= models}
+    return [{INSTANCE_TYPE: m.name} for m in machines if m.model in wanted]
 
 
 def bans_without_labels(

@@ -30,6 +30,7 @@ SCHEDULERS = tuple(scheme.scheduler for scheme in SCHEMES if scheme.scheduler)
 CARD_LIMITS = {limit.name: limit for scheme in SCHEMES for limit in scheme.limits}
 REQUEST_ANNOTATIONS = {key: pattern for scheme in SCHEMES for key, pattern in scheme.request_annotations.items()}
 MODEL_ANNOTATIONS = tuple(key for scheme in SCHEMES for key in scheme.model_annotations)
+CARD_LABELS = tuple(key for scheme in SCHEMES for key in scheme.part_labels)
 MODE_LABELS = tuple(scheme.mode_label for scheme in SCHEMES if scheme.mode_label)
 COUNT_RESOURCES = frozenset(scheme.count_resource for scheme in SCHEMES if scheme.count_resource)
 # All of a pod's metadata that any scheme reads.

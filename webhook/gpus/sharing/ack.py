@@ -4,7 +4,7 @@ import math
 
 from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
 from webhook.gpus.catalogue import parse_memory
-from webhook.gpus.sharing.scheme import CardLimit, Scheduler, Scheme
+from webhook.gpus.sharing.scheme import DEFAULT_SCHEDULER, CardLimit, Scheduler, Scheme
 from webhook.kube.quantity import ONE
 
 MEMORY = "aliyun.com/gpu-mem"
@@ -26,7 +26,7 @@ _FIX = f"Ask for less, or change the number of cards in the pod's label {COUNT}.
 
 
 class Ack(Scheme):
-    scheduler = Scheduler("ACK's scheduler", "default-scheduler", ("ack", "gpushare"), serves_default=True)
+    scheduler = Scheduler("ACK's scheduler", DEFAULT_SCHEDULER, ("ack", "gpushare"), serves_default=True)
     resources = (
         GpuResource(_WHOLE, taint=NVIDIA_GPU),
         GpuResource(COUNT, taint=NVIDIA_GPU),

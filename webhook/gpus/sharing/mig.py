@@ -1,6 +1,6 @@
 """NVIDIA's MIG: slices with names of their own (`mixed`), or that pass for nvidia.com/gpu (`single`)."""
 
-from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
+from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuNode, GpuRequest, GpuResource, keys_starting, whole_number
 from webhook.gpus.catalogue import slice_memory
 from webhook.gpus.sharing.scheme import Scheme
 from webhook.gpus.sharing.time_slicing import REPLICAS, replicas
@@ -37,8 +37,8 @@ class Mig(Scheme):
 
     def recovered(self, node: GpuNode) -> dict[str, int]:
         labels, hoped = node.node.labels, {}
-        for key in labels:
-            if key.startswith("nvidia.com/mig-") and key.endswith(".count"):
+        for key in keys_starting(labels, ("nvidia.com/mig-",)):
+            if key.endswith(".count"):
                 name = key.removesuffix(".count")
                 copies = max(whole_number(labels.get(f"{name}.replicas", "")), replicas(node.node))
                 renamed = f"{name}.shared" in node.node.allocatable

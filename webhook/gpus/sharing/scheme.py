@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple
 
 from webhook.gpus.base import AskingPod, Card, Device, GpuNode, GpuRequest, GpuResource
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 
 class CardLimit(NamedTuple):
     """A limit of single cards, compared like a resource. A node that does not show it is not held to it."""
@@ -35,8 +37,8 @@ class Scheduler(NamedTuple):
     words: tuple[str, ...]  # one of which is in the name, however it is installed
     serves_default: bool = False  # pods that name no scheduler reach it too
 
-    def may_be(self, name: str) -> bool:
-        return any(word in name for word in self.words)
+    def is_reached_by(self, name: str) -> bool:
+        return self.serves_default if name == DEFAULT_SCHEDULER else any(map(name.__contains__, self.words))
 
 
 class Scheme:
@@ -48,6 +50,7 @@ class Scheme:
     pod_annotations: Sequence[str] = ()
     request_annotations: ClassVar[Mapping[str, str]] = {}  # those that make a GPU pod, with the values that do
     model_annotations: Sequence[str] = ()  # those by which a pod chooses its model
+    part_labels: Sequence[str] = ()  # all that `card_labels` may give
     mode_label = ""  # the node label that switches it on
     count_resource = ""  # a resource that only says how many cards the node has
     scheduler_prefix = ""  # of the name of a scheduler that shares any card, though no node shows it

@@ -42,6 +42,7 @@ def is_replica(resource: str) -> bool:
 
 class TimeSlicing(Scheme):
     resources = (GpuResource(SHARED, taint=NVIDIA_GPU, piece="replica"),)
+    part_labels = (*_STRATEGIES, REPLICAS, _GKE_CLIENTS)
 
     def card_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
         for strategy, count in zip(_STRATEGIES, (REPLICAS, _GKE_CLIENTS), strict=True):
@@ -57,7 +58,8 @@ class TimeSlicing(Scheme):
         return card._replace(memory=(card.memory[0] / parts, card.memory[1] / parts), sliced=True)
 
     def mode(self, node: GpuNode) -> str:
-        if _strategy(node.node) or replicas(node.node) > 1 or is_time_shared(node.node) or SHARED in node.advertised:
+        suffixed = node.node.labels.get(_PRODUCT, "").endswith("-SHARED")
+        if suffixed or _strategy(node.node) or replicas(node.node) > 1 or SHARED in node.advertised:
             return "MPS" if _strategy(node.node) == "mps" else "time-slicing"
         return ""
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import Placed
 from webhook.gpus.sharing import SCHEDULERS
-from webhook.gpus.supply import scheduler_for
-from webhook.text import quote
+from webhook.gpus.sharing.scheme import DEFAULT_SCHEDULER
+from webhook.gpus.supply import skipped_scheduler
+from webhook.text import quote, shorten
 
-_DEFAULT = "default-scheduler"
 _OTHERS = ("yunikorn",)
 
 
@@ -16,20 +16,20 @@ def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
     pod, spec = placed.pod, placed.pod.spec
     bound = spec.constraints.node_name
     name = str(placed.mutation.fields.get("schedulerName") or spec.scheduler_name)
-    by_default = name == _DEFAULT and not bound
+    by_default = name == DEFAULT_SCHEDULER and not bound
     # Only a file or an operator's template names no scheduler, and whatever makes a pod of it may add one.
     if placed.fit.verdict == "never" or not (name or bound):
         return
-    # Only a scheme that any node may have can need more than the default scheduler.
+    # The default scheduler serves every scheme that only the node shows, so the commonest pod looks at no node.
     nodes = () if by_default else ((each.node, each.card) for each in pod.fleet.members(placed.fit.nodes))
-    scheduler = scheduler_for(pod.request, nodes, pod.policy)
+    scheduler = skipped_scheduler(pod.request, "" if bound else name, nodes, pod.policy)
     if scheduler is None:
         return
     why = f"{scheduler.title} must pick the card for its share"
     if bound:
-        fix = f"Remove nodeName. To keep to that node, use the nodeSelector kubernetes.io/hostname: {bound}."
+        fix = f"Remove nodeName. To keep to that node, use the nodeSelector kubernetes.io/hostname: {shorten(bound)}."
         yield Finding("needs-scheduler", (*spec.path, "nodeName"), (f"nodeName skips the scheduler, but {why}", fix))
-    elif not scheduler.may_be(name) and not (by_default and scheduler.serves_default):
+    else:
         fix = "Remove schedulerName." if scheduler.serves_default else f"Set `schedulerName: {scheduler.name}`."
         # A webhook may yet replace the default, and a name that we do not know may be the right scheduler's.
         proven = not by_default and (name in _OTHERS or any(name == other.name for other in SCHEDULERS))
