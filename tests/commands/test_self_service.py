@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from dev import dra_objects as dra
 from dev.process import wait_for
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, policy_text, write
@@ -124,6 +125,8 @@ def test_check_server_reports_as_check_does_with_all_rights(cluster, tmp_path, o
         pod("system", namespace="kube-system", limits={GPU: 99}),
         workload("Deployment", "greedy", pod(limits={GPU: 8})),
         workload("Job", "picky", pod(annotations={"gpu-policy/models": "h100"})),
+        dra.claiming("claiming", many := dra.template("many", dra.ask(count=5))),
+        many,
         {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "other"}},
     ]
     manifests = tmp_path / "all.yaml"
@@ -134,6 +137,7 @@ def test_check_server_reports_as_check_does_with_all_rights(cluster, tmp_path, o
     )
     assert (asked.exit_code, asked.stdout) == (1, judged.stdout)
     assert all(code in asked.stdout for code in ("fractional-gpu", "too-many-gpus", "forbidden-model"))
+    assert "asks for 5 GPUs" in asked.stdout
     assert names_no_other_team(asked)
     assert not cluster.plane.api.find("/api/v1/namespaces/class/pods/fine")
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dev import dra_objects as dra
 from dev.webhook_server import review_of
 from tests.builders import GPU, cli, engine, node, pod
 from tests.karpenter.pools import TYPE, among, node_pool
@@ -65,6 +66,23 @@ def test_a_rule_that_only_warns_is_shown_as_that():
     assert [offer["model"] for offer in found["models"] if offer["warnings"] == ["forbidden-model"]] == ["t4"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({}, {(10, dra.MIG): 2, (40, dra.MIG): 1, (80, dra.NVIDIA): 3, (16, dra.NVIDIA): 1}),
+        ({"maxGpusPerPod": 2, "forbiddenModels": ["t4", "a100"]}, {(80, dra.NVIDIA): 2}),
+        ({"maxGpuMemory": 16}, {(10, dra.MIG): 2, (16, dra.NVIDIA): 1}),
+    ],
+)
+def test_dra_devices_are_listed_with_their_class(rule, expected):
+    slices = [dra.mig("a100", f"{g}g.{gb}gb", f"{gb}Gi") for g, gb in ((2, 10), (2, 10), (7, 40))]
+    devices = [dra.resource_slice("mixed", dra.card("t4"), *[dra.card("h100")] * 3), dra.resource_slice("cut", *slices)]
+    objects = [node("mixed"), node("cut"), *devices, *dra.CLASSES, dra.device_class("any")]
+    found = allowance(objects, rules=[{"name": "class", **rule}])
+    assert {(offer["memoryGB"], offer["deviceClass"]): offer["largestPod"] for offer in found["models"]} == expected
+    assert {offer["fit"] for offer in found["models"]} == {"fits"}
+
+
 def test_a_quota_bounds_the_largest_pod():
     spec = {"hard": {f"requests.{GPU}": "3", "limits.cpu": "8"}}
     quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "class"}, "spec": spec}
@@ -121,6 +139,7 @@ def decided(obj, dry_run=True):
         '{"ask": "can-i", "start": "1"}',
         '{"ask": "can-i", "labels": {"a": []}}',
         '{"ask": "check", "object": 3}',
+        json.dumps({"ask": "check", "object": pod(), "claims": [dra.claim("c") | {"spec": {"devices": 3}}]}),
         json.dumps({"ask": "check", "object": pod(namespace="other")}),
     ],
     ids=lambda question: question[:40],

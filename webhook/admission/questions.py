@@ -13,16 +13,18 @@ from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
 from webhook.engine.allowance import read_allowance
+from webhook.engine.claims.supposed import with_claims
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
 from webhook.gpus.resources import NVIDIA_GPU
-from webhook.kube.fields import Json, MalformedField, dig, mapping, text, text_map
+from webhook.kube.fields import Json, MalformedField, dig, mapping, mappings, text, text_map
 from webhook.text import quote
 from webhook.workloads.annotations import PREFIX
 from webhook.workloads.workload import read_workload
 
 QUESTION = PREFIX + "question"
 ANSWER = "gpu-policy answers: "
+_MOST_CLAIMS = 32  # that one question brings along
 
 
 class _Asked(NamedTuple):
@@ -69,7 +71,10 @@ def _check(asked: _Asked) -> tuple[Json, bool]:
     workload = read_workload(mapping(asked.question, "object", ()), asked.namespace, bool(asked.question.get("patch")))
     if workload.namespace not in ("", asked.namespace):
         raise MalformedField(("object", "metadata", "namespace"), "is not the namespace in which it is asked")
-    verdicts = asked.engine.judge_workload(workload, asked.namespaces, out_of_time=asked.out_of_time)
+    claims = mappings(asked.question, "claims", ())[:_MOST_CLAIMS]
+    verdicts = with_claims(asked.engine, claims, asked.namespace).judge_workload(
+        workload, asked.namespaces, out_of_time=asked.out_of_time
+    )
     found = {"verdicts": [_to_json(verdict) for verdict in verdicts if verdict.is_reported]}
     return found, any(verdict.lacks_namespace for verdict in verdicts)
 

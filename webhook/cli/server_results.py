@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from webhook.cli.results import Report, Result
+from webhook.cli.terminal import progress
 from webhook.cluster.api import Api
 from webhook.cluster.asking import NoAnswer, ask
+from webhook.engine.claims.supposed import is_claim
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
@@ -13,7 +15,9 @@ from webhook.files.document import Document, InputError
 from webhook.files.kustomize import Patches
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import Json
-from webhook.workloads.templates import Template
+from webhook.sources.dra import CLAIMS, TEMPLATES
+from webhook.workloads.pod import read_pod
+from webhook.workloads.templates import Template, name_of, namespace_of
 from webhook.workloads.workload import Workload, read_workload
 
 
@@ -33,7 +37,13 @@ class _Answered(Verdict):
 def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputError], namespace: str) -> Report:
     """`bare` has no rules and no fleet. It speaks only for the namespaces that every policy exempts."""
     report, patches, silent = Report(), Patches(), set()
-    for item in items:
+    items = list(items)  # a claim may stand after the pod that names it
+    claims = {
+        (namespace_of(item.value, namespace), item.value["kind"], name_of(item.value)): item.value
+        for item in items
+        if isinstance(item, Document) and is_claim(item.value) and item.file not in patches
+    }
+    for item in progress(items, "asking"):
         if isinstance(item, InputError):
             report.errors.append(item)
             continue
@@ -46,7 +56,8 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
             if where in bare.exempt:
                 verdicts = [verdict for verdict in bare.judge_workload(workload, {}) if verdict.is_reported]
             else:
-                answer = ask(api, where, {"ask": "check", "object": item.value, "patch": is_patch})
+                named = [claims[key] for key in dict.fromkeys(_named_claims(workload, where)) if key in claims]
+                answer = ask(api, where, {"ask": "check", "object": item.value, "patch": is_patch, "claims": named})
                 verdicts = list(_read_verdicts(answer, workload))
         except InputError as error:
             report.errors.append(item.error((), error.cause))
@@ -55,6 +66,12 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
         else:
             report.results += [Result(item, workload, each.template, each, bare) for each in verdicts if each.template]
     return report
+
+
+def _named_claims(workload: Workload, namespace: str) -> Iterator[tuple[str, str, str]]:
+    for template in workload.templates:
+        for _, claim, from_template in read_pod(template).claims:
+            yield (namespace, CLAIMS.kind, claim) if claim else (namespace, TEMPLATES.kind, from_template)
 
 
 def _read_verdicts(answer: Json, workload: Workload) -> Iterator[Verdict]:

@@ -74,7 +74,8 @@ def _row(offer: Json) -> list[str]:
         *(f"warned of as {code}" for code in offer["warnings"]),
     ]
     memory = f"{offer['memoryGB']:g}GB" if offer["memoryGB"] else "?"
-    return [offer["title"], memory, offer["resource"], largest, "; ".join(filter(None, notes))]
+    ask_for = offer["resource"] or f"a claim of class {offer['deviceClass']}"
+    return [offer["title"], memory, ask_for, largest, "; ".join(filter(None, notes))]
 
 
 def _limits(allowance: Json) -> Iterator[str]:

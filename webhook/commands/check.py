@@ -86,7 +86,7 @@ def _ask_server(paths: tuple[str, ...], source: FleetSource, namespace: str | No
     from webhook.cli.server_results import judge_on_server  # slow to import
 
     files, bare = list(expand(paths)), Engine(load_policy(None), None)
-    items = progress((item for file in files for item in read_objects(file)), "asking")
+    items = progress((item for file in files for item in read_objects(file)), "reading")
     report = judge_on_server(source.api, bare, items, namespace or source.api.namespace)
     report.results += overlay_results(bare, paths)
     report.files = len(files)
