@@ -32,6 +32,7 @@ bench: .venv/installed
 	$(BIN)/python -m bench.large_objects
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.dra
+	$(BIN)/python -m bench.sources
 	$(BIN)/python -m bench.check
 	$(BIN)/python -m bench.explain_and_lint
 	$(BIN)/python -m bench.audit

@@ -26,7 +26,7 @@ class ControlPlane:
         self._wanted = {"kube-scheduler": scheduler, "kube-controller-manager": controllers}
         self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
         self.folder = Path(self._folder.name)
-        self.port, self._etcd_port = free_port(), free_port()
+        self.port, self.etcd_port = free_port(), free_port()
         self.token = secrets.token_hex(16)
         self._processes: dict[str, Process] = {}
 
@@ -54,7 +54,7 @@ class ControlPlane:
         private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
         (self.folder / "accounts.key").write_bytes(private)
         self.kubeconfig = self.write_kubeconfig("admin", token)
-        client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
+        client, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{free_port()}"
         self._run(
             "etcd",
             f"--listen-client-urls={client}",
@@ -89,7 +89,7 @@ class ControlPlane:
     def start_api_server(self) -> None:
         process = self._run(
             "kube-apiserver",
-            f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+            f"--etcd-servers=http://127.0.0.1:{self.etcd_port}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -106,6 +106,10 @@ class ControlPlane:
         process.wait_until((self.folder / "pki/apiserver.key").exists, "the API server's certificate")
         self.api = Api(str(self.kubeconfig))
         process.wait_until(self._is_ready, "the API server")
+
+    def pin(self, core: str) -> None:
+        for process in self._processes.values():
+            subprocess.run(["taskset", "-acp", core, str(process.popen.pid)], stdout=subprocess.DEVNULL, check=True)
 
     def stop_api_server(self) -> None:
         self._processes["kube-apiserver"].stop()

@@ -9,8 +9,8 @@ from tests.builders import GPU, engine, node, pod
 from tests.cluster.helpers import namespace, other_webhook
 from tests.kube import random_namespaces as some
 from tests.kube.judging import gpus, job, outcome
-from tests.kube.live import create
-from tests.kube.objects import claim, limit_range, mounting, quota, runtime_class, term, volume
+from tests.kube.live import collection_path, create
+from tests.kube.objects import claim, daemonset, limit_range, mounting, quota, runtime_class, term, volume
 from webhook.cluster.api import ApiError
 from webhook.engine.defaults import with_defaults
 from webhook.workloads.pod import read_pod
@@ -132,3 +132,25 @@ def test_a_pod_never_fits_for_its_volumes_just_when_the_scheduler_says_so(plane)
     ours = {obj["metadata"]["name"]: outcome(obj, *objects, nodes=nodes) for obj in pods}
     assert ours == {name: [] if is_bound else ["error never-fits"] for name, is_bound in bound.items()}
     assert 10 <= sum(bound.values()) <= 40
+
+
+def test_whatever_amount_a_team_can_store_is_read(plane):
+    """Else one object would turn its source off for every namespace."""
+    amounts = ["1e30", "9" * 300, "9" * 300 + ".5", "1000E", "9Ei", "1n", "-1e30", "-1", "0"]
+    objects = [
+        obj
+        for number, amount in enumerate(amounts)
+        for obj in (
+            quota({"cpu": amount}, f"o{number}"),
+            limit_range(f"o{number}", max={"cpu": amount}),
+            limit_range(f"ratio{number}", maxLimitRequestRatio={"cpu": amount}),
+            daemonset(f"o{number}", {"cpu": amount}, "default"),
+        )
+    ]
+    stored = [
+        plane.api.call("GET", f"{collection_path(o)}/{o['metadata']['name']}") for o in objects if create(plane, o)
+    ]
+    assert len(stored) > len(objects) / 2
+    vast = [obj for obj in stored if obj["metadata"]["name"] in ("o0", "o1") and obj["kind"] != "DaemonSet"]
+    assert outcome(job(gpus(limits={"cpu": 8})), *vast) == []
+    assert "error exceeds-quota" in outcome(job(gpus(limits={"cpu": 8})), *stored)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.builders import GPU, GPU_TAINT, node
 from tests.engine.judging import T4, template_of, workload
+from tests.karpenter.pools import among, node_pool
 from tests.kube.judging import gpus, message, outcome
 from tests.kube.objects import claim, daemonset, mounting, term, volume
 
@@ -11,6 +12,7 @@ NODES = [node("cpu", labels={"zone": "b"}), node("t4", T4, 1, labels={"zone": "a
 FAR = volume("disk", term("zone", "In", "b"))
 NOTEBOOK = gpus(volumes=mounting("home"))
 ANYWHERE = [{"operator": "Exists"}]
+ZONE = "topology.kubernetes.io/zone"
 
 
 def test_the_refusal_names_the_claim_and_where_its_volume_is():
@@ -51,6 +53,12 @@ def test_a_pool_reaches_a_volume_unless_it_says_otherwise(labels, needs, expecte
     assert outcome(NOTEBOOK, claim("home", "disk"), volume("disk", needs), nodes=NODES, pools=pools) == expected
 
 
+@pytest.mark.parametrize(("name", "expected"), [("disk-0", []), ("other", ["error never-fits"])])
+def test_a_stateful_sets_claim_template_replaces_the_volume_of_its_name(name, expected):
+    spec = {"template": template_of(NOTEBOOK), "volumeClaimTemplates": [{"metadata": {"name": name}}]}
+    assert outcome(workload("StatefulSet", "apps/v1", spec), claim("home", "disk"), FAR, nodes=NODES) == expected
+
+
 def test_an_autoscaler_may_bring_a_node_to_the_volume():
     assert outcome(NOTEBOOK, claim("home", "disk"), FAR, nodes=NODES, autoscaler="present") == ["warning fit-unknown"]
 
@@ -77,3 +85,17 @@ def test_one_node_with_room_is_enough():
 def test_a_daemonset_is_not_in_its_own_way():
     own = workload("DaemonSet", "apps/v1", {"template": template_of(gpus(tolerations=ANYWHERE))})
     assert outcome(own, own, nodes=NODES) == []
+
+
+@pytest.mark.parametrize("key", [ZONE, "topology.ebs.csi.aws.com/zone"])
+@pytest.mark.parametrize(("zone", "fits"), [("a", True), ("b", True), ("c", False)])
+def test_a_node_pool_reaches_the_volumes_of_its_zones(key, zone, fits):
+    pool = node_pool(among("node.kubernetes.io/instance-type", "g5.xlarge"), among(ZONE, "a", "b"))
+    cluster = pool, claim("home", "disk"), volume("disk", term(key, "In", zone))
+    assert outcome(NOTEBOOK, *cluster, nodes=[node("cpu")]) == ([] if fits else ["error never-fits"])
+
+
+def test_a_node_pool_may_get_any_label_from_a_csi_driver():
+    pool = node_pool(among("node.kubernetes.io/instance-type", "g5.xlarge"))
+    cluster = pool, claim("home", "disk"), volume("disk", term("topology.example.com/rack", "In", "r1"))
+    assert outcome(NOTEBOOK, *cluster, nodes=[node("cpu")]) == []

@@ -178,3 +178,8 @@ def test_what_a_quota_has_used_is_not_kept():
         return snapshot(quota({CARDS: 8}) | {"status": {"hard": {CARDS: 8}, "used": {CARDS: cards}}})
 
     assert with_used(1) == with_used(2) != snapshot(quota({CARDS: 4}))
+
+
+def test_the_deadline_that_a_rule_adds_decides_the_scope():
+    short, lasting = (quota({CARDS: 0}, scopes=[scope]) for scope in ("Terminating", "NotTerminating"))
+    assert [outcome(job(gpus()), each, **rule(maxRuntime="8h")) for each in (short, lasting)] == [REFUSED, []]

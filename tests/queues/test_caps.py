@@ -63,7 +63,7 @@ def test_volcano_holds_a_gang_to_its_queues_capability(obj, expected):
 def test_a_pod_is_in_a_volcano_queue_only_if_volcano_schedules_it_and_no_pod_group_says_otherwise():
     four, grouped = volcano_queue("team", {GPU: 4}), IN_TEAM | {"scheduling.k8s.io/group-name": "g"}
     said = message(gpus(8, schedulerName="volcano", annotations=IN_TEAM), four)
-    assert f"queue team can never admit it\nits capability is 4 {GPU}, but one pod needs 8" in said
+    assert f"queue team can never admit it\nthe capability of Queue team is 4 {GPU}, but one pod needs 8" in said
     assert outcome(gpus(8, annotations=IN_TEAM), four) == []
     assert outcome(gpus(8, schedulerName="volcano", annotations=grouped), four) == []
 
@@ -102,7 +102,7 @@ def test_kai_holds_a_pod_or_a_gang_to_its_queues_limit(obj, limit, expected):
 
 def test_the_message_names_the_kai_ancestor_that_is_in_the_way():
     said = message(by_kai(8), kai_queue("team", 0, "lab"), kai_queue("lab", 4))
-    assert "can never admit it\nthe GPU limit of lab, above it, is 4, but one pod needs 8" in said
+    assert f"can never admit it\nthe limit of Queue lab is 4 {GPU}, but one pod needs 8" in said
 
 
 def test_a_pod_that_has_an_owner_takes_its_kai_queue_from_there():

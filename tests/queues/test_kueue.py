@@ -4,6 +4,7 @@ import pytest
 
 from tests.builders import GPU, GPU_TAINT, PRODUCT, node, pod
 from tests.engine.judging import H100, T4, affinity, deployment, expression, rule, workload
+from tests.karpenter.pools import node_pool
 from tests.kube.judging import as_patch, gpus, job, message, outcome, pytorch_job
 from tests.kube.objects import limit_range, runtime_class
 from tests.queues.objects import cluster_queue, cohort, flavor, group, local_queue
@@ -179,3 +180,12 @@ def test_under_an_autoscaler_only_a_flavor_that_names_its_card_is_a_proof():
     assert barred(*queue(group(a=8)), **policy) == WARNED
     assert barred(*queue(group(a=8)), flavor("a", nodeLabels={PRODUCT: "NVIDIA-L4"}), **policy) == REFUSED
     assert barred(*queue(group(a=8)), flavor("a", nodeLabels={"pool": "not-up-yet"}), **policy) == []
+
+
+def test_an_open_node_pool_may_bring_a_permitted_card_to_a_flavor():
+    assert barred(*queue(group(a=8)), node_pool(labels={"pool": "a"}), **rule(allowedModels=["t4"])) != REFUSED
+
+
+def test_kueue_does_not_count_the_overhead_of_a_runtime_class_that_a_rule_sets_later():
+    cluster = runtime_class(overhead={"cpu": 1}), *queue(group(any={GPU: 8, "cpu": 1}))
+    assert outcome(queued(gpus(limits={"cpu": 1})), *cluster, **rule(set={"runtimeClassName": "kata"})) == []

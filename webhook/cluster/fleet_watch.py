@@ -94,8 +94,8 @@ class FleetWatch:
         if snapshot != self._last:
             self._publish(snapshot)
             self._last = snapshot
-        # On a large fleet that keeps changing, leave most of the time to reviews.
-        time.sleep(min(2 * (time.monotonic() - started), 1))
+        # On a large cluster that keeps changing, leave most of the time to reviews.
+        time.sleep(min(20 * (time.monotonic() - started), 1))
 
     def _snapshot(self) -> Snapshot:
         now, stored_version = time.time(), self.store.watch.version

@@ -24,9 +24,10 @@ def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFi
     catalogue = fleet.policy.catalogue
     named = identify(signature(flavor.node_labels, catalogue), catalogue)
     nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
+    complete = fleet.known and not (fleet.new_cards or fleet.snapshot.unread_suppliers)
     for cards, certain in (
         ([named] if named.readings else [], True),
-        ([group.card for group in fleet.groups if group.nodes & nodes], fleet.known and not fleet.open_ended),
+        ([group.card for group in fleet.groups if group.nodes & nodes], complete),
     ):
         rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
         if rules and all(rules):

@@ -29,6 +29,11 @@ def _by_namespace(fleet: Fleet) -> dict[Collection[Any], dict[str, list[Any]]]:
     return {}
 
 
+def is_in_use(fleet: Fleet, collection: Collection[Any]) -> bool:
+    """Whether we have any of its objects, or know that there are none."""
+    return bool(fleet.snapshot.objects(collection)) or fleet.snapshot.knows(collection)
+
+
 def in_namespace(fleet: Fleet, collection: Collection[T], namespace: str) -> Sequence[T]:
     """By name."""
     if not (objects := fleet.snapshot.objects(collection)):

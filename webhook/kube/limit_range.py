@@ -9,7 +9,7 @@ from webhook.kube.quantity import ONE, format_exact
 from webhook.kube.resource_list import amounts_of, is_extended, pod_totals, read_resource_list
 
 # Of containers times values in the ranges. Past it nothing is applied or refused, which is left to the API server.
-MOST_STEPS = 50_000
+MOST_STEPS = 2_000
 
 
 class Limit(NamedTuple):

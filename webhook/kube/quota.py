@@ -80,7 +80,7 @@ def pod_scopes(spec: Json, path: FieldPath, containers: Sequence[Container]) -> 
         "CrossNamespacePodAffinity": any(map(_crosses_namespaces, _pod_affinity_terms(spec))),
     }
     scopes = {name: "" if held else None for name, held in holds.items()}
-    return scopes | {"PriorityClass": text(spec, "priorityClassName", path) or None}
+    return scopes | {"PriorityClass": text_at(spec, "priorityClassName") or None}
 
 
 def _pod_affinity_terms(spec: Json) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Maps of resources to amounts, and a pod's totals as the API server's admission plugins count them."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,10 +8,13 @@ from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, MalformedField, mapping
 from webhook.kube.pod import Container, peak, read_resources
-from webhook.kube.quantity import QuantityError, parse_quantity
+from webhook.kube.quantity import ONE, QuantityError, parse_quantity
 from webhook.text import quote
 
 ResourceList = dict[str, int]
+
+_VAST = re.compile(r"([+-]?)[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+|[numkMGTPE]|[KMGTPE]i)?")
+_MOST = (2**63 - 1) * ONE
 
 
 class Totals(NamedTuple):
@@ -21,9 +25,12 @@ class Totals(NamedTuple):
 
 
 def read_amount(parent: Json, key: str, path: FieldPath) -> int:
+    """The API server stores a quantity of any size. One team's must not make a whole source unreadable."""
     try:
         return parse_quantity(parent.get(key))
     except QuantityError as error:
+        if vast := _VAST.fullmatch(str(parent[key])):
+            return -_MOST if vast[1] == "-" else _MOST
         raise MalformedField((*path, key), f"is {quote(parent[key])}, which {error}") from None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, mapping, mappings, text_at, text_map
+from webhook.kube.fields import FieldPath, Json, mapping, sequence, text_at, text_map
 from webhook.kube.quantity import format_exact
 from webhook.kube.resource_list import ResourceList, amounts_of, read_resource_list
 from webhook.kube.taints import Toleration, read_tolerations
@@ -32,9 +32,9 @@ def with_runtime_class(spec: Json, path: FieldPath, runtime_class: RuntimeClass)
     selector = mapping(spec, "nodeSelector", path)
     if not runtime_class.node_selector.keys() <= selector.keys():
         changes["nodeSelector"] = runtime_class.node_selector | selector
-    own = read_tolerations(spec, path) if runtime_class.tolerations else ()
-    if lacking := [t.to_json() for t in runtime_class.tolerations if not any(mine.covers(t) for mine in own)]:
-        changes["tolerations"] = [*mappings(spec, "tolerations", path), *lacking]
+    own = sequence(spec, "tolerations", path)
+    if lacking := [each for each in map(Toleration.to_json, runtime_class.tolerations) if each not in own]:
+        changes["tolerations"] = [*own, *lacking]
     if runtime_class.overhead and not spec.get("overhead"):
         changes["overhead"] = {resource: format_exact(amount) for resource, amount in runtime_class.overhead.items()}
     return spec | changes if changes else spec

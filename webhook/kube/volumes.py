@@ -1,9 +1,8 @@
 """Persistent volumes: the nodes from which a bound claim can be reached."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
-from webhook.kube.fields import FieldPath, Json, dig, mapping, mappings, text, text_at
+from webhook.kube.fields import Json, dig, mapping, mappings, text, text_at
 from webhook.kube.selectors import NODE_NAME, Clause, read_term
 
 # For a volume of an in-tree plugin the scheduler swaps these keys for those of its CSI driver.
@@ -33,9 +32,10 @@ def _shared(clause: Clause) -> Clause:
     return clause
 
 
-def claims_of(spec: Json, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-    """The claims that a pod mounts, each with the field that names it."""
-    volumes = spec.get("volumes")
-    for index, volume in enumerate(volumes if isinstance(volumes, list) else ()):
-        if name := text_at(volume, "persistentVolumeClaim", "claimName"):
-            yield (*path, "volumes", index, "persistentVolumeClaim", "claimName"), name
+def claim_template_names(workload: Json) -> frozenset[str]:
+    templates = dig(workload, "spec", "volumeClaimTemplates") if workload.get("kind") == "StatefulSet" else None
+    return (
+        frozenset(text_at(each, "metadata", "name") for each in templates)
+        if isinstance(templates, list)
+        else frozenset()
+    )

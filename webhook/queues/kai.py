@@ -23,7 +23,7 @@ def read_queue(obj: Json) -> Queue:
     """A limit of -1 is none, and one that is not set allows nothing."""
     spec = mapping(obj, "spec", ())
     limit = dig(spec, "resources", "gpu", "limit") or 0
-    if not isinstance(limit, int | float) or not abs(limit) < 2**63:
+    if type(limit) not in (int, float) or not abs(limit) < 2**63:
         raise MalformedField(
             ("spec", "resources", "gpu", "limit"), f"must be a count of cards, but is {type_name(limit)}"
         )

@@ -163,7 +163,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             *(_recent_scheduling(orjson.dumps(scheduling), path) if small else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
             _claims(spec["resourceClaims"]) if "resourceClaims" in spec else (),
-            _volume_claims(spec["volumes"]) if "volumes" in spec else (),
+            _volume_claims(spec["volumes"], template.claim_templates) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
         )
@@ -208,9 +208,11 @@ def _claims(entries: Any) -> tuple[PodClaim, ...]:
     return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries)
 
 
-def _volume_claims(volumes: Any) -> tuple[str, ...]:
+def _volume_claims(volumes: Any, replaced: frozenset[str]) -> tuple[str, ...]:
     if not isinstance(volumes, list):
         return ()
+    if replaced:
+        volumes = [volume for volume in volumes if text_at(volume, "name") not in replaced]
     return tuple(filter(None, [text_at(volume, "persistentVolumeClaim", "claimName") for volume in volumes]))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.kube.fields import FieldPath, Json, dig, text_at
+from webhook.kube.volumes import claim_template_names
 from webhook.workloads.composed import ComposedPod, Place
 from webhook.workloads.fragments import has_directive, lacks_image, what_it_sets
 from webhook.workloads.kinds import KINDS
@@ -58,6 +59,7 @@ class Template:
     queued: bool = False
     dormant: str = ""  # why its pods need no node of this cluster now
     added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
+    claim_templates: frozenset[str] = frozenset()  # a StatefulSet's, which replace the volumes of those names
     outer_metadata: list[tuple[FieldPath, Json]] = field(default_factory=list)
     count: Count | None = None  # None where its kind does not tell
     tentative: str = ""  # why no pod may ever be made of it as it is written, so that its errors only warn
@@ -128,6 +130,7 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
     built_in, owned = group in _BUILT_IN_GROUPS and bool(kind), controller_of(metadata) is not None
     added_labels = labels_added_by_kubernetes(obj) if built_in else {}
     known = KINDS.get((group, kind)) or Kind(group, kind)
+    claim_templates = claim_template_names(obj)
     found: list[Template] = []
     for path, value, parents, composed in _pod_specs(obj, roots, known):
         if len(found) == MAX_TEMPLATES:
@@ -142,6 +145,7 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
             template.partial, template.spec = True, what_it_sets(value)
         template.count = known.count_at(composed.holder if composed else path, obj)
         template.tentative = known.tentative(obj) if known.tentative else ""
+        template.claim_templates = claim_templates
         _read_surroundings(template, parents)
         if composed:
             _read_composed(template, composed)

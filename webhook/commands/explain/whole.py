@@ -1,10 +1,13 @@
 """For a workload of several pods: how many it makes, and how many the fleet holds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.cli.results import Result
+from webhook.commands.explain.limits import Limit, tightest_limit
 from webhook.engine.capacity import most_held, read_members
+from webhook.engine.checks.workload import JudgedWorkload
 from webhook.fleet.packing import Bound
 from webhook.kube.fields import Json
 from webhook.text import counted, printable
@@ -15,6 +18,7 @@ class Whole(NamedTuple):
     workload: Workload
     gpu_pods: int
     bound: Bound | None  # None: nothing known bounds it
+    limit: Limit | None  # of its quotas and its queue
 
     @property
     def pods(self) -> int:
@@ -34,6 +38,7 @@ class Whole(NamedTuple):
             "gang": self.workload.gang,
             "holds": self.bound and self.bound.pods,
             "tightest": self.bound and self.bound.resource,
+            "limit": self.limit and self.limit._asdict(),
         }
 
     def lines(self) -> Iterator[str]:
@@ -47,6 +52,9 @@ class Whole(NamedTuple):
             yield printable(f"  The empty fleet holds at most {pods:,} such GPU pods: {resource} runs out first.")
         else:
             yield "  No bound is known on how many the fleet holds."
+        if self.limit:
+            pods, by, resource = self.limit
+            yield printable(f"  At most {pods:,} are admitted at once, by {by}: {resource} runs out first.")
 
 
 def whole_of(results: Sequence[Result]) -> Whole:
@@ -54,7 +62,9 @@ def whole_of(results: Sequence[Result]) -> Whole:
     workload, fleet = results[0].workload, results[0].engine.fleet
     verdicts = {result.template.path: result.verdict for result in results if result.verdict.pod}
     pod_sets = [each for each in workload.pod_sets if each.template.path in verdicts and each.template.count]
-    members = read_members(pod_sets, [verdicts[pod_set.template.path] for pod_set in pod_sets], fleet)
+    in_order = [verdicts[pod_set.template.path] for pod_set in pod_sets]
+    members = read_members(pod_sets, in_order, fleet)
+    limit = tightest_limit(JudgedWorkload(replace(workload, pod_sets=tuple(pod_sets)), in_order, fleet.policy, fleet))
     gpu_pods = sum(pod_set.at_once for pod_set in pod_sets)
     bounded = members and sum(member.pod_set.at_once for member in members) == gpu_pods
-    return Whole(workload, gpu_pods, most_held(fleet, members) if bounded else None)
+    return Whole(workload, gpu_pods, most_held(fleet, members) if bounded else None, limit)

@@ -11,7 +11,7 @@ from webhook.engine.checks.workload.judged import JudgedWorkload as JudgedWorklo
 from webhook.engine.checks.workload.kueue import check_kueue
 from webhook.engine.checks.workload.limit_range import check_limit_ranges
 from webhook.engine.checks.workload.misplaced_field import check_misplaced_field
-from webhook.engine.checks.workload.queue_caps import check_kai_queue, check_volcano_queue
+from webhook.engine.checks.workload.queue_caps import check_queue_caps
 from webhook.engine.checks.workload.replicas import check_replicas
 from webhook.engine.checks.workload.resource_quota import check_resource_quotas
 from webhook.engine.checks.workload.runtime_class import check_runtime_class
@@ -21,7 +21,7 @@ from webhook.engine.verdict import Verdict
 Check = Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
 
 # Only these can have anything to say of a Pod that the API server has made.
-ON_CREATED_POD: tuple[Check, ...] = (check_kueue, check_volcano_queue, check_kai_queue, check_gpus_per_workload)
+ON_CREATED_POD: tuple[Check, ...] = (check_kueue, check_queue_caps, check_gpus_per_workload)
 ON_WORKLOAD: tuple[Check, ...] = (
     check_runtime_class,
     check_limit_ranges,

@@ -1,30 +1,31 @@
 """Reads the label that names a LocalQueue, and the pod sets against that queue's flavors and ceilings."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.engine.annotations import is_expression
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, read_members
+from webhook.engine.checks.workload.members import Cap, Member, read_members
 from webhook.engine.findings import Finding
 from webhook.engine.flavors import barred_by
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
 from webhook.engine.verdict import Verdict
-from webhook.fleet.derived import once_per_fleet
+from webhook.fleet.derived import is_in_use, once_per_fleet
 from webhook.fleet.fleet import Fleet
 from webhook.kube.fields import FieldPath, dig, text_at
 from webhook.kube.pod import Constraints
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Rule
 from webhook.queues.cohorts import Cohorts
-from webhook.queues.kueue import ADMISSION_GATE, Ask, Flavor, Obstacle, Reason, find_obstacles
+from webhook.queues.kueue import ADMISSION_GATE, Ask, Ceilings, Flavor, Obstacle, Reason, find_obstacles
 from webhook.sources.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES
 from webhook.text import listed, quote
 from webhook.workloads.templates import QUEUE_LABEL, Template, gates
 
 _MOST_REASONS = 4
 _MOST_QUEUES = 10  # that one workload's templates name
-_MOST_STEPS = 20_000  # of pod sets times flavors
+_MOST_STEPS = 2_000  # of pod sets times flavors
 
 Found = Iterator[tuple[Verdict, Finding]]
 
@@ -41,15 +42,42 @@ def _cohorts(fleet: Fleet) -> Cohorts:
 
 
 def check_kueue(judged: JudgedWorkload) -> Found:
-    if not any(pod_set.template.queued for pod_set in judged.workload.pod_sets):
-        return
+    if is_in_use(judged.fleet, LOCAL_QUEUES) and any(each.template.queued for each in judged.workload.pod_sets):
+        for queued, members in _by_queue(judged):
+            yield from _check(judged, queued, members)
+
+
+def caps(judged: JudgedWorkload) -> Iterator[Cap]:
+    """For each resource, what all the flavors give together."""
+    snapshot = judged.fleet.snapshot
+    for queued, members in _by_queue(judged):
+        name = snapshot.objects(LOCAL_QUEUES).get(f"{judged.workload.namespace}/{queued.name}", "")
+        totals: Counter[str] = Counter()
+        for (_, resource), ceiling in (_ceilings(judged.fleet, name) or {}).items():
+            totals[resource] += ceiling
+        for resource, most in totals.items():
+            amounts = [
+                (member, _ask(judged, member, queued, False)._replace(pods=1).total(resource)) for member in members
+            ]
+            yield Cap(f"ClusterQueue {name}", resource, most, amounts)
+
+
+def _ceilings(fleet: Fleet, name: str) -> Ceilings | None:
+    """A file that holds a few queues does not show who else is in their cohorts."""
+    queue = fleet.snapshot.objects(CLUSTER_QUEUES).get(name)
+    return (
+        _cohorts(fleet).ceilings(queue)
+        if queue and (fleet.snapshot.knows(CLUSTER_QUEUES) or not queue.parent)
+        else None
+    )
+
+
+def _by_queue(judged: JudgedWorkload) -> list[tuple[_Queued, list[Member]]]:
     together: dict[_Queued, list[Member]] = {}
-    for member in read_members(judged):
+    for member in read_members(judged, with_rules=False):  # Kueue reads a template as it is written
         if queued := _queue_of(judged, member.template):
             together.setdefault(queued, []).append(member)
-    for queued, members in list(together.items())[:_MOST_QUEUES]:
-        if any(member.essential for member in members):
-            yield from _check(judged, queued, members)
+    return [pair for pair in together.items() if any(member.essential for member in pair[1])][:_MOST_QUEUES]
 
 
 def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
@@ -85,10 +113,7 @@ def _check(judged: JudgedWorkload, queued: _Queued, members: list[Member]) -> Fo
     flavors, names = snapshot.objects(FLAVORS), [flavor for group in queue.groups for flavor in group.flavors]
     if snapshot.knows(FLAVORS) and (absent := [flavor for flavor in names if flavor not in flavors]):
         yield missing(f"ClusterQueue {name} lists the ResourceFlavor {listed(absent)}, and there is none")
-    # A file that holds a few queues does not show who else is in their cohorts.
-    if len(members) * len(names) > _MOST_STEPS or (queue.parent and not snapshot.knows(CLUSTER_QUEUES)):
-        return
-    if (ceilings := _cohorts(judged.fleet).ceilings(queue)) is None:
+    if len(members) * len(names) > _MOST_STEPS or (ceilings := _ceilings(judged.fleet, name)) is None:
         return
 
     def obstacles(tried: bool) -> list[Obstacle]:
@@ -113,8 +138,7 @@ def _ask(judged: JudgedWorkload, member: Member, queued: _Queued, tried: bool) -
     template, pod, mutation = member.template, member.verdict.pod, member.verdict.mutation
     # Kueue reads a template before we add anything, and a pod after.
     as_pod = not queued.whole or judged.workload.kind in ("StatefulSet", "LeaderWorkerSet")
-    constraints = pod.spec.constraints if pod else member.constraints
-    constraints = mutation.constraints if mutation and as_pod else constraints
+    constraints = mutation.constraints if mutation and as_pod else member.constraints
     if template.partial:
         constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
     filters: Sequence[tuple[Rule, CardFilter]] = ()

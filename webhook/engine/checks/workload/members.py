@@ -14,6 +14,9 @@ from webhook.workloads.pod_limits import excess, rough_size
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import PodSet, Workload
 
+_MOST_CONTAINERS = 100  # in all; a template that would pass it is left out
+_LISTS = ("initContainers", "containers")
+
 
 class Member(NamedTuple):
     pod_set: PodSet
@@ -39,20 +42,34 @@ class Member(NamedTuple):
         return max(askers, key=lambda c: c.amounts[resource]).field(resource) if askers else self.template.path
 
 
-def read_members(judged: JudgedWorkload) -> list[Member]:
-    """None of a workload that needs no GPU. A template that cannot be read counts for nothing."""
-    members = []
+class Cap(NamedTuple):
+    """A bound on what a workload holds at one time."""
+
+    title: str
+    resource: str
+    most: int
+    amounts: list[tuple[Member, int]]  # what one pod of each member counts for
+
+
+def read_members(judged: JudgedWorkload, with_rules: bool = True) -> list[Member]:
+    """None of a workload that needs no GPU. What is left out counts for nothing, so a total stays a lower bound."""
+    workload, members = judged.workload, []
     if any(verdict.pod for verdict in judged.verdicts):
-        for pod_set, verdict in zip(judged.workload.pod_sets, judged.verdicts, strict=True):
-            if not excess(pod_set.template.spec, rough_size(pod_set.template.spec)):
+        pairs = zip(workload.pod_sets, judged.verdicts, strict=True)
+        room = _MOST_CONTAINERS
+        for pod_set, verdict in (pair for pair in pairs if pair[1].pod or workload.gang or workload.queued_whole):
+            spec = pod_set.template.spec
+            containers = sum(len(each) for key in _LISTS if isinstance(each := spec.get(key), list)) or 1
+            if containers <= room and (verdict.pod or not excess(spec, rough_size(spec))):
+                room -= containers
                 with suppress(MalformedField):
-                    members.append(_read(judged, pod_set, verdict))
+                    members.append(_read(judged, pod_set, verdict, with_rules))
     return members
 
 
-def _read(judged: JudgedWorkload, pod_set: PodSet, verdict: Verdict) -> Member:
+def _read(judged: JudgedWorkload, pod_set: PodSet, verdict: Verdict, with_rules: bool) -> Member:
     template = pod_set.template
-    if verdict.mutation and verdict.mutation.fields:
+    if with_rules and verdict.mutation and verdict.mutation.fields:
         template = replace(template, spec=template.spec | verdict.mutation.fields)
     defaulted = with_defaults(template, judged.fleet)
     spec, path = defaulted.template.spec, pod_set.template.path
@@ -63,7 +80,8 @@ def _read(judged: JudgedWorkload, pod_set: PodSet, verdict: Verdict) -> Member:
         containers = read_containers(spec, path)
     totals = with_overhead(pod_totals(spec, path, containers), spec, path)
     essential = bool(verdict.pod or (judged.workload.gang and pod_set.least))
-    return Member(pod_set, verdict, defaulted, spec, containers, read_constraints(spec, path), totals, essential)
+    constraints = verdict.pod.spec.constraints if verdict.pod else read_constraints(spec, path)
+    return Member(pod_set, verdict, defaulted, spec, containers, constraints, totals, essential)
 
 
 def least_total(judged: JudgedWorkload, amounts: list[tuple[Member, int]]) -> tuple[Member, int]:

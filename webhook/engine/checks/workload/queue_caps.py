@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 
 from webhook.engine.annotations import is_expression
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, least_total, read_members, who_needs
+from webhook.engine.checks.workload.members import Cap, Member, least_total, read_members, who_needs
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
+from webhook.fleet.derived import is_in_use
 from webhook.kube.fields import Json, text_at
 from webhook.kube.quantity import format_exact
 from webhook.queues import kai, volcano
 from webhook.sources.queues import KAI_QUEUES, VOLCANO_QUEUES
 from webhook.text import quote
 from webhook.workloads.templates import controller_of
+
+_SCHEDULERS = (volcano.SCHEDULER, kai.SCHEDULER)
 
 Found = Iterator[tuple[Verdict, Finding]]
 
@@ -24,31 +27,42 @@ class _Queued(NamedTuple):
     sure: bool  # else an operator may or may not hand the pods to this scheduler
 
 
-def check_volcano_queue(judged: JudgedWorkload) -> Found:
-    snapshot = judged.fleet.snapshot
-    queues, known = snapshot.objects(VOLCANO_QUEUES), snapshot.knows(VOLCANO_QUEUES)
-    if not (queued := (queues or known) and _queued(judged, volcano.SCHEDULER, volcano.queue_name)):
-        return
-    for resource, cap in queues.get(queued.name, {}).items():
-        amounts = [(m, m.totals.requests.get(resource, 0) * m.surely_requests(resource)) for m in queued.members]
-        yield from _over(judged, queued, f"its capability is {format_exact(cap)} {resource}", cap, amounts, resource)
-    if known and queued.name not in queues and queued.name != volcano.DEFAULT_QUEUE:
-        yield _missing("Volcano", queued)
+def check_queue_caps(judged: JudgedWorkload) -> Found:
+    for queued, of_queue in _queues(judged):
+        if of_queue is None:
+            member = next(member for member in queued.members if member.essential)
+            lines = (f"there is no Queue {quote(queued.name)}", "Its pods are not scheduled until there is.")
+            yield member.verdict, Finding("missing-object", member.template.path, lines)
+        found = (pair for cap in of_queue or () for pair in _over(judged, queued, cap))
+        yield from sorted(found, key=lambda pair: pair[1].mild)[:1]
 
 
-def check_kai_queue(judged: JudgedWorkload) -> Found:
+def caps(judged: JudgedWorkload) -> Iterator[Cap]:
+    return (cap for queued, found in _queues(judged) if queued.sure for cap in found or ())
+
+
+def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Cap] | None]]:
+    """None for a queue that does not exist."""
     snapshot = judged.fleet.snapshot
-    queues, known = snapshot.objects(KAI_QUEUES), snapshot.knows(KAI_QUEUES)
-    if not (queued := (queues or known) and _queued(judged, kai.SCHEDULER, kai.queue_name)):
+    if judged.is_created_pod and judged.workload.templates[0].spec.get("schedulerName") not in _SCHEDULERS:
         return
-    amounts = [(member, _kai_cards(member)) for member in queued.members]
-    found: list[tuple[Verdict, Finding]] = []
-    for holder, limit in sorted(kai.limits(queued.name, queues).items(), key=lambda pair: pair[1]):
-        whose = "its GPU limit" if holder == queued.name else f"the GPU limit of {holder}, above it,"
-        found += _over(judged, queued, f"{whose} is {format_exact(limit)}", limit, amounts, kai.GPUS[0])
-    yield from sorted(found, key=lambda pair: pair[1].mild)[:1]
-    if known and queued.name not in queues:
-        yield _missing("KAI", queued)
+    if is_in_use(judged.fleet, VOLCANO_QUEUES) and (queued := _queued(judged, volcano.SCHEDULER, volcano.queue_name)):
+        if (capability := snapshot.objects(VOLCANO_QUEUES).get(queued.name)) is not None:
+            yield queued, [_capability(queued, resource, most) for resource, most in capability.items()]
+        elif snapshot.knows(VOLCANO_QUEUES) and queued.name != volcano.DEFAULT_QUEUE:
+            yield queued, None
+    if is_in_use(judged.fleet, KAI_QUEUES) and (queued := _queued(judged, kai.SCHEDULER, kai.queue_name)):
+        if queued.name in (queues := snapshot.objects(KAI_QUEUES)):
+            amounts = [(member, _kai_cards(member)) for member in queued.members]
+            limits = sorted(kai.limits(queued.name, queues).items(), key=lambda pair: pair[1])
+            yield queued, [Cap(f"the limit of Queue {name}", kai.GPUS[0], most, amounts) for name, most in limits]
+        elif snapshot.knows(KAI_QUEUES):
+            yield queued, None
+
+
+def _capability(queued: _Queued, resource: str, most: int) -> Cap:
+    amounts = [(m, m.totals.requests.get(resource, 0) * m.surely_requests(resource)) for m in queued.members]
+    return Cap(f"the capability of Queue {queued.name}", resource, most, amounts)
 
 
 def _kai_cards(member: Member) -> int:
@@ -59,8 +73,6 @@ def _kai_cards(member: Member) -> int:
 def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, Any], str]) -> _Queued | None:
     """A pod that has an owner takes its queue from there, and so is not judged."""
     obj, templates = judged.workload.object, judged.workload.templates
-    if judged.is_created_pod and templates[0].spec.get("schedulerName") != scheduler:
-        return None
     names = {queue_name(obj, template.metadata) for template in templates} - {""}
     if len(names) != 1 or is_expression(name := names.pop()) or controller_of(obj.get("metadata")):
         return None
@@ -74,26 +86,21 @@ def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, 
     return _Queued(name, members, sure) if any(member.essential for member in members) else None
 
 
-def _over(
-    judged: JudgedWorkload, queued: _Queued, limit: str, cap: int, amounts: list[tuple[Member, int]], resource: str
-) -> Found:
+def _over(judged: JudgedWorkload, queued: _Queued, cap: Cap) -> Found:
     workload = judged.workload
-    member, least = least_total(judged, amounts)
-    everything = sum(each.pod_set.at_once * amount for each, amount in amounts)
-    if least > cap:
+    member, least = least_total(judged, cap.amounts)
+    everything = sum(each.pod_set.at_once * amount for each, amount in cap.amounts)
+    if least > cap.most:
         # A cap of zero closes a queue for now, which says nothing of the workload.
-        certain = queued.sure and cap > 0 and not member.template.dormant
+        certain = queued.sure and cap.most > 0 and not member.template.dormant
         need = f"{who_needs(workload)} {format_exact(least)}"
-    elif everything > cap and workload.queued_whole and not workload.gang and not member.template.built_in:
+    elif everything > cap.most and workload.queued_whole and not workload.gang and not member.template.built_in:
         certain, need = False, f"its pods together need {format_exact(everything)}, and may be scheduled as a gang"
     else:
         return
-    headline = f"queue {queued.name} {'can never' if certain else 'may never'} admit it"
-    lines = (headline, f"{limit}, but {need}", "Ask for less, or use another queue.")
-    yield member.verdict, Finding("queue-never-admits", member.field(resource), lines, mild=not certain)
-
-
-def _missing(scheduler: str, queued: _Queued) -> tuple[Verdict, Finding]:
-    member = next(member for member in queued.members if member.essential)
-    lines = (f"{scheduler} has no Queue {quote(queued.name)}", "Its pods are not scheduled until there is.")
-    return member.verdict, Finding("missing-object", member.template.path, lines)
+    lines = (
+        f"queue {queued.name} {'can never' if certain else 'may never'} admit it",
+        f"{cap.title} is {format_exact(cap.most)} {cap.resource}, but {need}",
+        "Ask for less, or use another queue.",
+    )
+    yield member.verdict, Finding("queue-never-admits", member.field(cap.resource), lines, mild=not certain)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Member, least_total, read_members, who_needs
+from webhook.engine.checks.workload.members import Cap, Member, least_total, read_members, who_needs
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.fleet.derived import in_namespace
@@ -13,26 +13,39 @@ from webhook.kube.quota import Hard, ResourceQuota, Scopes, find_unstated, pod_s
 from webhook.sources.quotas import QUOTAS
 from webhook.text import listed
 
-_MOST_STEPS = 50_000  # of containers times values in the quotas; past it they are left to the API server
+_MOST_STEPS = 10_000  # of containers times values in the quotas; past it they are left to the API server
 _MOST_FINDINGS = 10
 
 Found = Iterator[tuple[Verdict, Finding]]
 
 
 def check_resource_quotas(judged: JudgedWorkload) -> Found:
-    if not (quotas := in_namespace(judged.fleet, QUOTAS, judged.workload.namespace)):
+    found: list[tuple[Verdict, Finding]] = []
+    for quota, members in _counting(judged):
+        for hard in quota.hard:
+            found += islice(_over(judged, quota, hard, members), 1)
+        found += _unstated(quota, [member for member, _ in members])
+    yield from sorted(found, key=lambda pair: pair[1].mild)[:_MOST_FINDINGS]
+
+
+def caps(judged: JudgedWorkload) -> Iterator[Cap]:
+    for quota, members in _counting(judged):
+        for hard in quota.hard:
+            amounts = [(member, hard.usage(member.totals)) for member, sure in members if sure]
+            yield Cap(f"ResourceQuota {quota.name}", hard.key, hard.amount, amounts)
+
+
+def _counting(judged: JudgedWorkload) -> Iterator[tuple[ResourceQuota, list[tuple[Member, bool]]]]:
+    """Each quota with the members in its scopes, and whether they surely are."""
+    if judged.is_created_pod or not (quotas := in_namespace(judged.fleet, QUOTAS, judged.workload.namespace)):
         return
     members = read_members(judged)
     if sum(len(member.containers) for member in members) * sum(1 + len(quota.hard) for quota in quotas) > _MOST_STEPS:
         return
-    scopes = [pod_scopes(member.spec, member.template.path, member.containers) for member in members]
-    found: list[tuple[Verdict, Finding]] = []
+    scoped = [(member, pod_scopes(member.spec, member.template.path, member.containers)) for member in members]
     for quota in quotas:
-        counted_here = [(m, _is_sure(m, quota, s)) for m, s in zip(members, scopes, strict=True) if quota.counts(s)]
-        for hard in quota.hard if counted_here else ():
-            found += islice(_over(judged, quota, hard, counted_here), 1)
-        found += _unstated(quota, [member for member, _ in counted_here])
-    yield from sorted(found, key=lambda pair: pair[1].mild)[:_MOST_FINDINGS]
+        if counted := [(member, _is_sure(member, quota, scopes)) for member, scopes in scoped if quota.counts(scopes)]:
+            yield quota, counted
 
 
 def _is_sure(member: Member, quota: ResourceQuota, scopes: Scopes) -> bool:
@@ -61,12 +74,8 @@ def _over(judged: JudgedWorkload, quota: ResourceQuota, hard: Hard, members: lis
                 f"but {who_needs(judged.workload)} {format_exact(total)}",
                 "Ask for less, or have the quota raised.",
             )
-            yield (
-                member.verdict,
-                Finding(
-                    "exceeds-quota", member.field(hard.resource), lines, mild=mild or bool(member.template.dormant)
-                ),
-            )
+            mild = mild or bool(member.template.dormant)
+            yield member.verdict, Finding("exceeds-quota", member.field(hard.resource), lines, mild=mild)
 
 
 def _unstated(quota: ResourceQuota, members: list[Member]) -> Found:
