@@ -12,6 +12,7 @@ import yaml
 from dev.process import wait_for
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU, cli, node, pod, policy, policy_text
+from tests.cluster.helpers import define_kind
 from webhook.cluster import source_watch
 from webhook.cluster.api import ApiError
 from webhook.cluster.discovery import Discovery
@@ -154,9 +155,8 @@ def test_a_source_through_its_states(plane, account, tmp_path):
             grant(rules)
             becomes("read")
             put("odd", template={"spec": {"startupTaints": "booting"}})
-            becomes("failing")
-            assert "NodePool odd: spec.template.spec.startupTaints must be a list" in server.process.log.read_text()
-            assert "NodePool odd cannot be read" in cli("fleet", *account).stderr
+            wait_for(lambda: "NodePool odd" in verdict(server), "the pool to be seen")
+            assert state_of(server, "karpenter") == "read"
             file.write_text(policy_text(ignoreSources=["karpenter"]))
             becomes("ignored")
             wait_for(lambda: verdict(server) == "refused", "the source not to count")
@@ -166,6 +166,17 @@ def test_a_source_through_its_states(plane, account, tmp_path):
             becomes("read")
         becomes("absent")
         assert "fault" not in events(server)
+
+
+def test_an_object_that_cannot_be_read_fails_its_source(plane, account):
+    define_kind(plane, "kueue.x-k8s.io", "ClusterQueue", scope="Cluster", version="v1beta1")
+    plane.apply(
+        {"apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "ClusterQueue", "metadata": {"name": "odd"}, "spec": "odd"}
+    )
+    with WebhookServer(*account) as server:
+        assert (state_of(server, "queues"), verdict(server)) == ("failing", "refused")
+        assert "ClusterQueue odd: spec must be a mapping" in server.process.log.read_text()
+    assert "ClusterQueue odd cannot be read" in cli("fleet", *account).stderr
 
 
 def test_stored_shapes_that_hang_do_not_hold_up_readiness(account):

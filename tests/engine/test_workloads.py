@@ -182,8 +182,9 @@ def test_katib_fills_in_its_own_variables_only(amount, finding):
 def test_a_device_class_asked_for_as_a_resource_does_not_pass_a_restriction_in_silence():
     made = pod(limits={"deviceclass.resource.kubernetes.io/gpu.nvidia.com": 1})
 
-    assert said(judged(made)) == []
-    assert said(judged(made, **rule(forbiddenModels=["t4"]))) == ["warning not-evaluated"]
+    verdict = judged(made, **rule(forbiddenModels=["t4"]))
+    assert said(verdict) == ["warning fit-unknown"]
+    assert "Tesla-T4" in str(verdict.patch)
 
 
 def test_a_pod_that_kueue_gates_gets_affinity_and_no_selector():

@@ -132,13 +132,15 @@ def no_copy_of_the_policy(site):
 
 
 @contextlib.contextmanager
-def unreadable_node_pool(site):
-    define_kind(site.plane, "karpenter.sh", "NodePool", scope="Cluster")
-    site.plane.apply({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "odd"}, "spec": "odd"})
+def unreadable_queue(site):
+    define_kind(site.plane, "kueue.x-k8s.io", "ClusterQueue", scope="Cluster", version="v1beta1")
+    site.plane.apply(
+        {"apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "ClusterQueue", "metadata": {"name": "odd"}, "spec": "odd"}
+    )
     try:
         yield
     finally:
-        site.plane.kubectl("delete", "customresourcedefinition", "nodepools.karpenter.sh")
+        site.plane.kubectl("delete", "customresourcedefinition", "clusterqueues.kueue.x-k8s.io")
 
 
 # For each alert: what causes it, the labels that it then has, and a part of its summary.
@@ -170,7 +172,7 @@ FAULTS = {
         "hold 2 different policies",
     ),
     "GPUPolicyFleetStale": (lambda site: raised(site, "gpu_policy_fleet_age_seconds", 300), "warning", "for 5m 0s"),
-    "GPUPolicySourceNotRead": (unreadable_node_pool, "warning karpenter", "the source karpenter"),
+    "GPUPolicySourceNotRead": (unreadable_queue, "warning queues", "the source queues"),
     "GPUPolicyCertificateExpiring": (expiring_certificate, "critical", "less than 14 days"),
     "GPUPolicyRegistrationOutOfStep": (missing_registration, "warning", "do not match"),
     "GPUPolicyShapesNotSaved": (

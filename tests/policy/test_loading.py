@@ -24,7 +24,7 @@ def load(text):
 
 def test_the_full_v1_policy_keeps_its_meaning():
     policy = load_policy(str(FULL))
-    training, lab = policy.rules
+    training, lab, _ = policy.rules
     assert training.allowed == ({"a100-40gb", "a100-80gb"}, {"h100"})
     assert (training.forbidden, training.source.max_gpu_memory, training.source.max_gpus_per_pod) == ({"t4"}, 80, 8)
     assert training.applies("train-a", {"team": "vision"}, {"dag_id": "x"})

@@ -54,7 +54,10 @@ class Engine:
         self._recent = lru_cache(cache_size)(self._decide)
 
     def with_snapshot(self, snapshot: Snapshot) -> "Engine":
-        return Engine(self.policy, self.fleet.with_snapshot(snapshot))
+        engine = Engine(self.policy, self.fleet.with_snapshot(snapshot))
+        if engine.fleet.index is self.fleet.index:  # the same candidates, which is all that these two read
+            engine._annotations, engine._placements = self._annotations, self._placements
+        return engine
 
     def judge_workload(
         self,

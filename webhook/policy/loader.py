@@ -4,6 +4,7 @@ import fnmatch
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from webhook.files.document import Document, InputError
 from webhook.files.reader import parse_one, read_bytes
@@ -31,6 +32,9 @@ def compile_policy(document: Document) -> Policy:
     return _Compiler(document).policy()
 
 
+_catalogue = lru_cache(maxsize=8)(Catalogue)  # most edits of a policy leave its cards alone, and what is known of them
+
+
 def _patterns(patterns: Sequence[str] | None) -> re.Pattern[str] | None:
     return re.compile("|".join(map(fnmatch.translate, patterns))) if patterns else None
 
@@ -45,12 +49,12 @@ class _Compiler:
         self._document = document
         self._source = source = validate(schema.GPUPolicy, document)
         self._faults: list[InputError] = []
-        self._catalogue = Catalogue(source.model_labels, self._site_models())
+        self._catalogue = _catalogue(tuple(source.model_labels), tuple(self._site_models()))
         pool_values = (v for pool in source.pools for k, v in pool.labels.items() if k in self._catalogue.labels)
         self._pool_cards = {self._catalogue.read(value) for value in pool_values} - {frozenset[str]()}
 
     def _site_models(self) -> Sequence[tuple[str, Sequence[str], float | None]]:
-        known, models = Catalogue(), []
+        known, models = _catalogue((), ()), []
         for name, entry in self._source.models.items():
             meaning = known.resolve(name)
             for value in (name, *entry.label_values):
@@ -59,7 +63,7 @@ class _Compiler:
                     self._faults.append(self._document.error(("models", name), cause))
             if not meaning and not entry.label_values and not entry.memory:
                 self._unknown_model(("models", name), name, known, "A new model needs labelValues or memory.")
-            models.append((known.describe(meaning) if meaning else name, entry.label_values, entry.memory))
+            models.append((known.describe(meaning) if meaning else name, tuple(entry.label_values), entry.memory))
         return models
 
     def policy(self) -> Policy:

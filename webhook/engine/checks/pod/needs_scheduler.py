@@ -15,9 +15,13 @@ _OTHERS = ("yunikorn",)
 def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
     pod, spec = placed.pod, placed.pod.spec
     bound = spec.constraints.node_name
-    name = str(placed.mutation.fields.get("schedulerName") or spec.scheduler_name)
+    name = str(
+        placed.mutation.fields.get("schedulerName")
+        or spec.scheduler_name
+        or DEFAULT_SCHEDULER * (spec.built_in and not spec.partial)
+    )
     by_default = name == DEFAULT_SCHEDULER and not bound
-    # Only a file or an operator's template names no scheduler, and whatever makes a pod of it may add one.
+    # Whatever makes a pod of an operator's template may name the scheduler.
     if placed.fit.verdict == "never" or not (name or bound):
         return
     # The default scheduler serves every scheme that only the node shows, so the commonest pod looks at no node.
