@@ -10,20 +10,26 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from dev.programs import ROOT, program
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU, GPU_TAINT, node, pod, write
+from tests.cluster.helpers import FLEET, refusal
+from tests.cluster.installed import Install, forbidding, manifests
 
 IMAGE_VENV = "/opt/gpu-policy"
+EXAMPLES = ROOT / "examples"
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PROJECT = PYPROJECT["project"]
 DEPENDENCIES = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dra"]
@@ -127,16 +133,16 @@ def installed(request, image, checkout, tmp_path_factory):
     if request.param == "image":
         return image
     venv = tmp_path_factory.mktemp(request.param)
-    source = f"git+{checkout.as_uri()}"
+    source = "git+" + checkout.as_uri().replace("://", "://localhost")  # an older pip needs a host here
     if request.param == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", venv / "dist", checkout, cwd=venv)
-        (source,) = (venv / "dist").glob("*.whl")
+        (source,) = (wheel.as_uri() for wheel in (venv / "dist").glob("*.whl"))
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=venv)
     # Borrowing the image's dependencies saves installing them again. Its gpu-policy is left behind.
     for entry in site_packages(image).iterdir():
         if not entry.name.startswith(("webhook", "gpu_policy")):
             (site_packages(venv) / entry.name).symlink_to(entry)
-    pip(venv, "install", source)
+    pip(venv, "install", f"gpu-policy[dra] @ {source}")
     return venv
 
 
@@ -183,6 +189,56 @@ def test_the_build_context_is_just_what_is_copied():
     assert {line[1:] for line in rest if line.startswith("!")} == copied
 
 
+@pytest.fixture
+def contained(image, real_programs):
+    """Bubblewrap's command for the image's conditions: its user, who has no name or home, and a read-only root."""
+    if sys.platform != "linux":
+        pytest.skip("bubblewrap needs Linux")
+    settings = dict(stages()[1])
+    user, group = settings["USER"].split(":")
+    command = [program("bwrap"), "--unshare-user", "--uid", user, "--gid", group, "--cap-drop", "ALL"]
+    command += ["--unshare-pid", "--as-pid-1", "--die-with-parent", "--proc", "/proc", "--chdir", "/"]
+    command += ["--dev", "/dev", "--remount-ro", "/dev", "--size", str(16 * 2**20), "--tmpfs", "/tmp"]
+    # This machine's Python stands in for the base image. The environment's scripts name the folder it was built in.
+    for path in ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", sys.base_prefix, image):
+        command += ["--ro-bind-try", path, path]
+    command += ["--ro-bind", image, IMAGE_VENV, "--clearenv", "--setenv", "HOME", "/"]
+    for variable in settings["ENV"].replace("$PATH", "/usr/bin:/bin").split():
+        command += ["--setenv", *variable.split("=")]
+    probe = subprocess.run([*command, "true"], capture_output=True, text=True)
+    if probe.returncode:
+        pytest.skip(f"this machine does not allow bubblewrap: {probe.stderr.strip()}")
+    return lambda *inner, flags=(): [*command, *flags, "--remount-ro", "/", *inner]
+
+
+def test_the_image_does_the_whole_job_as_its_user_with_a_read_only_root(contained, plane, tmp_path):
+    settings = dict(stages()[1])
+    entrypoint = json.loads(settings["ENTRYPOINT"])
+    writable = f"id -u; for d in / /dev /usr {IMAGE_VENV} /tmp; do test -w $d && echo $d; done"
+    assert run(*contained("sh", "-c", writable), cwd=tmp_path).split() == ["65532", "/tmp"]
+    assert "Usage: gpu-policy" in run(*contained(*entrypoint, *json.loads(settings["CMD"])), cwd=tmp_path)
+
+    plane.kubectl("create", "-f", FLEET)
+    with ExitStack() as stack:
+        install = Install(plane, stack)
+        install.apply(manifests(forbidding("t4")))
+        (tmp_path / "token").write_text(install.token())
+        (tmp_path / "namespace").write_text("gpu-policy")
+        shutil.copy(plane.folder / "pki/apiserver.crt", tmp_path / "ca.crt")
+        as_in_a_pod = ["--ro-bind", tmp_path, "/var/run/secrets/kubernetes.io/serviceaccount"]
+        as_in_a_pod += ["--setenv", "KUBERNETES_SERVICE_HOST", "127.0.0.1"]
+        as_in_a_pod += ["--setenv", "KUBERNETES_SERVICE_PORT", str(plane.port)]
+        install.start(contained(*entrypoint, flags=as_in_a_pod), mounted=True)
+        assert "forbidden-model" in refusal(plane, pod(annotations={"gpu-policy/models": "t4"}))
+        assert "gpu-policy/applied" in plane.create_pod(pod(), dry_run=True)["metadata"]["annotations"]
+        assert install.troubles() == []
+
+        replica = install.replicas[0]
+        os.kill(replica.worker(), signal.SIGTERM)  # bubblewrap's child is process 1, which gets no default handler
+        assert replica.process.popen.wait(60) == 0
+        assert "draining" in [line["event"] for line in replica.log_lines()]
+
+
 def test_the_installed_copy_is_what_runs(installed, tmp_path):
     found = run(installed / "bin/python", "-c", "import webhook; print(webhook.__file__)", cwd=tmp_path)
     assert Path(found.strip()).resolve().is_relative_to(installed.resolve())
@@ -192,6 +248,28 @@ def test_check_knows_the_catalogue(installed, fleet, tmp_path):
     pods = write(tmp_path / "pod.yaml", pod(annotations={"gpu-policy/min-gpu-memory": "17GB"}))
     output = run(installed / "bin/gpu-policy", "check", pods, "--nodes", fleet, cwd=tmp_path, status=1)
     assert "[never-fits]" in output  # only the catalogue knows a T4's size
+
+
+def test_check_judges_by_a_node_pool_and_by_a_claim(installed, tmp_path):
+    """The first takes the table of instance types, and the second the library that evaluates selectors."""
+
+    def check(nodes, *files, status):
+        command = (installed / "bin/gpu-policy", "check", *files, "--nodes", nodes, "--output=json")
+        results = json.loads(run(*command, cwd=tmp_path, status=status))["results"]
+        return [(r["fit"], [finding["code"] for finding in r["findings"]]) for r in results if r["kind"] == "Pod"]
+
+    pods = (EXAMPLES / "karpenter/from-zero.yaml", EXAMPLES / "karpenter/over-limit.yaml")
+    pool = write(
+        tmp_path / "pool.yaml", node("cpu"), yaml.safe_load((EXAMPLES / "karpenter/nodepool.yaml").read_text())
+    )
+    assert check(pool, *pods, status=1) == [("fits", []), ("never", ["never-fits"])]
+
+    claim, devices = EXAMPLES / "pods/claim.yaml", EXAMPLES / "dra.yaml"
+    assert check(devices, claim, status=0) == [("fits", [])]
+    template, claiming = yaml.safe_load_all(claim.read_text())
+    large = "device.capacity['gpu.nvidia.com'].memory.isGreaterThan(quantity('40Gi'))"
+    template["spec"]["spec"]["devices"]["requests"][0]["exactly"]["selectors"] = [{"cel": {"expression": large}}]
+    assert check(devices, write(tmp_path / "large.yaml", template, claiming), status=1) == [("never", ["never-fits"])]
 
 
 def test_kubectl_finds_the_plugin(installed, fleet, tmp_path, real_programs):

@@ -49,9 +49,12 @@ class Install:
                 hook["clientConfig"] = {"url": self.url + hook["clientConfig"]["service"]["path"]}
         self.warnings = self.plane.apply(*objects).stderr
 
-    def start(self, command=GPU_POLICY):
-        token = self.plane.kubectl("create", "token", "gpu-policy", *HOME).stdout.strip()
-        self._kubeconfig = self.plane.write_kubeconfig("account", token)
+    def token(self):
+        return self.plane.kubectl("create", "token", "gpu-policy", *HOME).stdout.strip()
+
+    def start(self, command=GPU_POLICY, mounted=False):
+        """With `mounted`, the command finds the account's token where a pod does."""
+        self._access = () if mounted else ("--kubeconfig", self.plane.write_kubeconfig("account", self.token()))
         self.replicas = [self._replica(command), self._replica(command)]
         for replica in self.replicas:
             replica.start(wait=False)
@@ -68,7 +71,7 @@ class Install:
     def _replica(self, command=GPU_POLICY):
         _, *arguments = self.pod_spec()["containers"][0]["args"]
         kept = [argument for argument in arguments if "bind=" not in argument]
-        flags = ("--kubeconfig", self._kubeconfig, "--host=127.0.0.1", "--drain-seconds=3")
+        flags = (*self._access, "--host=127.0.0.1", "--drain-seconds=3")
         return self._stack.push(WebhookServer(*kept, *flags, own_certificates=True, command=command))
 
     def replace_a_replica(self):

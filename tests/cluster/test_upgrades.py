@@ -19,12 +19,19 @@ FIRST_INSTALL = Path(__file__).with_name("first-install.yaml")
 RESTRICTED = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
 IMAGE = {"repository": "example.com/gpu-policy", "tag": "1"}
 NO_T4 = json.loads(forbidding("t4"))
+CLAIM = {
+    "apiVersion": "resource.k8s.io/v1",
+    "kind": "ResourceClaim",
+    "metadata": {"name": "gpu"},
+    "spec": {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com"}}]}},
+}
 # It changes the entries, their conditions and the rights.
 CHANGED = json.loads(forbidding("l4")) | {
     "exempt": {"namespaces": ["monitoring"]},
     "gpuResources": ["example.com/accel"],
     "workloads": [{"group": "apps", "resource": "deployments"}, {"group": "example.com", "resource": "trainers"}],
     "checks": {"node-mode-switch": "warn"},
+    "guardOrdinaryPods": True,
     "ignoreSources": ["karpenter"],
 }
 
@@ -112,6 +119,10 @@ def test_the_first_release_upgrades_to_the_manifests_and_then_moves_to_the_chart
         install.apply(manifests(json.dumps(CHANGED)))
         wait_until_forbidden(install, "l4")
         install.wait_until_in_step()
+        wait_for(lambda: install.bundles() == {secret["ca.crt"]}, "the CA in the new entries")
+        # Their entries are new and fail open, so a fault shows only in the count of failed calls.
+        install.plane.kubectl("create", "-f", "-", stdin=json.dumps(CLAIM))
+        install.plane.create_pod(pod(limits={"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
         before = install.pod_spec()
 
         # As docs/helm.md has it.

@@ -1,6 +1,7 @@
 """What Helm renders from the chart, against what `manifests` prints."""
 
 import json
+import textwrap
 
 import pytest
 import yaml
@@ -19,7 +20,12 @@ NAME = {"app.kubernetes.io/name": "gpu-policy"}
 FILES = [ROOT / "tests/policy/v1.yaml", ROOT / "examples/policy.yaml", *sorted(ROOT.glob("policies/*/policy.yaml"))]
 POLICIES = [
     {},
-    {"mode": "warn"},
+    {"mode": "warn", "guardOrdinaryPods": False},
+    {"mode": "audit", "guardOrdinaryPods": True, "ignoreSources": ["dra"]},
+    {
+        "guardOrdinaryPods": True,
+        "reservations": [{"name": "lab", "nodes": {"matchLabels": {"lab": 7}}, "owners": {"namespaces": "lab"}}],
+    },
     {"mode": "audit", "rules": [{"name": "a"}, {"name": "b", "mode": "enforce"}]},
     {"mode": "warn", "rules": [{"name": "a", "mode": None}], "checks": {"node-mode-switch": "deny"}},
     {"checks": {"node-mode-switch": "ignore"}, "exempt": {"namespaces": ["zz", "kube-system", "aa", "zz", 2024, "no"]}},
@@ -36,7 +42,11 @@ POLICIES = [
             {"name": "{{ .Values }}", "set": {"annotations": {"a": 'é <&> "x"\n---\n y: 1\n', "b": "on", "c": "1e3"}}}
         ]
     },
-    *({"ignoreSources": [source.name], "mode": "warn"} for source in SOURCES),
+    # Any two sources are apart in one of these.
+    *(
+        {"ignoreSources": [source.name for index, source in enumerate(SOURCES) if index >> bit & 1]}
+        for bit in range(len(SOURCES).bit_length())
+    ),
 ]
 
 
@@ -81,6 +91,22 @@ def test_so_it_does_with_every_flag_and_in_any_namespace(namespace):
     flags = "--image=example.com:5000/gpu-policy:20240101 --replicas=3 --image-pull-secret=registry"
     flags += " --node-selector=pool=infra --toleration=infra --cert-manager"
     assert_same({"exempt": {"namespaces": ["gpus"]}, "ignoreSources": "dra"}, values, flags.split(), namespace)
+
+
+def test_a_policy_file_can_be_pasted_into_the_values(tmp_path):
+    """Helm reads the YAML itself, so a bare date or number must come out as we would read it."""
+    text = """\
+apiVersion: gpu-policy/v1
+kind: GPUPolicy
+help: >-
+  Ask in #gpus
+rules: [{name: 2024, maxRuntime: 8h, maxPerGpu: {cpu: 0.5, memory: 34359738368}, allowedModels: [t4]}]
+exceptions: [{rules: 2024, match: {namespaces: ads}, until: 2027-03-01, reason: launch}]
+"""
+    (tmp_path / "values.yaml").write_text("policy:\n" + textwrap.indent(text, "  "))
+    objects = by_name(helm("template", CHART, "--values", tmp_path / "values.yaml").stdout)
+    stored = objects["ConfigMap", "gpu-policy"]["data"]["policy.yaml"]
+    assert parse_policy(stored.encode(), "chart").source == parse_policy(text.encode(), "file").source
 
 
 def test_the_chart_has_no_file_left_over():
