@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
+from heapq import nsmallest
 from typing import NamedTuple
 
 from webhook.engine.findings import Finding
@@ -39,12 +40,9 @@ Written = tuple[tuple[str, str], ...]
 
 def our_annotations(annotations: Mapping[str, str]) -> Written:
     """Cut to a length that is still refused, so that a cache keyed on them stays small."""
-    ours = [
-        (key[:320], value[: MAX_LENGTH + 1])
-        for key, value in annotations.items()
-        if key != APPLIED and _OURS.match(key)
-    ]
-    return tuple(sorted(ours, key=lambda item: (item[0] not in KEYS, item[0]))[:8])
+    miswritten = nsmallest(8, filter(_OURS.match, annotations.keys() - {APPLIED, *KEYS}))
+    keys = [*sorted(annotations.keys() & KEYS), *miswritten][:8]
+    return tuple([(key[:320], annotations[key][: MAX_LENGTH + 1]) for key in keys])
 
 
 class AnnotationReader:

@@ -11,11 +11,15 @@ from webhook.fleet.filters.filter import Addition
 from webhook.kube.fields import Json
 from webhook.text import shorten
 
+_MOST_BYTES = 2**16  # a line in the log is not worth judging a large pod twice
+
 
 def withheld_additions(engine: Engine, verdict: Verdict, namespaces: Mapping[str, Mapping[str, str]]) -> list[Addition]:
     """None for a pod that enforce would refuse: its findings say that."""
     pod, template = verdict.pod, verdict.template
     if not template or (engine.policy.mode == "enforce" and (not pod or len(pod.rules) == len(pod.placement.rules))):
+        return []
+    if pod and pod.spec.size > _MOST_BYTES:
         return []
     enforced = _enforcing(engine).judge(template, namespaces.get(template.namespace))
     if not (enforced.mutation and enforced.allowed):

@@ -52,7 +52,7 @@ class GpuResources:
         groups = [f"(?P<{group}>{r.pattern})" for group, r in self._patterned.items()]
         self._match = re.compile("|".join([*groups, f"(?i:{near_misses})"]), re.ASCII).fullmatch
         self._is_network = re.compile(self.network_pattern, re.ASCII).search
-        self._cached = lru_cache(maxsize=1024)(self._classify)
+        self._cached = lru_cache(maxsize=8192)(self._classify)
 
     def with_unit_sizes(self, sizes: Mapping[str, float]) -> "GpuResources":
         """As one cluster counts them, given the GB in one unit of some."""
@@ -60,7 +60,7 @@ class GpuResources:
             return self
         other = copy(self)
         other._named = self._named | {name: replace(self._named[name], gb=gb) for name, gb in sizes.items()}
-        other._cached = lru_cache(maxsize=1024)(other._classify)
+        other._cached = lru_cache(maxsize=8192)(other._classify)
         return other
 
     def get(self, name: str) -> GpuResource | None:

@@ -1,6 +1,5 @@
 """How large a pod we judge. Below these limits a review's cost is in line with the pod; past them it is refused."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -51,13 +50,12 @@ def excess_of(terms: int, expressions: int, resources: int, size: int) -> str:
     )
 
 
-def resource_maps(spec: Json) -> Iterator[Json]:
+def resource_maps(spec: Json) -> list[Json]:
     """Every limits and requests map in a pod spec, or in a lone resources map."""
-    containers = (*_items(spec.get("containers")), *_items(spec.get("initContainers")))
-    yield from (spec["overhead"],) if isinstance(spec.get("overhead"), dict) else ()
-    for resources in (spec, *(holder.get("resources") for holder in (spec, *containers) if isinstance(holder, dict))):
-        if resources and isinstance(resources, dict):
-            yield from (side for side in map(resources.get, ("limits", "requests")) if isinstance(side, dict))
+    holders = (spec, *_items(spec.get("containers")), *_items(spec.get("initContainers")))
+    every = [spec, *[each.get("resources") for each in holders if type(each) is dict]]
+    sides = [each.get(side) for each in every if each and type(each) is dict for side in ("limits", "requests")]
+    return [side for side in (*sides, spec.get("overhead")) if type(side) is dict]
 
 
 def _items(value: Any) -> list[Any]:

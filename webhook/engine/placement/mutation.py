@@ -53,7 +53,7 @@ class Mutation:
         # Only what the pod says of the clause's own keys matters, and most terms say the same: nothing.
         keys = {requirement.key for option in clause for requirement in option}
         selected = tuple([r for r in selector if r.key in keys])
-        said = [tuple([r for r in term if r.key in keys]) if term else None for term in terms or ()]
+        said = [tuple({r: 0 for r in term if r.key in keys}) if term else None for term in terms or ()]
         said = [()] if terms is None else said
         missing = {own: _missing(selected + own, clause) for own in said if own is not None}
         if not any(missing.values()):

@@ -6,7 +6,7 @@ from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import Placed
 from webhook.engine.messages.never_fits import why_it_never_fits
 
-_MOST_MISTYPED = 8  # finding the likely name is dear
+_MOST_MISTYPED = 4  # finding the likely name is dear
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:

@@ -15,9 +15,10 @@ def within_limits(spec: Pod, policy: Policy) -> Pod:
     """Adds the one limit that depends on the policy: each name of a card has to be looked up."""
     if not spec.size and sum([len(r.values) for term in spec.constraints.terms or () for r in term]) < MOST_CARD_NAMES:
         return spec
-    values = set().union(*(r.values for r in spec.constraints.requirements if r.key in policy.catalogue.labels))
+    on_models = {r for r in spec.constraints.requirements if r.key in policy.catalogue.labels}
+    values = set().union(*(r.values for r in on_models))
     values.update(name for name in spec.requests if (resource := policy.resources.get(name)) and not resource.mistyped)
-    if problem := past(len(values), MOST_CARD_NAMES, "different GPU resources and values for model labels"):
+    if problem := past(max(len(values), len(on_models)), MOST_CARD_NAMES, "different ways to name a card"):
         return spec._replace(unread=Unread(spec.path, problem, True, ()))
     return spec
 
