@@ -8,7 +8,7 @@ import pytest
 
 from dev import large_objects
 from dev.webhook_server import review_of
-from tests.builders import GPU, PRODUCT, engine, node, pod
+from tests.builders import GPU, PRODUCT, engine, node, pod, policy
 from tests.engine.judging import FLEET, H100, deployment, expression, judged, patched, rule, said
 from webhook.admission.request import BadReview, read_request
 from webhook.admission.validation import validate
@@ -43,7 +43,7 @@ def test_ten_times_the_size_is_at_most_fifteen_times_the_work(shape):
         ("terms", 1000, 1001, "1,000 node affinity terms"),
         ("expressions", 9990, 10_001, "10,000 selector entries"),
         ("containers", 4000, 4001, "8,000 containers"),
-        ("model_values", 999, 1000, "1,000 different"),
+        ("model_values", 1999, 2000, "2,000 different"),
         ("variables", 50_000, 70_000, "1 MiB"),
     ],
 )
@@ -98,6 +98,14 @@ def test_a_ban_on_many_terms_is_shortened_and_still_holds_for_the_known_slices()
     ways = read_constraints(placed["spec"], ()).ways
     reached = [v for v in (sliced, H100, f"{H100}-SHARED", "Tesla-T4") if any(matches(w, {PRODUCT: v}) for w in ways)]
     assert reached == ["Tesla-T4"]
+
+
+@pytest.mark.parametrize("field", ["forbiddenModels", "allowedModels"])
+def test_what_we_add_for_the_whole_catalogue_is_within_the_limits(field):
+    widest = rule(maxGpuMemory=300 if field == "allowedModels" else None, **{field: list(policy().catalogue.models)})
+    placed = patched(pod(), judged(pod(), None, **widest))
+    assert "affinity" in placed["spec"]
+    assert said(judged(placed, None, final=True, **widest)) == []
 
 
 def test_a_workload_past_a_limit_is_admitted_and_says_so():

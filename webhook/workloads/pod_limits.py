@@ -10,7 +10,7 @@ from webhook.kube.pod import PREFERRED, REQUIRED
 MOST_TERMS = 1_000
 MOST_EXPRESSIONS = 10_000
 MOST_RESOURCES = 8_000
-MOST_CARD_NAMES = 1_000
+MOST_CARD_NAMES = 2_000
 MOST_BYTES = 2**20
 # Sizes are rounded down to this, so that pods which differ only in a name are still equal.
 SIZE_STEP = 2**14
