@@ -38,6 +38,14 @@ def test_past_a_limit_no_template_is_given(spec, labels, limit):
     assert limit in found.too_large
 
 
+@pytest.mark.parametrize(("steps", "too_large"), [(1000, False), (6000, True)])
+def test_an_operators_own_lists_count_too(steps, too_large):
+    main = {"name": "main", "steps": [[{"template": "train"}]] * steps}
+    found = read_workload(workload("Workflow", "argoproj.io/v1alpha1", {"templates": [main]}), "default")
+
+    assert bool(found.too_large) == too_large
+
+
 def test_no_size_hides_a_pod():
     made = pod(volumes=[{}] * 200_000)
     del made["spec"]["containers"][0]["image"]

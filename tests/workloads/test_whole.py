@@ -1,6 +1,7 @@
 """Verdicts on a workload as a whole."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.workloads.objects import (
     volcano_job,
 )
 from tests.workloads.test_composed import CARD, TRAIN, A, inference, spark, steps, train_job, workflow
+from webhook.admission.workloads import validate_workload
 from webhook.engine.engine import Engine
 from webhook.fleet.remembered import Seen
 from webhook.kube.fields import dotted
@@ -41,8 +43,9 @@ def on(pool, replicas, gpus):
     return {"replicas": replicas, "template": template(gpus, nodeSelector={"pool": pool})}
 
 
-def stages(*parallelism):
+def stages(*parallelism, in_turn=True):
     jobs = [{"template": job(8, parallelism=pods)} for pods in parallelism]
+    jobs[-1]["dependsOn"] = [{"name": "first", "status": "Complete"}] if in_turn else None
     return workload("JobSet", "jobset.x-k8s.io/v1alpha2", {"replicatedJobs": jobs})
 
 
@@ -68,6 +71,7 @@ CASES = {
     "a RayCluster does not": (ray_cluster(group(3, 8)), TOO_MANY),
     "a Job's pods run in turn": (job(8, parallelism=3), TOO_MANY),
     "stages do not add up": (stages(2, 2), []),
+    "jobs that start together do": (stages(2, 2, in_turn=False), TOO_MANY),
     "one stage too wide": (stages(2, 3), TOO_MANY),
     "one cause gives one error": (volcano_job(group(3, 9)), ["error never-fits"]),
 }
@@ -290,6 +294,28 @@ def test_explain_shows_the_whole_before_its_templates(tmp_path):
         4,
         GPU,
     ]
+
+
+@pytest.mark.parametrize(
+    ("obj", "refused"),
+    [
+        (stages(1, 1), False),
+        (stages(1, 1, in_turn=False), True),
+        (spark(driver=CARD, executor={"instances": 4, **CARD}), True),
+    ],
+)
+def test_a_cap_on_the_workload_adds_up_only_what_runs_at_once(obj, refused):
+    assert said(obj, **rule(maxGpusPerWorkload=8)) == ["error too-many-gpus"] * refused
+
+
+def test_scaling_down_is_admitted_though_the_finding_passes_to_another_template():
+    def update(old, new):
+        request = SimpleNamespace(object=new, old=old, namespace="default")
+        decision = validate_workload(request, engine(SIXTEEN, **rule(maxGpusPerWorkload=4)), {}, bool)
+        return [finding.severity for finding in decision.findings]
+
+    assert update(ray_cluster(group(8), group(3, 2)), ray_cluster(group(1), group(3, 2))) == ["warning"]
+    assert update(ray_cluster(group(1), group(1, 2)), ray_cluster(group(0), group(3, 2))) == ["error"]
 
 
 def test_audit_finds_the_gang_that_a_new_rule_leaves_no_room_for(tmp_path):

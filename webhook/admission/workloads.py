@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from operator import le
 
 import orjson
 
@@ -50,6 +51,7 @@ def _forgive_old_errors(verdicts: list[Verdict], now: Workload, before: Workload
     """Only an error that the update brings denies it, so that scaling, unsuspending and deleting always work."""
     # Kueue writes its flavor's selector into a template in the update that unsuspends it, and takes it out again.
     suspension_changes = _is_suspended(before.object) != _is_suspended(now.object)
+    scaled_down = _is_scaled_down(before, now)
     old_templates = {template.path: template for template in before.templates}
     old_errors = {
         verdict.template.path: {(f.code, f.field) for f in verdict.findings if f.severity == "error"}
@@ -66,6 +68,7 @@ def _forgive_old_errors(verdicts: list[Verdict], now: Workload, before: Workload
         earlier, elsewhere = old_templates.get(template.path), places[_content(template)]
         forgiven = (
             (elsewhere and template.path not in elsewhere)  # it moved in a list: other field paths, but no new error
+            or scaled_down
             or before.too_large
             or (earlier and template.path not in old_errors)  # there was no time to judge what it was
             or (earlier and suspension_changes and _authors_part(earlier) == _authors_part(template))
@@ -75,6 +78,14 @@ def _forgive_old_errors(verdicts: list[Verdict], now: Workload, before: Workload
             f._replace(severity="warning") if f.severity == "error" and (forgiven or (f.code, f.field) in known) else f
             for f in verdict.findings
         ]
+
+
+def _is_scaled_down(before: Workload, now: Workload) -> bool:
+    """A finding on the whole may then pass to another template, and is no new error for that."""
+    if list(map(_content, before.templates)) != list(map(_content, now.templates)):
+        return False
+    old, new = ([each.gang, *(n for s in each.pod_sets for n in (s.at_once, s.queued))] for each in (before, now))
+    return new != old and all(map(le, new, old))
 
 
 def _content(template: Template) -> bytes:

@@ -5,28 +5,36 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dig
+from webhook.workloads.limits import Budget
 
 _CONTAINER_FIELDS = ("name", "image", "env", "resources", "restartPolicy")
+_COST_OF_ITEM = 20  # in values: reading one of an operator's list items takes that much longer
 
 
 class Place(NamedTuple):
     """A value and where it stands. What is missing, or under the wrong type, is None."""
 
     value: Any
-    path: FieldPath = ()
+    path: FieldPath
+    budget: Budget
 
     def at(self, dotted: str) -> "Place":
         keys = dotted.split(".")
-        return Place(dig(self.value, *keys), (*self.path, *keys))
+        return Place(dig(self.value, *keys), (*self.path, *keys), self.budget)
 
     def get(self, key: str) -> Any:
         return dig(self.value, key)
 
     def items(self) -> Iterator["Place"]:
-        """The mappings in a list."""
-        for index, item in enumerate(self.value if isinstance(self.value, list) else ()):
-            if item and isinstance(item, dict):
-                yield Place(item, (*self.path, index))
+        """The mappings in a list, or in a list of lists."""
+        values = self.value if isinstance(self.value, list) else ()
+        self.budget.spend(_COST_OF_ITEM * len(values))
+        for index, value in enumerate(values):
+            item = Place(value, (*self.path, index), self.budget)
+            if isinstance(value, list):
+                yield from item.items()
+            elif value and isinstance(value, dict):
+                yield item
 
 
 @dataclass(slots=True)
@@ -68,6 +76,7 @@ class ComposedPod:
     def _merge(self, target: Json, path: FieldPath, key: str, layers: tuple[Place, ...]) -> None:
         for layer in layers:
             if isinstance(entries := layer.get(key), dict):
+                layer.budget.spend(len(entries))
                 target.setdefault(key, {}).update(entries)
                 self.origins[*path, key] = (*layer.path, key)
                 self.origins.update({(*path, key, name): (*layer.path, key, name) for name in entries})

@@ -192,7 +192,7 @@ def _pod_specs(
     """Those that the kind composes, then whatever else has the shape."""
     taken: set[FieldPath] = set()
     wholes: set[FieldPath] = set()
-    for pod in kind.compose(Place(obj)) if kind.compose else ():
+    for pod in kind.compose(Place(obj, (), Budget())) if kind.compose else ():
         taken.update(pod.origins.values())
         wholes.update((pod.holder, pod.path))
         yield pod.path, pod.spec, list(mappings_along(obj, pod.holder)), pod

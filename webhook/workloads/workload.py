@@ -30,7 +30,7 @@ class Workload:
     pod_sets: tuple[PodSet, ...] = ()
     gang: int = 0  # the least pods that must all run at once; 0 if it is no gang
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
-    staged: bool = False  # its pod sets may run one after another
+    staged: bool = False  # its pod sets may run one after another, as a workflow's steps do
     fragment: bool = False
     too_large: str = ""  # why it was not read
 
@@ -82,7 +82,7 @@ def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> 
     if kind.gang and not is_patch:
         with suppress(Uncounted):
             workload.gang = kind.gang(obj, counts)
-    workload.staged = kind.staged
+    workload.staged = kind.is_staged(obj) or (not workload.gang and len(counts) < len(templates))
     workload.queued_whole = kind.queued_whole and bool(counts) and not is_patch
     # A gang that is smaller than its sets' minimums together is made of any of its pods.
     anyone = workload.gang < sum(count.least for count in counts)

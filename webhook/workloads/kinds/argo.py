@@ -8,13 +8,11 @@ from webhook.workloads.composed import ComposedPod, Place
 from webhook.workloads.kinds.kind import Kind, Pods
 
 _PLACEMENT = ("nodeSelector", "affinity", "tolerations")
-_NOWHERE = Place(None)
 
 
 def _calls(template: Place) -> Iterator[str]:
     """The templates that a steps or DAG template runs whatever its parameters and results are."""
-    groups = template.get("steps")
-    steps = [step for group in groups for step in Place(group).items()] if isinstance(groups, list) else []
+    steps = list(template.at("steps").items())
     tasks = [] if template.at("dag.target").value else list(template.at("dag.tasks").items())
     # A task that waits for one outcome may be omitted, and then so is all that depends on it.
     if any(mark in text_at(task.value, "depends") for task in tasks for mark in ".!"):
@@ -29,9 +27,10 @@ def _callers(workflow: Place, templates: list[Place]) -> dict[str, Place]:
     by_name = {text_at(template.value, "name"): template for template in templates}
     entrypoint = text_at(workflow.value, "entrypoint") or (next(iter(by_name)) if len(templates) == 1 else None)
     waiting = [name for name in (entrypoint, text_at(workflow.value, "onExit") or None) if name is not None]
-    callers = dict.fromkeys(waiting, _NOWHERE)
+    nobody = workflow._replace(value=None)
+    callers = dict.fromkeys(waiting, nobody)
     while waiting:
-        caller = by_name.get(waiting.pop(), _NOWHERE)
+        caller = by_name.get(waiting.pop(), nobody)
         for name in _calls(caller):
             if name and name not in callers:
                 callers[name] = caller

@@ -80,7 +80,7 @@ class Kind(NamedTuple):
     pods: tuple[Pods, ...] = ()  # a template anywhere else is found by its shape, and counts as one pod
     gang: Callable[[Json, Sequence[Count]], int] | None = None  # the least members, from its templates' counts
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
-    staged: bool = False  # its pod sets may run one after another
+    stages: str = ""  # the dotted path of a list whose items run one after another if any has dependsOn
     compose: Callable[[Place], Iterator[ComposedPod]] | None = None  # its pods, where it has no pod template for them
     tentative: Callable[[Json], str] | None = None  # why the object makes no pod, if it makes none
     placement_depth: int | None = None  # from this depth on, a nodeSelector and its like count outside a pod spec too
@@ -88,6 +88,10 @@ class Kind(NamedTuple):
     @property
     def resource(self) -> str:
         return f"{self.name.lower()}s"
+
+    def is_staged(self, obj: Json) -> bool:
+        items = dig(obj, *self.stages.split(".")) if self.stages else None
+        return isinstance(items, list) and any(dig(item, "dependsOn") for item in items)
 
     def count_at(self, path: FieldPath, obj: Json) -> Count | None:
         """None where the object does not tell."""

@@ -34,7 +34,7 @@ def _pods(root: Place) -> Iterator[ComposedPod]:
         key = next((key for key in fields if key != "workerSpec" and _has_resources(fields[key])), None)
         if key is None:
             continue
-        model = Place(fields[key], (*component.path, key))
+        model = Place(fields[key], (*component.path, key), root.budget)
         pod = ComposedPod(component.path, (*model.path, "resources"), component.path, has_runtime=True)
         pod.add_container(model)
         for container in component.at("containers").items():

@@ -37,5 +37,5 @@ JOB_SET = Kind(
     "JobSet",
     (Pods("spec.replicatedJobs.*", _replicated_job, "template.spec.template.spec"),),
     queued_whole=True,
-    staged=True,
+    stages="spec.replicatedJobs",
 )

@@ -24,20 +24,20 @@ def _pods(at: str, root: Place) -> Iterator[ComposedPod]:
         for container in containers:
             # The field replaces what Spark's container asks for, and which one that is depends on sparkConf.
             replaced = has_gpu and any(dig(container.value, "resources", s, resource) for s in ("limits", "requests"))
-            pod.add_container(Place({}, container.path) if replaced else container)
+            pod.add_container(container._replace(value={}) if replaced else container)
         for container in role.at("sidecars").items():
             pod.add_container(container)
         for place in (template, role):
             for container in place.at("initContainers").items():
                 pod.add_container(container, "initContainers")
             for toleration in place.at("tolerations").items():
-                pod.append("tolerations", *toleration)
+                pod.append("tolerations", toleration.value, toleration.path)
         pod.merge("nodeSelector", template, application, role)
         for key in ("affinity", "priorityClassName", "resourceClaims", "runtimeClassName"):
             pod.take(key, role, template)
         if not application.get("batchScheduler"):
             pod.take("schedulerName", role, template)
-        labels = Place({"labels": root.at("metadata.labels").value}, ("metadata",))
+        labels = Place({"labels": root.at("metadata.labels").value}, ("metadata",), root.budget)
         pod.merge_metadata(role.at("template.metadata"), labels, role)
         yield pod
 

@@ -37,6 +37,12 @@ def _gang(obj: Json, counts: Sequence[Count]) -> int:
 
 
 KINDS = (
-    Kind("batch.volcano.sh", "Job", (Pods("spec.tasks.*", _task),), _gang, staged=True),
-    Kind("batch.volcano.sh", "CronJob", (Pods("spec.jobTemplate.spec.tasks.*", _task),), _gang, staged=True),
+    Kind("batch.volcano.sh", "Job", (Pods("spec.tasks.*", _task),), _gang, stages="spec.tasks"),
+    Kind(
+        "batch.volcano.sh",
+        "CronJob",
+        (Pods("spec.jobTemplate.spec.tasks.*", _task),),
+        _gang,
+        stages="spec.jobTemplate.spec.tasks",
+    ),
 )

@@ -19,9 +19,8 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
             for pod_set, verdict in zip(workload.pod_sets, judged.verdicts, strict=True)
             if verdict.pod and rule in verdict.pod.rules
         ]
-        # The templates of other kinds, such as a workflow's steps, may run one after another.
         counts, cap = [count for count, _, _ in asked], rule.source.max_gpus_per_workload or 0
-        if (total := sum(counts) if workload.gang or workload.queued_whole else max(counts, default=0)) > cap:
+        if (total := max(counts, default=0) if workload.staged else sum(counts)) > cap:
             _, verdict, pod = max(asked, key=lambda each: each[0])
             if not any(f.code == "too-many-gpus" and f.severity == "error" for f in verdict.findings):
                 lines = (
