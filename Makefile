@@ -21,7 +21,7 @@ lint: .venv/installed
 
 # Tests in one file share their servers, so a file stays on one worker.
 test: lint
-	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 4 --dist loadfile
 
 test-airflow: .venv/installed
 	$(BIN)/pytest -m airflow

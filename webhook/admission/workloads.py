@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from operator import le
 
 import orjson
@@ -25,7 +26,10 @@ def validate_workload(
     workload = read_workload(request.object, request.namespace)
     verdicts = engine.judge_workload(workload, namespaces, out_of_time=out_of_time)
     if request.old and not all(verdict.allowed for verdict in verdicts):
-        before = _in_todays_circumstances(read_workload(request.old, request.namespace), workload)
+        if out_of_time():  # what it was cannot be told, so every error is forgiven
+            before = replace(workload, pod_sets=(), too_large="it would take too long")
+        else:
+            before = _in_todays_circumstances(read_workload(request.old, request.namespace), workload)
         _forgive_old_errors(verdicts, workload, before, engine.judge_workload(before, namespaces, False, out_of_time))
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     return Decision(workload.title, findings, lacks_namespace=any(verdict.lacks_namespace for verdict in verdicts))
