@@ -21,6 +21,8 @@ from tests.engine.judging import (
     workload,
 )
 from tests.engine.world import selects
+from tests.karpenter.pools import node_pool
+from tests.queues.objects import cluster_queue, flavor, group, local_queue
 from webhook.engine.engine import Engine
 from webhook.files.document import InputError
 from webhook.kube.complement import matching_none
@@ -238,6 +240,45 @@ def test_the_smallest_cap_holds_in_its_rules_mode(loose, tight, within, past, co
     assert (said(quiet), said(verdict), verdict.findings[0].rule) == ([], [f"{severity} {code}"], "tight")
 
 
+def test_overhead_does_not_count_against_a_share():
+    assert (
+        said(judged(pod(limits={GPU: 1, "cpu": 8}, overhead={"cpu": "250m"}), NODES, **rule(maxPerGpu={"cpu": 8})))
+        == []
+    )
+
+
+def test_a_pod_too_large_for_the_open_nodes_is_told_their_size():
+    assert "t4, with at most 4 nvidia.com/gpu on one" in words(judged(pod(limits={GPU: 8}), NODES, **RESERVED))
+
+
+def whole(obj, objects, **fields):
+    (verdict, *_) = Engine(policy(**fields), snapshot(*objects)).judge_workload(read_workload(obj, "default"), {})
+    return verdict
+
+
+@pytest.mark.parametrize("taints", [[], [LAB_TAINT]])
+def test_a_queue_that_leads_only_to_reserved_nodes_says_so_and_names_no_toleration(taints):
+    queue = [
+        local_queue(),
+        cluster_queue("team", group(theirs=8)),
+        flavor("theirs", nodeLabels={"lab": "nlp"}, nodeTaints=taints),
+    ]
+    queued = job(pod()) | {"metadata": {"name": "job", "labels": {"kueue.x-k8s.io/queue-name": "q"}}}
+    verdict = whole(queued, NODES + queue, **RESERVED)
+    assert "error queue-never-admits" in said(verdict)
+    assert 'reserved for "nlp-lab"' in words(verdict)
+    assert "tolerat" not in words(verdict)
+
+
+def test_a_gang_that_only_a_default_model_stops_is_told_of_the_default():
+    gang = workload(
+        "PyTorchJob",
+        "kubeflow.org/v1",
+        {"pytorchReplicaSpecs": {"Worker": {"replicas": 6, "template": template_of(pod(tolerations=ANYWHERE))}}},
+    )
+    assert 'Rule "team" gives them a default model' in words(whole(gang, NODES, **rule(defaultModels="t4")))
+
+
 def test_a_deadline_is_added_by_an_enforced_rule_and_must_be_there_at_validation():
     made = pod(tolerations=ANYWHERE)
     assert patched(made, judged(made, NODES, **rule(maxRuntime="8h")))["spec"]["activeDeadlineSeconds"] == 28800
@@ -270,6 +311,9 @@ def test_the_guard_keeps_an_ordinary_pod_off_every_gpu_node_but_its_owners():
         (ordinary(nodeName="shared", namespace="kube-system"), NODES),
         (workload("DaemonSet", "apps/v1", {"template": template_of(ordinary(nodeSelector={PRODUCT: T4}))}), NODES),
         (ordinary(), None),
+        (ordinary(nodeSelector={"karpenter.sh/capacity-type": "spot"}), [node("cpu"), node_pool()]),
+        (ordinary(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "unbound"}}]), NODES),
+        (ordinary(labels={"kueue.x-k8s.io/queue-name": "q"}), NODES),
     ],
     ids=[
         "only GPU nodes",
@@ -280,6 +324,9 @@ def test_the_guard_keeps_an_ordinary_pod_off_every_gpu_node_but_its_owners():
         "exempt",
         "daemon",
         "no fleet",
+        "a NodePool may launch a node without GPUs",
+        "its disk may be anywhere",
+        "queued",
     ],
 )
 def test_the_guard_never_strands_a_pod(made, nodes):

@@ -16,6 +16,7 @@ from webhook.gpus.supply import UNLIMITED
 from webhook.karpenter.labels import NODE_POOL
 from webhook.kube.quantity import ONE, format_short
 from webhook.text import counted, listed, quote, shorten
+from webhook.workloads.annotations import MODELS
 from webhook.workloads.workload import PodSet
 
 _ENDLESS = 2**31  # more pods than any workload can ask for
@@ -56,6 +57,10 @@ class NoRoom(NamedTuple):
         ruled_out = (item for member in self.members for item in member.pod.placement.ruled_out)
         if rule := next((rule for rule, others in ruled_out if rule and others & fleet.gpu_nodes), None):
             lines.append(f"Rule {quote(rule)} keeps them off other cards.")
+        additions = (each for m in self.members if m.verdict.mutation for each in m.verdict.mutation.additions)
+        defaults = [member.pod.placement.default.step for member in self.members if member.pod.placement.default]
+        if rules := next((rules for _, value, rules in additions if (value, rules) in defaults), None):
+            lines.append(f"Rule {quote(rules[0])} gives them a default model. Name another in {MODELS}.")
         return lines
 
 

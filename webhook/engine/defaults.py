@@ -19,7 +19,7 @@ from webhook.sources.runtime_classes import RUNTIME_CLASSES
 from webhook.text import listed
 from webhook.workloads.templates import Template
 
-_OF_FIT = ("never-fits", "fit-unknown")
+_OF_FIT = ("never-fits", "fit-unknown", "too-much-per-gpu")
 
 
 class Defaulted(NamedTuple):
@@ -47,6 +47,7 @@ def explained(verdict: Verdict, defaulted: Defaulted) -> Verdict:
     if not (pod and verdict.findings and (defaulted.defaults or runtime_class)):
         return verdict
     short = {reason.resource for reason in fit.of(Insufficient)} if fit else set()
+    short |= {str(finding.field[-1]) for finding in verdict.findings if finding.code == "too-much-per-gpu"}
     cards, sizes = {}, {}
     for (*_, side, resource), (limit_range, amount, _) in defaulted.defaults.items():
         note = f"LimitRange {limit_range} gives {format_exact(amount)} {resource} to each container that names none."

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from webhook.engine.gpu_pod import GpuPod
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
 from webhook.gpus.identify import identify, signature
 from webhook.kube.selectors import equalities
 from webhook.policy.policy import Rule
 from webhook.queues.kueue import Flavor
-from webhook.text import listed
+from webhook.text import listed, quote
 
 
 class Barred(NamedTuple):
@@ -18,16 +20,26 @@ class Barred(NamedTuple):
     certain: bool  # else a node with the flavor's labels and another card may yet come
 
 
+def is_complete(fleet: Fleet) -> bool:
+    return fleet.known and not (fleet.new_cards or fleet.snapshot.unread_suppliers)
+
+
+def reserved_by(pod: GpuPod, flavor: Flavor) -> str:
+    """The reservations of others that hold all of a flavor's GPU nodes, if they do."""
+    nodes = pod.fleet.index.meeting_all(equalities(flavor.node_labels)) & pod.fleet.gpu_nodes
+    holding = {name: reserved for name, reserved in (pod.fence.reserved if pod.fence else ()) if reserved & nodes}
+    return listed(map(quote, holding)) if nodes <= NodeSet.union(holding.values()) else ""
+
+
 def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFilter]]) -> Barred | None:
     if not filters or not flavor.node_labels:
         return None
     catalogue = fleet.policy.catalogue
     named = identify(signature(flavor.node_labels, catalogue), catalogue)
     nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
-    complete = fleet.known and not (fleet.new_cards or fleet.snapshot.unread_suppliers)
     for cards, certain in (
         ([named] if named.readings else [], True),
-        ([group.card for group in fleet.groups if group.nodes & nodes], complete),
+        ([group.card for group in fleet.groups if group.nodes & nodes], is_complete(fleet)),
     ):
         rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
         if rules and all(rules):

@@ -11,6 +11,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.selectors import HOSTNAME, Requirement, Term
 from webhook.policy.policy import Reservation
+from webhook.sources.volumes import CLAIMS, VOLUMES
 from webhook.text import listed
 from webhook.workloads.pod import Pod
 
@@ -23,7 +24,7 @@ def guard_ordinary_pod(
     pod: Pod, owns: tuple[Reservation, ...], fleet: Fleet, off_gpus: Term
 ) -> tuple[list[Finding], Mutation | None]:
     policy, index, own = fleet.policy, fleet.index, pod.constraints
-    if not policy.source.guard_ordinary_pods or not fleet.known or _is_spared(pod):
+    if not policy.source.guard_ordinary_pods or not fleet.known or _is_spared(pod) or _has_unknown_volume(pod, fleet):
         return [], None
     mutation, selected = Mutation(pod), index.selected(own) & (fleet.present | fleet.remembered)
     for reservation in owns:
@@ -38,7 +39,7 @@ def guard_ordinary_pod(
     mutation.require((off_gpus, *(reservation.nodes for reservation in owns)))
     closed = fleet.gpu_nodes - NodeSet.union(index.meeting_all(reservation.nodes) for reservation in owns)
     # Under an autoscaler, a selector that only GPU nodes meet today may be met by others tomorrow.
-    lasting = not fleet.open_ended or own.node_name or mutation.constraints.is_contradictory()
+    lasting = not fleet.autoscaler or own.node_name or mutation.constraints.is_contradictory()
     if selected and selected <= closed and fleet.present - fleet.gpu_nodes and lasting:
         field = "nodeName" if own.node_name else "nodeSelector" if own.selector else "affinity"
         lines = (
@@ -51,8 +52,16 @@ def guard_ordinary_pod(
 
 
 def _is_spared(pod: Pod) -> bool:
-    """A DaemonSet is dormant. A claim may be for a device that only GPU nodes have."""
-    return bool(pod.dormant or pod.partial or pod.claims or pod.follows_pods or _MIRROR in pod.annotations)
+    """A DaemonSet is dormant. A claim, another pod or a queue's flavor may lead to a GPU node alone."""
+    return bool(
+        pod.dormant or pod.partial or pod.queued or pod.claims or pod.follows_pods or _MIRROR in pod.annotations
+    )
+
+
+def _has_unknown_volume(pod: Pod, fleet: Fleet) -> bool:
+    """Its disk may be on a GPU node."""
+    bound = fleet.snapshot.objects(CLAIMS) if fleet.snapshot.knows(VOLUMES) else {}
+    return not all(f"{pod.namespace}/{name}" in bound for name in pod.volume_claims)
 
 
 def off_gpu_nodes(fleet: Fleet) -> Iterator[Requirement]:

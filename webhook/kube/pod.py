@@ -129,6 +129,10 @@ def peak(containers: Iterable[tuple[Container, Mapping[str, int]]]) -> dict[str,
     return highest
 
 
+def read_overhead(spec: Json, path: FieldPath) -> Mapping[str, int]:
+    return read_resources({"overhead": {"requests": mapping(spec, "overhead", path)}}, "overhead", path).amounts
+
+
 def pod_requests(spec: Json, path: FieldPath, containers: Sequence[Container]) -> dict[str, int]:
     """What kube-scheduler reserves for the pod, without the zeros."""
     total = peak((container, container.amounts) for container in containers)
@@ -140,7 +144,6 @@ def pod_requests(spec: Json, path: FieldPath, containers: Sequence[Container]) -
             elif resource in ("cpu", "memory") and (resource in whole.requests or resource not in total):
                 total[resource] = amount  # a pod-level limit stands in only where no container asks
     if spec.get("overhead"):
-        overhead = read_resources({"overhead": {"requests": mapping(spec, "overhead", path)}}, "overhead", path)
-        for resource, amount in overhead.amounts.items():
+        for resource, amount in read_overhead(spec, path).items():
             total[resource] = total.get(resource, 0) + amount
     return {name: amount if name == "cpu" else round_up(amount) for name, amount in total.items() if amount > 0}

@@ -113,6 +113,10 @@ def _mismatch(ask: Ask, name: str, flavor: Flavor) -> Reason | None:
         )
         found.append(Reason(f"flavor {name} has the taint {taints[0]}", fix, not ask.gains_tolerations))
     if barred := ask.barred(flavor):
+        if not barred.rules:  # another team's nodes, so the toleration that opens them is not named
+            return barred._replace(
+                text=f"flavor {name} {barred.text}", certain=any(r.certain for r in (barred, *found))
+            )
         found.insert(0, barred._replace(text=f"flavor {name} {barred.text}"))
     return max(found, key=lambda reason: reason.certain, default=None)
 

@@ -14,6 +14,7 @@ from webhook.kube.pod import (
     pod_requests,
     read_constraints,
     read_containers,
+    read_overhead,
     read_preferences,
     read_resources,
 )
@@ -83,6 +84,7 @@ class Pod(NamedTuple):
     # Its spec
     containers: tuple[Container, ...] = ()
     requests: Mapping[str, int] = _EMPTY  # what kube-scheduler reserves
+    overhead: Mapping[str, int] = _EMPTY  # the part of that which its RuntimeClass adds
     constraints: Constraints = _ANYWHERE
     preferences: Clause = ()
     gated: bool = False
@@ -160,6 +162,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             _misplaced(template, labels, annotations),
             containers,
             FrozenMap(pod_requests(spec, path, containers)),
+            read_overhead(spec, path) if "overhead" in spec else _EMPTY,
             *(_recent_scheduling(orjson.dumps(scheduling), path) if small else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
             _claims(spec["resourceClaims"]) if "resourceClaims" in spec else (),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.kube.selectors import matches
+from webhook.kube.selectors import HOSTNAME, matches
 from webhook.text import listed, quote
 
 # The labels that Kubernetes gives the pods of a Deployment and of a StatefulSet, and only those of a Job.
@@ -26,6 +26,12 @@ def check_reservations(subject: Subject) -> Iterator[Problem]:
         if subject.knows_cards and not fleet.index.meeting_all(reservation.nodes, certain=True) & fleet.gpu_nodes:
             lines = (f"reservation {name} matches no GPU node or pool", "Check its labels against the nodes'.")
             yield Problem("empty-reservation", ("reservations", index, "nodes"), lines)
+        if fleet.launchable and any(requirement.key == HOSTNAME for requirement in reservation.nodes):
+            lines = (
+                f"reservation {name} puts host names into every other GPU pod, and Karpenter ignores such a pod",
+                "Give the nodes a label, and reserve them by that.",
+            )
+            yield Problem("late-label", ("reservations", index, "nodes"), lines)
         if reservation.pod_selector and not (reservation.namespaces or reservation.namespace_selector):
             lines = (
                 f"any author can become an owner of reservation {name}, by labelling a pod",

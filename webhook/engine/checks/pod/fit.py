@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import Placed
 from webhook.engine.messages.never_fits import why_it_never_fits
+from webhook.kube.selectors import HOSTNAME, NODE_NAME
 
 _MOST_MISTYPED = 4  # finding the likely name is dear
 
@@ -27,7 +28,10 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
     elif fit.not_launched:
         headline = f"Karpenter will launch no node for this pod: {fit.not_launched.doubt}"
-        said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fit.not_launched.fix)
+        fix = fit.not_launched.fix
+        if HOSTNAME in fix and not any(r.key in (HOSTNAME, NODE_NAME) for r in pod.spec.constraints.requirements):
+            fix = "The policy adds those names. Ask the platform team to have it select by a label."
+        said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fix)
         yield Finding("no-scale-up", path, tuple(filter(None, said)))
     elif fleet.known and (not (bound := pod.spec.constraints.node_name) or fleet.index.named(bound) & fleet.live):
         details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)

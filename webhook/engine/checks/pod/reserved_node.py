@@ -5,7 +5,9 @@ from webhook.engine.gpu_pod import Placed
 from webhook.engine.mutations import mutated
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.fit import stopped
+from webhook.gpus.supply import UNLIMITED
 from webhook.kube.pod import Constraints
+from webhook.kube.quantity import format_short
 from webhook.text import listed, quote
 
 
@@ -33,7 +35,12 @@ def check_reserved_node(placed: Placed) -> Finding | None:
     if not names:
         return None
     what = f"names node {own.node_name}, which is" if own.node_name else "could only use nodes that are"
-    others = pod.fleet.titles((pod.fleet.present & pod.fleet.gpu_nodes) - pod.placement.forbidden)
-    fix = f"Ask for what the other nodes have: {listed(others, 12)}." if others else "Ask the platform team for GPUs."
+    others = (pod.fleet.present & pod.fleet.gpu_nodes) - pod.placement.forbidden
+    fix = "Ask the platform team for GPUs."
+    if others:
+        resource, index = next(iter(pod.request.gpus), ""), pod.fleet.index
+        most = index.amount(pod.fleet.first(index.largest(resource, others)), resource)
+        size = f", with at most {format_short(most)} {resource} on one" if 0 < most < UNLIMITED else ""
+        fix = f"Ask for what the other nodes have: {listed(pod.fleet.titles(others), 12)}{size}."
     field = pod.selector_field if own.node_name or own.selector or own.terms else pod.spec.path
     return Finding("reserved-node", field, (f"{what} reserved for {listed(map(quote, names))}", fix))

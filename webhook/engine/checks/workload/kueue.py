@@ -8,7 +8,7 @@ from webhook.engine.annotations import is_expression
 from webhook.engine.checks.workload.judged import JudgedWorkload
 from webhook.engine.checks.workload.members import Cap, Member, read_members
 from webhook.engine.findings import Finding
-from webhook.engine.flavors import barred_by
+from webhook.engine.flavors import barred_by, is_complete, reserved_by
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
 from webhook.engine.verdict import Verdict
 from webhook.fleet.derived import is_in_use, once_per_fleet
@@ -146,6 +146,9 @@ def _ask(judged: JudgedWorkload, member: Member, queued: _Queued, tried: bool) -
         filters = (pod.under(pod.rules) if tried else pod).placement.filters
 
     def barred(flavor: Flavor) -> Reason | None:
+        if pod and (reserved := reserved_by(pod, flavor)):
+            certain = is_complete(judged.fleet) and not template.dormant
+            return Reason(f"leads only to nodes that are reserved for {reserved}", "Use another queue.", certain)
         if not (found := barred_by(judged.fleet, flavor, filters)):
             return None
         rules = " and ".join(describe_rule(judged.policy, rule) for rule in found.rules)
