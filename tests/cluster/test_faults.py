@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 import sys
 from contextlib import contextmanager
@@ -173,10 +174,13 @@ def test_an_object_that_cannot_be_read_fails_its_source(plane, account):
     plane.apply(
         {"apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "ClusterQueue", "metadata": {"name": "odd"}, "spec": "odd"}
     )
-    with WebhookServer(*account) as server:
-        assert (state_of(server, "queues"), verdict(server)) == ("failing", "refused")
-        assert "ClusterQueue odd: spec must be a mapping" in server.process.log.read_text()
-    assert "ClusterQueue odd cannot be read" in cli("fleet", *account).stderr
+    try:
+        with WebhookServer(*account) as server:
+            assert (state_of(server, "queues"), verdict(server)) == ("failing", "refused")
+            assert "ClusterQueue odd: spec must be a mapping" in server.process.log.read_text()
+        assert "ClusterQueue odd cannot be read" in cli("fleet", *account).stderr
+    finally:
+        plane.kubectl("delete", "crd", "clusterqueues.kueue.x-k8s.io")
 
 
 def test_stored_shapes_that_hang_do_not_hold_up_readiness(account):
@@ -217,7 +221,7 @@ def test_absent_kinds_share_one_request(plane, monkeypatch):
     asked, find, discovery = [], plane.api.find, Discovery(plane.api)
     monkeypatch.setattr(plane.api, "find", lambda path, seconds: asked.append(path) or find(path))
     monkeypatch.setattr("webhook.cluster.discovery.FRESH_SECONDS", 600)
-    wait_for(lambda: "karpenter.sh" not in str(find("/apis")), "discovery to forget earlier tests")
+    wait_for(lambda: not re.search(r"karpenter\.sh|kueue", str(find("/apis"))), "discovery to forget earlier tests")
     custom = [c for source in SOURCES for c in source.collections if c.group.endswith((".sh", ".x-k8s.io"))]
     assert {discovery.api_version(collection) for collection in custom * 3} == {None}
     assert asked == ["/apis"]

@@ -86,7 +86,12 @@ CHANGING_FLEET = {
         {},
     ),
     "it is down beside an integrated GPU": ("unknown", pod(), [node("n", T4, has={GPU: 0, INTEL: 1})], {}),
-    "Volcano's is down": ("unknown", pod(limits={VGPUS: 3}), [node("n", T4, labels={COUNT: 1}, has={VGPUS: 0})], {}),
+    "Volcano's is down": (
+        "unknown",
+        pod(limits={VGPUS: 3}, schedulerName="volcano"),
+        [node("n", T4, labels={COUNT: 1}, has={VGPUS: 0})],
+        {},
+    ),
     "shared slices are down": (
         "unknown",
         pod(limits={f"{MIG}.shared": 1}),
@@ -214,10 +219,11 @@ SHARING = {
 @pytest.mark.parametrize("name", SHARING)
 def test_shared_cards_and_other_vendors(name):
     made, taken, refused = SHARING[name]
-    verdict = judged(pod(limits=taken), [made])
+    scheduler = {"schedulerName": "volcano"} if VGPUS in taken else {}
+    verdict = judged(pod(limits=taken, **scheduler), [made])
 
     assert (verdict.fit.verdict, said(verdict)) == ("fits", [])
-    assert said(judged(pod(limits=refused), [made])) == ["error never-fits"]
+    assert said(judged(pod(limits=refused, **scheduler), [made])) == ["error never-fits"]
 
 
 @pytest.mark.parametrize(("memory", "cards", "expected"), [(30, "2", "fits"), (32, "2", "never"), (10, "5", "never")])

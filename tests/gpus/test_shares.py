@@ -94,7 +94,8 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_share_is_compared_with_one_card(name):
     limits, machine, findings = CASES[name]
-    assert said(judged(pod(limits=limits), [machine])) == findings
+    scheduler = {"schedulerName": "volcano"} if NUMBER in limits else {}
+    assert said(judged(pod(limits=limits, **scheduler), [machine])) == findings
 
 
 def test_a_refusal_gives_the_most_that_would_be_admitted():

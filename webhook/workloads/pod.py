@@ -153,6 +153,8 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
         annotations = {k: v for k, v in text_map(metadata, "annotations", at).items() if written[k] is not None}
         unquoted = tuple(key for key in annotations if not isinstance(written[key], str))
     deadline, scheduling = spec.get("activeDeadlineSeconds"), {key: spec[key] for key in _SCHEDULING if key in spec}
+    as_json = orjson.dumps(scheduling) if small else b""
+    cached = small and b"null" not in as_json  # YAML's .nan and .inf are written as null, and would be read as missing
     return Pod._make(
         (
             *where,
@@ -163,7 +165,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             containers,
             FrozenMap(pod_requests(spec, path, containers)),
             read_overhead(spec, path) if "overhead" in spec else _EMPTY,
-            *(_recent_scheduling(orjson.dumps(scheduling), path) if small else _read_scheduling(scheduling, path)),
+            *(_recent_scheduling(as_json, path) if cached else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
             _claims(spec["resourceClaims"]) if "resourceClaims" in spec else (),
             _volume_claims(spec["volumes"], template.claim_templates) if "volumes" in spec else (),
