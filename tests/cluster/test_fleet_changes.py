@@ -129,7 +129,8 @@ def test_it_is_not_ready_until_the_fleet_is_known(plane):
             assert verdict(server, pod(limits={GPU: 99})) == "fits"  # admitted: nothing is known against it
             proxy.backends = [plane.port]
             server.wait_until_ready()
-            assert verdict(server, pod(limits={GPU: 99})) == "never"
+            # Readiness does not wait for a source that has failed, and each is tried again in its own time.
+            wait_for(lambda: verdict(server, pod(limits={GPU: 99})) == "never", "the other sources to recover")
         finally:
             server.__exit__()
 
