@@ -6,6 +6,13 @@ from typing import Any
 Json = dict[str, Any]
 
 GPU, PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
+# Selectors that crash the CEL library, make it raise, or keep it or our estimate of its cost busy for seconds.
+BAD_SELECTORS = {
+    "crash": "dyn([dyn(1), dyn(optional.none())]).major() > 0",
+    "optional": "device.attributes['gpu.nvidia.com'].?productName",
+    "long number": "1" * 10_000 + " > 0",
+    "empty maps": "size([" + "{}," * 3300 + "{}]) > 0",
+}
 
 
 def _container(name: str = "main", **limits: str) -> Json:

@@ -356,14 +356,14 @@ def test_cpu_for_each_gpu_goes_by_the_devices_that_a_claim_may_get(count, expect
     assert said(verdict) == expected
 
 
-def test_a_check_without_claims_loads_neither_the_library_nor_the_allocator():
+def test_a_check_never_loads_the_library_itself_and_loads_the_allocator_only_for_a_claim():
     command = [sys.executable, "-X", "importtime", "-m", "webhook", "check", "--nodes", "examples/dra.yaml"]
 
     def loaded(name):
         imports = subprocess.run([*command, f"examples/pods/{name}.yaml"], cwd=ROOT, capture_output=True, text=True)
         return [module in imports.stderr for module in ("cel_expr_python", "webhook.dra.allocator")]
 
-    assert (loaded("h100"), loaded("claim")) == ([False, False], [True, True])
+    assert (loaded("h100"), loaded("claim")) == ([False, False], [False, True])
 
 
 def test_a_claim_in_a_namespace_that_is_too_new_to_be_known_asks_for_its_labels():

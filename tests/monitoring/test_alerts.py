@@ -153,6 +153,7 @@ FAULTS = {
         "warning mutate",
         "failed on a mutate review",
     ),
+    "GPUPolicyWorkerDied": (lambda site: raised(site, "gpu_policy_worker_deaths_total", 1), "warning", "has died"),
     "GPUPolicySlowReviews": (
         lambda site: raised(
             site, r'gpu_policy_review_duration_seconds_bucket{le="(?:1.0|2.5|\+Inf)",webhook="mutate"}', 50

@@ -206,6 +206,11 @@ def test_neither_sighup_nor_a_dead_worker_brings_an_old_policy_back(tmp_path):
         wait_for(lambda: server.worker() not in (first, None), "a new worker")
         assert not server.review("/validate", T4)["allowed"]
 
+        os.kill(second := server.worker(), signal.SIGSEGV)
+        wait_for(lambda: server.metric("gpu_policy_worker_deaths_total") == 2, "both deaths to be counted")
+        said = [line.get("message", line["event"]) for line in server.log_lines()]
+        assert (said.count("worker-died"), f"Worker (pid:{second}) was sent SIGSEGV!" in said) == (2, True)
+
         path.write_text("rules: [")
         os.kill(server.worker(), signal.SIGKILL)
         assert server.process.popen.wait(60) != 0

@@ -1,9 +1,14 @@
-"""Bounds the work that a pod's claims can cause. It counts steps and not time, so that a verdict can be repeated."""
+"""Bounds the work that a pod's claims can cause.
+
+It counts steps, so that a verdict can be repeated. The limit on time is for a selector that costs far more than its
+text shows.
+"""
 
 from dataclasses import dataclass
 
 # A step is at most about a microsecond.
 STEPS = 100_000
+SECONDS = 0.075
 
 
 class Undecided(Exception):
@@ -13,6 +18,7 @@ class Undecided(Exception):
 @dataclass(slots=True)
 class Budget:
     left: int = STEPS
+    seconds: float = SECONDS  # the processor time that is left for the evaluator of selectors
 
     def spend(self, steps: int) -> None:
         self.left -= steps

@@ -1,4 +1,4 @@
-"""Kubernetes' CEL for devices, on the library of the `dra` extra. Import this module only when a claim is met."""
+"""Kubernetes' CEL for devices, on the library of the `dra` extra. Only `evaluator_process` imports it."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
@@ -85,7 +85,7 @@ def _compile(expression: str) -> cel.Expression | str:
 
 
 def evaluate(expression: str, driver: str, values: Iterable[tuple[Key, Value]], domains: Iterable[str]) -> bool | str:
-    """Whether the device matches, or else the error. `domains` are there even if the device has nothing in them."""
+    """Returns whether the device matches, or the text of an error. `domains` are there even if they are empty."""
     program = _compile(expression)
     if isinstance(program, str):
         return program

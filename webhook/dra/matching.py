@@ -38,7 +38,7 @@ class Matcher:
         return [seen[name] for name in names]
 
     def passes(self, expressions: Sequence[str], number: int) -> bool | str:
-        """Or else the error. Like the scheduler, it stops at the first selector that the device does not pass."""
+        """Returns whether a device passes, or the text of an error. Like the scheduler, it stops at the first no."""
         self._budget.spend(1)
         for text in expressions:
             columns = self._columns[text]
@@ -46,7 +46,8 @@ class Matcher:
             key = (text, self._inventory.sorts[number], *[column[number] for column in columns])
             if (result := self._results.get(key)) is None:
                 self._budget.spend(self._selectors[text].outline.cost)
-                result = self._results[key] = self._selectors[text].matches(self._inventory.devices[number])
+                device = self._inventory.devices[number]
+                result = self._results[key] = self._selectors[text].matches(device, self._budget)
             if result is not True:
                 return result
         return True
@@ -70,7 +71,7 @@ class Classes:
             match = _GPU_CLASS_NAME.search(name[-64:])
             return frozenset({f"gpu.{match[2]}.com"} if match else ())
         if name not in self._drivers:
-            self._drivers[name] = self._selected(self.named[name].selectors, Budget())
+            self._drivers[name] = self._selected_by_class(self.named[name].selectors)
         return self._drivers[name]
 
     def gpu_drivers(self, alternative: Alternative, budget: Budget) -> frozenset[str]:
@@ -81,7 +82,15 @@ class Classes:
             return gpus
         # The class has other devices too, so the request's own selectors decide.
         selectors = self.named[alternative.device_class].selectors + alternative.selectors
-        return gpus & self._selected(selectors, budget)
+        try:
+            results = self._results_by_driver(selectors, budget)
+        except Undecided:
+            # What cannot be evaluated may get any GPU. Without the library, that would catch every network card.
+            return gpus if can_evaluate() else gpus & _named_in(selectors)
+        if matching := {driver for driver, result in results if result is True}:
+            return gpus & matching
+        # The scheduler may well evaluate what fails here, such as a function that we lack.
+        return gpus & (_named_in(selectors) | {driver for driver, result in results if isinstance(result, str)})
 
     def products(self, alternative: Alternative, budget: Budget) -> set[Product]:
         """The GPUs that it may match anywhere. Raises Undecided."""
@@ -90,13 +99,22 @@ class Classes:
         matching = (number for number in matcher.examples() if matcher.passes(expressions, number) is not False)
         return set(filter(None, map(self.inventory.products.__getitem__, matching)))
 
-    def _selected(self, expressions: Sequence[str], budget: Budget) -> frozenset[str]:
-        named = frozenset(d for d in GPU_DRIVERS if any(f"{q}{d}{q}" in text for text in expressions for q in "'\""))
+    def _selected_by_class(self, expressions: Sequence[str]) -> frozenset[str]:
+        named = _named_in(expressions)
         if not can_evaluate():
             return named if expressions else frozenset(GPU_DRIVERS)
         try:
-            matcher = Matcher(self.inventory, expressions, budget)
-            matching = [number for number in matcher.examples() if matcher.passes(expressions, number) is True]
+            results = self._results_by_driver(expressions, Budget())
         except Undecided:
             return named or frozenset(GPU_DRIVERS)
-        return frozenset(self.inventory.devices[number].layout.driver for number in matching) or named
+        return frozenset(driver for driver, result in results if result is True) or named
+
+    def _results_by_driver(self, expressions: Sequence[str], budget: Budget) -> set[tuple[str, bool | str]]:
+        """Returns each driver with each result that the selectors give on its devices. Raises Undecided."""
+        matcher, devices = Matcher(self.inventory, expressions, budget), self.inventory.devices
+        return {(devices[number].layout.driver, matcher.passes(expressions, number)) for number in matcher.examples()}
+
+
+def _named_in(expressions: Sequence[str]) -> frozenset[str]:
+    """Returns the GPU drivers whose names stand between quotes in the selectors."""
+    return frozenset(d for d in GPU_DRIVERS if any(f"{q}{d}{q}" in text for text in expressions for q in "'\""))

@@ -1,7 +1,7 @@
 """What the text of a selector shows before it runs: what it can read of a device, and the most that it can cost.
 
-The CEL library offers neither a cost estimate nor a time limit, and an expression of 50 characters can keep it busy
-for a second. Where the text leaves a doubt, the outline overstates.
+The CEL library offers no cost estimate, and an expression of 50 characters can keep it busy for a second. Where the
+text leaves a doubt, the outline overstates.
 """
 
 import math
@@ -30,7 +30,7 @@ _EQUATED = re.compile(r'(?:\.(\w+)|\["(\d+)"\]|\[\w+\])(?:[=!]=| ?in\[)(?!semver
 _DOMAIN = re.compile(rf'{_MAPS}\[\??"(\d+)"\]')
 _ASKS_FOR_DOMAIN = re.compile(rf"{_MAPS}(?!\[)")
 _OPTIONAL_DOMAIN = re.compile(rf"{_MAPS}\[\?{_PLAIN}\](?!\.\?|\[\?)")
-_CALL = re.compile(r"(\w*)\((?:(?=(\w+),))?|\)")
+_CALL = re.compile(r"(?<!\w)(\w*)\((?:(?=(\w+),))?|\)")
 _LOOPS = frozenset({"all", "exists", "exists_one", "filter", "map"})
 _GROWING = frozenset({"replace", "join", "format", "split", "quote"})
 _MOST_KEYS = 32  # of a device's attributes and capacities

@@ -1,17 +1,23 @@
 """A selector of a class or a request. It is evaluated once for all the devices that it cannot tell apart."""
 
 from collections.abc import Hashable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from webhook.dra.budget import Budget, Undecided
 from webhook.dra.claims import MOST_EXPRESSION_BYTES
+from webhook.dra.evaluator import EVALUATOR
 from webhook.dra.slices import Device, Key
 from webhook.dra.values import Quantity, Value, Version
 from webhook.text import quote
 
+if TYPE_CHECKING:
+    from webhook.dra.outline import Outline
+
 NO_LIBRARY = "a claim's selectors are not evaluated without the extra gpu-policy[dra]"
 _STEPS_TO_COMPILE_A_CHARACTER = 4
+_MOST_KEPT_CHARACTERS = 2**18
 _FUNCTIONS = {Version: "semver()", Quantity: "quantity()"}
 
 
@@ -21,11 +27,10 @@ def can_evaluate() -> bool:
 
 
 class Selector:
-    def __init__(self, expression: str) -> None:
-        from webhook.dra.outline import outline  # its patterns are slow to compile
-
+    def __init__(self, expression: str, budget: Budget) -> None:
+        """Raises Undecided."""
         self.expression = expression
-        self.outline = outline(expression)
+        self.outline: Outline = EVALUATOR.call("outline", (expression,), budget)
 
     def reads(self, key: Key) -> bool:
         return self.outline.words is None or key.name in self.outline.words
@@ -36,24 +41,31 @@ class Selector:
             return column
         return list(map({text: text for text in self.outline.strings}.get, column))  # type: ignore[arg-type]
 
-    def matches(self, device: Device) -> bool | str:
-        """Or else the error."""
-        from webhook.dra.cel import evaluate
-
+    def matches(self, device: Device, budget: Budget) -> bool | str:
+        """Returns whether the device passes, or the error that the scheduler would get. Raises Undecided."""
         values = [(k, v if self.reads(k) else None) for k, v in zip(device.layout.keys, device.values, strict=True)]
         for key, value in values:
             # An error in Kubernetes, where the library would say that they differ.
             if isinstance(value, Version | Quantity) and not self.outline.equated.isdisjoint((key.name, "")):
                 return f"{quote(key.name)} can only be compared with a {_FUNCTIONS[type(value)]}"
-        return evaluate(self.expression, device.layout.driver, values, self.outline.domains)
+        arguments = (self.expression, device.layout.driver, values, self.outline.domains)
+        result: bool | str = EVALUATOR.call("evaluate", arguments, budget)
+        return result
 
 
-_selector = lru_cache(maxsize=256)(Selector)
+_kept: dict[str, Selector] = {}
 
 
 def selector(expression: str, budget: Budget) -> Selector:
     """It is paid for even when it is at hand, so that a verdict does not depend on what was asked before."""
+    if not can_evaluate():
+        raise Undecided(NO_LIBRARY)
     if len(expression) > MOST_EXPRESSION_BYTES:
         raise Undecided("a selector is longer than Kubernetes allows")
     budget.spend(200 + _STEPS_TO_COMPILE_A_CHARACTER * len(expression))
-    return _selector(expression)
+    if (found := _kept.get(expression)) is None:
+        # An outline takes many times the memory of its text, so the texts' length is bounded and not their number.
+        if sum(200 + len(text) for text in [*_kept]) > _MOST_KEPT_CHARACTERS:
+            _kept.clear()
+        found = _kept[expression] = Selector(expression, budget)
+    return found

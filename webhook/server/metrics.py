@@ -105,6 +105,9 @@ class _StateCollector(Collector):
         yield CounterMetricFamily(
             "gpu_policy_policy_load_failures", "Broken policies that were not loaded.", state.policy_failures
         )
+        yield CounterMetricFamily(
+            "gpu_policy_worker_deaths", "Times that the process which serves reviews has died.", state.worker_deaths
+        )
         yield GaugeMetricFamily(
             "gpu_policy_fleet_age_seconds", "How long the nodes have not been watched.", watch.age if watch else 0
         )

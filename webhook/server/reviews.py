@@ -10,6 +10,7 @@ from webhook.admission.pods import review_pod
 from webhook.admission.questions import answer, is_question
 from webhook.admission.request import Request
 from webhook.admission.validation import validate
+from webhook.dra.evaluator import EVALUATOR
 from webhook.engine.engine import Engine
 from webhook.engine.unenforced import addition_for_log
 from webhook.kube.fields import dig
@@ -54,10 +55,10 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
         return review_claim(request, state.engine, namespaces)
     if webhook == "mutate" and not is_question(request):
         return review_pod(request, state.engine, namespaces, final=False)
-    deadline = time.thread_time() + _WORKLOAD_SECONDS
+    deadline = _processor_time() + _WORKLOAD_SECONDS
     if webhook == "mutate":
-        return answer(request, state.engine, namespaces, lambda: time.thread_time() > deadline)
-    decision = validate(request, state.engine, namespaces, lambda: time.thread_time() > deadline)
+        return answer(request, state.engine, namespaces, lambda: _processor_time() > deadline)
+    decision = validate(request, state.engine, namespaces, lambda: _processor_time() > deadline)
     if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
@@ -70,6 +71,11 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
             if time.monotonic() - left < linger and (other := validate(request, engine, namespaces)).allowed:
                 return other
     return decision
+
+
+def _processor_time() -> float:
+    """Returns the seconds that this thread has worked, with those that it has waited for selectors to be evaluated."""
+    return time.thread_time() + EVALUATOR.seconds
 
 
 def log_decision(state: State, webhook: str, request: Request, decision: Decision, result: str) -> None:

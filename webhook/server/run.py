@@ -81,6 +81,13 @@ class _Arbiter(Arbiter):  # type: ignore[misc]
 
     handle_ttin = handle_ttou = handle_usr2 = handle_hup
 
+    def spawn_worker(self) -> Any:
+        """Any worker but the first replaces one that has died. It inherits the count, and shows it as a metric."""
+        if self.worker_age:
+            self.app.state.worker_deaths += 1
+            log("worker-died", "error", deaths=self.app.state.worker_deaths)
+        return super().spawn_worker()
+
 
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, state: State, settings: Settings) -> None:
@@ -102,7 +109,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "control_socket_disable": True,  # it would go in the home folder, which is read-only
             "forwarded_allow_ips": "",
             "logger_class": _JsonLogger,
-            "loglevel": "error",
+            "loglevel": "warning",  # at this level it names the signal that ended a worker
         }
         for name, value in options.items():
             self.cfg.set(name, value)

@@ -33,6 +33,7 @@ class State:
         self.draining = False
         self.policy_valid = True
         self.policy_failures = 0
+        self.worker_deaths = 0
         self.registration_in_step: bool | None = None
 
     def _build(self, policy: Policy) -> Engine:

@@ -66,6 +66,13 @@ spec:
           annotations:
             summary: gpu-policy failed on a {{ "{{" }} $labels.webhook }} review.
             description: It answered 500, so failurePolicy decided. This is a bug, and the log has a `fault` line.
+        - alert: GPUPolicyWorkerDied
+          expr: sum(increase(gpu_policy_worker_deaths_total[10m])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: The process that serves gpu-policy's reviews has died.
+            description: Another took its place, but calls failed meanwhile. The log has a `worker-died` line, after the cause.
         - alert: GPUPolicySlowReviews
           expr: |
             histogram_quantile(0.99, sum by (le, webhook) (rate(gpu_policy_review_duration_seconds_bucket[10m]))) > 0.25
