@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 979c07fab345
+    gpu-policy/registration: 0752cc8b7945
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 979c07fab345
+    gpu-policy/registration: 0752cc8b7945
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -293,8 +293,10 @@ webhooks:
   matchConditions:
   - name: applied-by-someone
     expression: |
-      !has(object.metadata.deletionTimestamp) &&
-      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+      !has(object.metadata.deletionTimestamp) && !(
+        object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) &&
+        request.userInfo.?username.orValue('').startsWith('system:') &&
+        !request.userInfo.username.startsWith('system:serviceaccount:' + request.?namespace.orValue('') + ':'))
 - name: other-pods.gpu-policy.internal
   admissionReviewVersions:
   - v1
@@ -323,6 +325,7 @@ webhooks:
     - UPDATE
     resources:
     - pods/ephemeralcontainers
+    - pods/resize
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -336,13 +339,23 @@ webhooks:
   matchConditions:
   - name: takes-cards-otherwise
     expression: |
-      oldObject != null ? object.spec.?ephemeralContainers.orValue([]).exists(c, c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')) :
+      oldObject != null ? request.?subResource.orValue('') == 'resize' ||
+        object.spec.?ephemeralContainers.orValue([]).exists(c, c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')) :
       size(object.spec.?resourceClaims.orValue([])) > 0 || (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
         c.?resources.?limits.orValue({}).exists(name, name.startsWith('deviceclass.resource.kubernetes.io/'))) ||
       (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c, c.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES'))
   - name: ordinary-pod
     expression: |
-      oldObject != null || !(
+      request.?subResource.orValue('') == 'resize' ? size(object.spec.?resourceClaims.orValue([])) > 0 || (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        c.?resources.?limits.orValue({}).exists(name, name.startsWith('deviceclass.resource.kubernetes.io/'))) ||
+      (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+        [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
+          (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&
+          name.matches(r'^(tencent\.com/vcuda-core|tencent\.com/vcuda-memory|k8s\.amazonaws\.com/vgpu|nvidia\.com/(?i:(tesla|rtx|gtx|geforce|quadro|titan|grid|nvidia|pgpu|p4|p100|k[248]0|(a|b|h|l|t|v|ad|ga|gb|gh|gv|tu)[1-9]).*)|amd\.com/[sdtqc]px_nps[0-9]|gpu\.intel\.com/(millicores|memory\.max|tiles)|nvidia\.com/gpu-[1-9][0-9]{0,2}gb|nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?|(?i:gpus?|(n[vida]{3,6}|amd|intel)([.,-]?[a-z]{2,4})?[/._-]+([gpu]{2,4}s?|v?gpu[._-]?(mem|core|share|count).*|mig.*)|(amd\.com|aliyun\.com|volcano\.sh)/v?gpu[a-z0-9._-]*|nvidia\.com/v?gpu([._-][a-z0-9._-]*|[a-z]?[0-9]*)|gpu\.intel\.com/(i?[0-9]+|xe.?|gpus?)|habana(\.[a-z]+)?/(g[a-z]{3,5}[0-9]?|gpus?)))$') &&
+          !name.matches(r'(?i)[/._-](ib|infiniband|rdma|roce|sriov|vf|nic|net|network|eth|bridge|mlnx|mlx|hostdev|nvswitch)[0-9]*([._-]|$)'))))
+      || object.metadata.?annotations[?'gpu-fraction'].orValue('').matches(r'^(?:\+?(?:(?:(?:0_?)*[1-9](?:_?[0-9])*(?:\.(?:[0-9](?:_?[0-9])*)?)?|(?:0(?:_?0)*)?\.(?:0_?)*[1-9](?:_?[0-9])*)(?:[eE][+-]?[0-9](?:_?[0-9])*)?|0[xX](?:_?(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*(?:\.(?:[0-9a-fA-F](?:_?[0-9a-fA-F])*)?)?|(?:_?0(?:_?0)*)?\.(?:0_?)*[1-9a-fA-F](?:_?[0-9a-fA-F])*)[pP][+-]?[0-9](?:_?[0-9])*)|[nN][aA][nN])$')
+      || object.metadata.?annotations[?'gpu-memory'].orValue('').matches(r'^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$')
+      : oldObject != null || !(
       (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
         [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(asked, asked.exists(name,
           (name.contains('/') || name.lowerAscii().startsWith('gpu')) && string(asked[name]) != '0' &&

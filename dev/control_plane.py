@@ -27,7 +27,7 @@ class ControlPlane:
         self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
         self.folder = Path(self._folder.name)
         self.port, self.etcd_port = free_port(), free_port()
-        self.token = secrets.token_hex(16)
+        self.token, self._controllers_token = secrets.token_hex(16), secrets.token_hex(16)
         self._processes: dict[str, Process] = {}
 
     def __enter__(self) -> Self:
@@ -49,7 +49,10 @@ class ControlPlane:
 
     def _start(self) -> None:
         token, pem = self.token, serialization.Encoding.PEM
-        (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        # The webhook tells a controller's write from a person's by the user's name.
+        users = {token: "admin", self._controllers_token: "system:kube-controller-manager"}
+        lines = (f"{secret},{name},{name},system:masters\n" for secret, name in users.items())
+        (self.folder / "tokens.csv").write_text("".join(lines))
         key = ec.generate_private_key(ec.SECP256R1())
         private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
         (self.folder / "accounts.key").write_bytes(private)
@@ -69,7 +72,8 @@ class ControlPlane:
         self._start_components()
 
     def _start_components(self) -> None:
-        shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
+        kubeconfig = self.write_kubeconfig("controllers", self._controllers_token)
+        shared = (f"--kubeconfig={kubeconfig}", "--leader-elect=false", "--secure-port=0")
         fast = ("--kube-api-qps=500", "--kube-api-burst=500")
         for name, flags in (("kube-scheduler", ()), ("kube-controller-manager", (f"--controllers={_CONTROLLERS}",))):
             if self._wanted[name] and name not in self._processes:

@@ -48,6 +48,10 @@ def keys_and_terms(count: int) -> Json:
     return _pod(nodeSelector={f"key-{n}": "v" for n in range(count)}, affinity=terms(count)["spec"]["affinity"])
 
 
+def selector_keys(count: int) -> Json:
+    return _pod(nodeSelector={f"key-{n}": "v" for n in range(count)})
+
+
 def expressions(count: int) -> Json:
     return _pod(affinity=_affinity([_absent(n) for n in range(count)]))
 
@@ -107,6 +111,17 @@ def large_templates(count: int) -> Json:
     return _job_set([containers(count) for _ in range(4)])
 
 
+def claims(count: int) -> Json:
+    """Each names the template `gpu`."""
+    return _pod(resourceClaims=[{"name": f"c{n}", "resourceClaimTemplateName": "gpu"} for n in range(count)])
+
+
+def claiming_templates(count: int) -> Json:
+    """Each names the template `gpu`, and one that does not exist."""
+    named = [{"name": name, "resourceClaimTemplateName": name} for name in ("gpu", "absent")]
+    return _job_set([_pod(containers=[_container(cpu=f"{n + 1}m")], resourceClaims=named) for n in range(count)])
+
+
 def empty_lists(count: int) -> Json:
     made = refused_templates(1)
     return {**made, "spec": {**made["spec"], "more": [[] for _ in range(count)]}}
@@ -117,6 +132,7 @@ SHAPES: dict[str, Callable[[int], Json]] = {
     for shape in (
         terms,
         keys_and_terms,
+        selector_keys,
         expressions,
         model_expressions,
         model_values,
@@ -130,6 +146,8 @@ SHAPES: dict[str, Callable[[int], Json]] = {
         refused_templates,
         unknown_models,
         large_templates,
+        claims,
+        claiming_templates,
         empty_lists,
     )
 }

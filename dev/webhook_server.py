@@ -89,14 +89,16 @@ class WebhookServer:
 
     def worker(self) -> int | None:
         """The process id of gunicorn's worker, on Linux."""
-        parent = self.process.popen.pid
-        return next(map(int, Path(f"/proc/{parent}/task/{parent}/children").read_text().split()), None)
+        return next(iter(_children(self.process.popen.pid)), None)
 
     def memory(self) -> float:
-        """In MiB, on Linux. PSS counts the pages that gunicorn's two processes share once, as a container does."""
-        pids = (self.process.popen.pid, self.worker())
-        lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps").read_text().splitlines())
-        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+        """Returns the MiB of all its processes, on Linux. PSS counts shared pages once, as a container does."""
+        return sum(_mebibytes(pid, "smaps", "Pss:") for pid in _family(self.process.popen.pid))
+
+    def peak_memory(self) -> float:
+        """Returns the MiB that it took when the worker was at its largest, with its other processes as they are now."""
+        worker = self.worker() or 0
+        return self.memory() + _mebibytes(worker, "status", "VmHWM:") - _mebibytes(worker, "status", "VmRSS:")
 
     def review(self, route: str, obj: dict[str, Any], **request: Any) -> dict[str, Any]:
         """Posts the CREATE of an object, and returns the response."""
@@ -116,6 +118,19 @@ class WebhookServer:
             "apply", "-f", "-", stdin=gpu_policy("manifests", "--url", self.url, "--cert-dir", self.cert_dir, *flags)
         )
         wait_until_called(plane, self)
+
+
+def _children(pid: int) -> list[int]:
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
+def _family(pid: int) -> list[int]:
+    return [pid, *(member for child in _children(pid) for member in _family(child))]
+
+
+def _mebibytes(pid: int, file: str, field: str) -> float:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
 def wait_until_called(plane: ControlPlane, *servers: WebhookServer) -> None:

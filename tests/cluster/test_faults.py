@@ -177,7 +177,7 @@ def test_an_object_that_cannot_be_read_fails_its_source(plane, account):
     try:
         with WebhookServer(*account) as server:
             assert (state_of(server, "queues"), verdict(server)) == ("failing", "refused")
-            assert "ClusterQueue odd: spec must be a mapping" in server.process.log.read_text()
+            assert "ClusterQueue odd cannot be read (spec must be a mapping" in server.process.log.read_text()
         assert "ClusterQueue odd cannot be read" in cli("fleet", *account).stderr
     finally:
         plane.kubectl("delete", "crd", "clusterqueues.kueue.x-k8s.io")

@@ -214,6 +214,7 @@ def test_init_lint_and_test_read_a_real_cluster(plane, tmp_path):
     (tmp_path / "policy.yaml").write_text(text)
     tested = cli("test", write(tmp_path / "test.yaml", suite), *cluster)
     assert "This cluster runs cluster-autoscaler" in text
+    assert "\nautoscaler: present\n" in text  # the webhook does not detect it in the namespace `default`
     assert linted.exit_code == 0
     assert "nothing tolerates team=vision:NoSchedule" in linted.stdout
     assert tested.exit_code == 0, tested.output

@@ -7,7 +7,7 @@ import pytest
 from dev import dra_objects as dra
 from dev.webhook_server import review_of
 from tests.builders import GPU, cli, engine, node, pod
-from tests.karpenter.pools import TYPE, among, node_pool
+from tests.karpenter.pools import TYPE, among, node_overlay, node_pool
 from webhook.admission.questions import ANSWER, QUESTION, question_pod
 from webhook.admission.request import read_request
 from webhook.engine.allowance import read_allowance
@@ -154,3 +154,9 @@ def test_only_a_dry_run_is_a_question():
     asking = question_pod({"ask": "can-i"})
     assert decided(asking).answer
     assert not decided(asking, dry_run=False).answer
+
+
+def test_under_a_node_overlay_the_largest_pod_of_slices_is_not_known():
+    cluster = [*NODES, node_pool(among(TYPE, "g6.xlarge")), node_overlay({GPU: "4"})]
+    found = largest(allowance(cluster))
+    assert (found["l4", GPU], found["l4", SLICE]) == (1, None)

@@ -3,17 +3,23 @@
 import cProfile
 import json
 import pstats
+from types import SimpleNamespace
 
 import pytest
 
 from dev import large_objects
+from dev.dra_objects import template
+from dev.large_watched import limit_range_defaults
 from dev.webhook_server import review_of
-from tests.builders import GPU, PRODUCT, engine, node, pod, policy
-from tests.engine.judging import FLEET, H100, deployment, expression, judged, patched, rule, said
+from tests.builders import GPU, PRODUCT, engine, node, pod, policy, snapshot
+from tests.engine.judging import FLEET, H100, deployment, expression, judged, patched, rule, said, verdict_of
+from tests.karpenter.pools import CATEGORY, among, node_pool
 from webhook.admission.request import BadReview, read_request
 from webhook.admission.validation import validate
 from webhook.kube.pod import read_constraints
 from webhook.kube.selectors import matches
+from webhook.server.reviews import claims_to_watch_for
+from webhook.server.state import State
 
 BAN = rule(forbiddenModels=["a100", "h100"])
 
@@ -132,3 +138,31 @@ def test_a_body_of_too_many_tiny_lists_is_not_parsed():
 def test_one_check_reports_a_bounded_number_of_findings():
     made = pod(containers=[{"name": f"c{n}", "image": "x", "resources": {"limits": {GPU: "0.5"}}} for n in range(100)])
     assert said(judged(made)) == ["error fractional-gpu"] * 20
+
+
+def test_a_long_selector_costs_no_more_under_node_pools_than_without():
+    pools = [node_pool(among(CATEGORY, "g"), name=f"pool-{number}") for number in range(3)]
+
+    def calls_with(*more):
+        judge, profile = engine([*FLEET, *more], **BAN), cProfile.Profile()
+        verdict = profile.runcall(verdict_of, judge, large_objects.selector_keys(2000))
+        return verdict.allowed, pstats.Stats(profile).total_calls
+
+    (allowed, with_pools), (_, without) = calls_with(*pools), calls_with()
+    assert allowed
+    assert with_pools < 1.5 * without
+
+
+def test_finding_the_claims_that_a_workload_names_gives_it_no_defaults():
+    """That walk has no limit on its time, so it must cost the same under any LimitRange."""
+    body = json.dumps(review_of(large_objects.claiming_templates(100))).encode()
+
+    def calls(*more):
+        state = State(policy(), snapshot(*FLEET, template("gpu"), *more), "gpu-policy")
+        state.watch = SimpleNamespace(namespaces={}, current=lambda kind, key: None)
+        profile = cProfile.Profile()
+        named = profile.runcall(claims_to_watch_for, state, read_request(body), body)
+        assert sorted(key for _, key in named) == ["default/absent", "default/gpu"]
+        return pstats.Stats(profile).total_calls
+
+    assert calls(limit_range_defaults(500)) < 1.1 * calls()

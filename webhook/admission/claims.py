@@ -1,17 +1,16 @@
 """ResourceClaims, which get a selector when they are created, and the same one when they are applied again."""
 
-from collections.abc import Callable
-
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
-from webhook.dra.claims import read_claim
+from webhook.dra.claims import Claim, read_claim
 from webhook.dra.restriction import keep_selectors
 from webhook.engine.engine import Engine
-from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import MalformedField, dig
 from webhook.sources.dra import CLAIMS, TEMPLATES
+from webhook.sources.source import Collection
 from webhook.workloads.identity import name_of
+from webhook.workloads.pod import read_pod_claims
 from webhook.workloads.workload import read_workload
 
 # On the claim that the scheduler makes for a pod's extended resources.
@@ -33,16 +32,14 @@ def review_claim(request: Request, engine: Engine, namespaces: Namespaces) -> De
     return Decision(title, verdict.findings, verdict.patch, verdict.rules, lacks_namespace=verdict.lacks_namespace)
 
 
-def awaited_claims(request: Request, engine: Engine) -> Callable[[Snapshot], bool] | None:
-    """If the object names claims or templates that are not there, a test of whether a snapshot has them all."""
-    snapshot = engine.fleet.snapshot
-    if request.object is None or request.operation != "CREATE" or not snapshot.knows(TEMPLATES):
-        return None
-    absent = [
-        (collection, key)
+def claims_named_by(request: Request) -> set[tuple[Collection[Claim], str]]:
+    """Returns the kind and the key of each claim and template that the pods of a new object name."""
+    if request.object is None or request.operation != "CREATE":
+        return set()
+    return {
+        (collection, f"{request.namespace}/{name}")
         for template in read_workload(request.object, request.namespace).templates
-        for _, claim, of_template in engine.read(template).claims
+        for _, claim, of_template in read_pod_claims(template.spec)
         for collection, name in ((CLAIMS, claim), (TEMPLATES, of_template))
-        if name and (key := f"{request.namespace}/{name}") not in snapshot.objects(collection)
-    ]
-    return (lambda later: all(key in later.objects(collection) for collection, key in absent)) if absent else None
+        if name
+    }

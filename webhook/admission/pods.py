@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from itertools import islice
 
 from webhook.admission.decision import Decision
-from webhook.admission.request import Request
+from webhook.admission.request import RESIZE, Request
 from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.checks.pod.visible_devices import taking_cards
 from webhook.engine.engine import Engine
-from webhook.engine.findings import Finding
+from webhook.engine.findings import Finding, with_grown_excess
 from webhook.engine.modes import apply_mode
 from webhook.engine.ordinary_pods import ORDINARY_POD
 from webhook.engine.unenforced import withheld_additions
@@ -29,6 +29,8 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
     """`final` is for the validating webhook."""
     if request.object is None or not request.is_pod:
         return Decision()
+    if request.subresource == RESIZE:
+        return _review_resize(request, request.object, engine, namespaces) if final else Decision()
     if request.operation != "CREATE":
         return _review_update(request, request.object, engine, namespaces) if final else Decision()
     title, verdict = _judge(request.object, request, engine, namespaces, final)
@@ -50,6 +52,16 @@ def _judge(pod: Json, request: Request, engine: Engine, namespaces: Namespaces, 
         template.admitted = True
         template.partial = False  # nothing completes a Pod that has reached the API server
     return workload.title, next(iter(engine.judge_workload(workload, namespaces, final)), Verdict([]))
+
+
+def _review_resize(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:
+    """A resize changes only CPU and memory, so the decision is by maxPerGpu alone. An excess may stay or shrink."""
+    title, verdict = _judge(pod, request, engine, namespaces, final=False)
+    over = [finding for finding in verdict.findings if finding.code == "too-much-per-gpu"]
+    if over and request.old:
+        _, before = _judge(request.old, request, engine, namespaces, final=False)
+        over = with_grown_excess(over, before.findings)
+    return Decision(title, over, lacks_namespace=verdict.lacks_namespace)
 
 
 def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:

@@ -1,9 +1,11 @@
 """Reads an AdmissionReview."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import orjson
 
+from webhook.files.json_nesting import load_top
 from webhook.kube.fields import Json, dig, text_at
 
 API_VERSION = "admission.k8s.io/v1"
@@ -11,7 +13,9 @@ API_VERSION = "admission.k8s.io/v1"
 
 _MOST_NESTED = 400_000  # each costs a hundred times its two bytes once it is parsed
 _MOST_LEVELS = 254
-EPHEMERAL = "ephemeralcontainers"
+EPHEMERAL, RESIZE = "ephemeralcontainers", "resize"
+NAMES_CLAIMS = b'"resourceClaims"'  # is in the body of every object with a pod that names a claim
+SERVICE_ACCOUNT = "system:serviceaccount:"
 
 
 class BadReview(ValueError):
@@ -34,11 +38,17 @@ class Request(NamedTuple):
         return self.kind == "Pod" and self.object is not None and self.object.get("apiVersion") == "v1"
 
     @property
+    def is_from_controller(self) -> bool:
+        """Returns whether a part of Kubernetes or another namespace's ServiceAccount sent it. A tenant is neither."""
+        return self.user.startswith("system:") and not self.user.startswith(f"{SERVICE_ACCOUNT}{self.namespace}:")
+
+    @property
     def is_claim(self) -> bool:
         return self.kind == "ResourceClaim" and text_at(self.object, "apiVersion").startswith("resource.k8s.io/")
 
 
-def read_request(body: bytes) -> Request:
+def _load(body: bytes) -> Any:
+    """Returns the parsed body. Raises BadReview."""
     nested = body.count(b"{") + body.count(b"[")
     if nested > _MOST_NESTED:
         raise BadReview(f"the body has more than {_MOST_NESTED:,} lists and mappings")
@@ -46,10 +56,20 @@ def read_request(body: bytes) -> Request:
         review = orjson.loads(body)
         if nested > _MOST_LEVELS:
             orjson.dumps(review)  # refuses what is nested too deeply, far quicker than a walk could
+        return review
     except orjson.JSONDecodeError as error:
-        raise BadReview(f"the body is not JSON: {error.msg}" if body else "the body is empty") from None
+        problem = f"the body is not JSON: {error.msg}" if body else "the body is empty"
     except orjson.JSONEncodeError:
-        raise BadReview(f"the body is nested more than {_MOST_LEVELS} levels deep") from None
+        problem = f"the body is nested more than {_MOST_LEVELS} levels deep"
+    # A claim's parameters may be nested at will. Its review fails open, so an error would be a way round the rules.
+    if b'"ResourceClaim"' in body or NAMES_CLAIMS in body:
+        with suppress(ValueError):
+            return load_top(body)
+    raise BadReview(problem)
+
+
+def read_request(body: bytes) -> Request:
+    review = _load(body)
     request = dig(review, "request")
     if (
         not isinstance(request, dict)
@@ -65,7 +85,7 @@ def read_request(body: bytes) -> Request:
     )
     if not uid or not isinstance(uid, str) or not isinstance(operation, str):
         raise BadReview("the request needs a uid and an operation")
-    if operation not in ("CREATE", "UPDATE") or (request.get("subResource") or "") not in ("", EPHEMERAL):
+    if operation not in ("CREATE", "UPDATE") or (request.get("subResource") or "") not in ("", EPHEMERAL, RESIZE):
         obj = None
     elif not isinstance(obj, dict):
         raise BadReview("the request has no object")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,11 +12,14 @@ import urllib3
 from webhook.cluster.kubeconfig import kubeconfig_files, load_context
 from webhook.cluster.transport import connection_pool
 from webhook.files.document import InputError
+from webhook.files.json_nesting import CHUNK_BYTES, load_any_depth, load_top, most_values, split_below
 from webhook.kube.fields import Json, dig
+from webhook.sources.intake import Unparsed
 from webhook.text import shorten
 
 PAGE_SIZE = 200
 CONNECT_SECONDS = 5
+MOST_VALUES = 100_000  # in an object that a tenant writes
 _RETRIES = 10
 
 
@@ -97,7 +100,7 @@ class Api:
     ) -> Json:
         response = self._open(method, path, body, seconds, content_type)
         try:
-            answer: Json = orjson.loads(response.read())
+            answer: Json = load_any_depth(response.read())
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise self._unreachable(error) from None
         return answer
@@ -119,13 +122,37 @@ class Api:
             if not token:
                 return
 
+    def tenants_pages(self, path: str, **query: str) -> Iterator[Json]:
+        """Like `pages`, but it holds one object at a time, since 200 of a tenant's can be a gigabyte.
+
+        Each object comes as a page of its own, and the list's metadata follows on a page without items.
+        """
+        token = ""
+        while True:
+            response = self._open("GET", f"{path}?{urlencode({**query, 'limit': PAGE_SIZE, 'continue': token})}")
+            around = b""
+            try:
+                for text, is_deep in split_below(response.stream(CHUNK_BYTES), levels=2):
+                    if is_deep and not around.rstrip().endswith(b":"):  # after a colon it is a part of the metadata
+                        yield {"items": [_load_tenants(text)]}
+                    around += b"null" if is_deep else text
+                metadata = orjson.loads(around).get("metadata")
+            except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+                response.close()
+                raise self._unreachable(error) from None
+            yield {"metadata": metadata}
+            if not (token := dig(metadata, "continue")):
+                return
+
     def items(self, path: str, **query: str) -> Iterator[Json]:
         """Every object of a collection, page by page, each with its apiVersion and kind."""
         for page in self.pages(path, **query):
             inherited = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
             yield from (inherited | item for item in page.get("items") or ())
 
-    def watch(self, path: str, version: str, seconds: int, **query: str) -> Iterator[Json]:
+    def watch(
+        self, path: str, version: str, seconds: int, query: Mapping[str, str] = {}, of_tenants: bool = False
+    ) -> Iterator[Json]:
         """Events until the server ends the watch after `seconds`. A connection that stays silent longer is dead."""
         query = {
             **query,
@@ -135,20 +162,42 @@ class Api:
             "timeoutSeconds": str(seconds),
         }
         response = self._open("GET", f"{path}?{urlencode(query)}", seconds=seconds + CONNECT_SECONDS)
-        pending = b""
         try:
-            for chunk in response.stream(2**16):
-                *lines, pending = (pending + chunk).split(b"\n")
-                for event in map(orjson.loads, filter(None, lines)):
-                    if event["type"] == "ERROR":
-                        raise ApiError(
-                            self.host, dig(event, "object", "code") or 500, str(dig(event, "object", "message"))
-                        )
-                    yield event
+            for line in _lines(response):
+                event = _load_tenants_event(line) if of_tenants else load_any_depth(line)
+                if event["type"] == "ERROR":
+                    status = event["object"]
+                    raise ApiError(self.host, dig(status, "code") or 500, str(dig(status, "message")))
+                yield event
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise self._unreachable(error) from None
         finally:
             response.close()
+
+
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    """Yields each line that is not empty, as soon as it is complete."""
+    pending: list[bytes] = []
+    for chunk in response.stream(CHUNK_BYTES):
+        *ends, start = chunk.split(b"\n")
+        for end in ends:
+            line, pending = b"".join([*pending, end]), []
+            if line:
+                yield line
+        pending.append(start)
+
+
+def _load_tenants(text: bytes) -> Json:
+    """Returns the parsed object, or only the top of one that would take too much memory."""
+    obj: Json = Unparsed(load_top(text, levels=2)) if most_values(text) > MOST_VALUES else load_any_depth(text)
+    return obj
+
+
+def _load_tenants_event(line: bytes) -> Json:
+    """Returns a watch's event, whose object is as `_load_tenants` would give it."""
+    too_large = most_values(line) > MOST_VALUES
+    event: Json = load_top(line, levels=3) if too_large else load_any_depth(line)
+    return event | {"object": Unparsed(event["object"])} if too_large else event
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> int | None:

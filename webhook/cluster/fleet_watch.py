@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery
@@ -17,10 +18,15 @@ from webhook.fleet.snapshot import REMEMBERED_SHAPES, Snapshot, namespace_labels
 from webhook.kube.node import Node, read_node
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
+from webhook.sources.source import Collection
+
+T = TypeVar("T")
 
 STALE_SECONDS = 300
 # How long the first snapshot waits for the optional sources, so that a healthy replica starts with all of them.
 GRACE_SECONDS = 3
+# It waits longer for a list that keeps coming, if the source can give a pod a node: a tenant can make that list long.
+LONGEST_GRACE_SECONDS = 60
 _LOOK_UP_SECONDS = 2
 
 
@@ -39,7 +45,7 @@ class FleetWatch:
         ]
         self.store = ShapeStore(api, own_namespace, self._wake.set)
         self.readings: dict[str, Reading] = {}
-        self._grace_ends: float | None = None
+        self._first_listed: float | None = None
         self._remembered: list[Seen] = []
         self._departed: list[Seen] = []
         self._remembered_from: object = None
@@ -59,6 +65,12 @@ class FleetWatch:
     @property
     def namespaces(self) -> dict[str, dict[str, str]]:
         return self._namespaces.items
+
+    def current(self, collection: Collection[T], key: str) -> T | None:
+        """Returns an object as the watch has it now, which the snapshot may take a second or more to follow."""
+        watch = next(source.watches[collection] for source in self._sources if collection in source.watches)
+        value: T | None = watch.items.get(key)
+        return value
 
     def look_up_namespace(self, name: str) -> dict[str, str] | None:
         """For one that is too new for the watch to have brought it."""
@@ -84,11 +96,10 @@ class FleetWatch:
         if not (self._nodes.listed and self._namespaces.listed):
             return
         started = time.monotonic()
-        self._grace_ends = self._grace_ends or started + GRACE_SECONDS
+        self._first_listed = self._first_listed or started
         readings = {watch.source.name: watch.read() for watch in self._sources}
         self.readings = readings | {REMEMBERED_SHAPES: self.store.reading()}
-        starting = any(reading.state == "starting" for reading in self.readings.values())
-        if starting and started < self._grace_ends:
+        if self._last is None and self._is_worth_waiting(started - self._first_listed):
             return
         snapshot = self._snapshot()
         if snapshot != self._last:
@@ -96,6 +107,13 @@ class FleetWatch:
             self._last = snapshot
         # On a large cluster that keeps changing, leave most of the time to reviews.
         time.sleep(min(20 * (time.monotonic() - started), 1))
+
+    def _is_worth_waiting(self, waited: float) -> bool:
+        """Returns whether the first snapshot should wait some more for a source that is starting."""
+        if waited < GRACE_SECONDS:
+            return any(reading.state == "starting" for reading in self.readings.values())
+        suppliers = (watch for watch in self._sources if watch.source.supplies_nodes)
+        return waited < LONGEST_GRACE_SECONDS and any(watch.is_being_listed(GRACE_SECONDS) for watch in suppliers)
 
     def _snapshot(self) -> Snapshot:
         now, stored_version = time.time(), self.store.watch.version
@@ -110,6 +128,7 @@ class FleetWatch:
                 snapshot.failing.add(name)
             for collection, objects in reading.objects.items():
                 snapshot.set_objects(collection, objects)
+            snapshot.unread_namespaces.update(reading.unread_namespaces)
         return snapshot
 
     def _remember(self, nodes: dict[str, Node], now: float) -> None:

@@ -12,11 +12,11 @@ from webhook.cluster.discovery import Discovery, path_of, query_of
 from webhook.files.document import InputError
 from webhook.fleet import remembered
 from webhook.fleet.snapshot import Snapshot
-from webhook.kube.fields import Json, MalformedField, text_at
+from webhook.kube.fields import Json, text_at
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
+from webhook.sources.intake import Intake
 from webhook.sources.source import Collection, key_of
-from webhook.text import printable
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
@@ -108,33 +108,54 @@ def _read_sources(api: Api, snapshot: Snapshot, warn: Callable[[str], None]) -> 
     with ThreadPoolExecutor(len(collections) or 1) as threads:
         lists = {collection: threads.submit(_list, api, discovery, collection) for collection in collections}
     for source in sources:
-        part = Snapshot()
+        found: dict[Collection[Any], _Listed] = {}
         try:
             for collection in source.collections:
-                if (objects := lists.pop(collection).result()) is not None:
-                    part.known.add(collection)
-                    for obj in objects:
-                        part.add(obj)
-        except MalformedField as error:
-            problem = printable(f"{collection.kind} {key_of(obj)} cannot be read ({error})")
+                if listed := lists.pop(collection).result():
+                    found[collection] = listed
         except ApiError as error:
             forbidden = f"you may not list {collection.resource}"
             problem = forbidden if error.status == 403 else f"{collection.resource} cannot be listed ({error.cause})"
         else:
-            for collection in part.known:
-                snapshot.set_objects(collection, part.objects(collection))
-            snapshot.kept |= part.kept
+            problem = next((each for kind in found if not kind.namespaced for each in found[kind].problems), "")
+        if problem:
+            snapshot.failing.add(source.name)
+            warn(f"{problem}, so the webhook may know more than this run, which goes without the source {source.name}")
             continue
-        snapshot.failing.add(source.name)
-        warn(f"{problem}, so the webhook may know more than this run, which goes without the source {source.name}")
+        for collection, listed in found.items():
+            snapshot.set_objects(collection, listed.values)
+            if listed.kept:
+                snapshot.kept[collection] = listed.kept
+            if listed.problems:
+                snapshot.unread_namespaces[collection] = listed.unread_namespaces
+            for problem in listed.problems:
+                warn(f"{problem}, so the verdicts in its namespace go without it")
 
 
-def _list(api: Api, discovery: Discovery, collection: Collection[Any]) -> list[Json] | None:
-    """None for a kind that the cluster lacks."""
+class _Listed(NamedTuple):
+    """One kind's objects by their keys, and what was left out."""
+
+    values: dict[str, Any]
+    kept: dict[str, Json]  # the fields that the values were read from
+    problems: list[str]
+    unread_namespaces: frozenset[str]
+
+
+def _list(api: Api, discovery: Discovery, collection: Collection[Any]) -> _Listed | None:
+    """Returns None for a kind that the cluster lacks."""
+    problems: list[str] = []
+    intake, values, kept = Intake(collection, problems.append), {}, {}
+    pages = api.tenants_pages if collection.namespaced else api.pages
     try:
-        if version := discovery.api_version(collection):
-            return [collection.keep(obj) for obj in api.items(path_of(collection, version), **query_of(collection))]
+        if not (version := discovery.api_version(collection)):
+            return None
+        for page in pages(path_of(collection, version), **query_of(collection)):
+            for obj in page.get("items") or ():
+                obj["apiVersion"] = version
+                if (value := intake.take(obj)) is not None:
+                    values[key_of(obj)], kept[key_of(obj)] = value, collection.keep(obj)
     except ApiError as error:
         if error.status != 404:
             raise
-    return None
+        return None
+    return _Listed(values, kept, problems, intake.unread_namespaces)

@@ -1,15 +1,15 @@
 """Follows one optional source. Whatever goes wrong with it becomes its state, and stops nothing else."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, path_of, query_of
-from webhook.cluster.watch import Watch
-from webhook.kube.fields import Json, MalformedField
-from webhook.log import Condition, log_fault
+from webhook.cluster.watch import WATCH_SECONDS, Watch
+from webhook.kube.fields import Json
+from webhook.log import Condition, log, log_fault
+from webhook.sources.intake import Intake
 from webhook.sources.source import Collection, Source, key_of
 
 # A source is in the first of these states that any of its collections is in.
@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     state: State
     problem: str = ""
     objects: Mapping[Collection[Any], Mapping[str, Any]] = {}
+    unread_namespaces: Mapping[Collection[Any], frozenset[str]] = {}  # those of which an object was left out
 
     @property
     def is_unread(self) -> bool:
@@ -32,26 +33,21 @@ class Reading(NamedTuple):
         return self.state in ("forbidden", "failing", "starting")
 
 
-@dataclass(frozen=True, slots=True)
-class _Unreadable:
-    problem: str
-
-
 class SourceWatch:
     def __init__(
         self, api: Api, discovery: Discovery, source: Source, ignored: Callable[[], bool], changed: Callable[[], object]
     ) -> None:
         self.source, self._ignored = source, ignored
-        self._watches = [_CollectionWatch(api, discovery, each, ignored, changed) for each in source.collections]
+        self.watches = {each: _CollectionWatch(api, discovery, each, ignored, changed) for each in source.collections}
         self._trouble = Condition("source-not-read", source=source.name)
 
     def start(self) -> None:
-        for watch in self._watches:
+        for watch in self.watches.values():
             watch.start()
 
     def read(self) -> Reading:
         """A source is known whole or not at all: half of it could prove what is not so."""
-        readings = [Reading("ignored")] if self._ignored() else [watch.read() for watch in self._watches]
+        readings = [Reading("ignored")] if self._ignored() else [watch.read() for watch in self.watches.values()]
         worst = min(readings, key=lambda reading: STATES.index(reading.state))
         if worst.problem:
             self._trouble.failed(worst.problem)
@@ -59,7 +55,13 @@ class SourceWatch:
             self._trouble.cleared()
         if worst.is_unread:
             return worst
-        return Reading(worst.state, "", {key: found for each in readings for key, found in each.objects.items()})
+        objects = {kind: found for each in readings for kind, found in each.objects.items()}
+        unread = {kind: namespaces for each in readings for kind, namespaces in each.unread_namespaces.items()}
+        return Reading(worst.state, "", objects, unread)
+
+    def is_being_listed(self, patience: float) -> bool:
+        """Returns whether a first list is under way, and has brought something within so many seconds."""
+        return any(watch.read().state == "starting" and watch.age < patience for watch in self.watches.values())
 
 
 class _CollectionWatch(Watch[Any]):
@@ -75,30 +77,58 @@ class _CollectionWatch(Watch[Any]):
         self._discovery, self._collection, self._ignored = discovery, collection, ignored
         self._api_version = ""
         self._listing = Reading("starting")  # how the last list went
-        self._checked: tuple[object, Reading] = None, self._listing
+        self._intake = Intake(collection, self._log_left_out)  # of the list that is under way, or else the last one
+        self._problems: tuple[str, frozenset[str]] = "", frozenset()  # the first of them, and their namespaces
+        self._logged: frozenset[str] = frozenset()  # before this list began
 
     def read(self) -> Reading:
-        listing, title = self._listing, self._collection.title
+        listing, collection = self._listing, self._collection
         if not listing.problem and self.age > HANG_SECONDS:
-            return Reading("failing", f"{title} have not been listed within {HANG_SECONDS} seconds")
+            return Reading("failing", f"the list of {collection.title} has not moved for {HANG_SECONDS} seconds")
         if listing.state != "read":
             return listing
-        objects = self.copy()
-        if objects is not self._checked[0]:
-            problem = next((value.problem for value in objects.values() if isinstance(value, _Unreadable)), "")
-            reading = Reading("failing", problem) if problem else Reading("read", "", {self._collection: objects})
-            self._checked = objects, reading
-        return self._checked[1]
+        problem, namespaces = self._problems
+        if problem and not collection.namespaced:
+            return Reading("failing", problem)
+        return Reading("read", "", {collection: self.copy()}, {collection: namespaces} if problem else {})
+
+    def _pages(self) -> Iterator[Json]:
+        self._logged = frozenset(self._intake.problems.values())
+        self._intake = Intake(self._collection, self._log_left_out)
+        pages = self._api.tenants_pages if self._collection.namespaced else self._api.pages
+        for page in pages(self._path, **self._query):
+            self._last_contact = time.monotonic()  # a list that one tenant has made long is not one that hangs
+            yield page
+        self._logged = frozenset()
+        self._publish_problems()
+
+    def _events(self, version: str) -> Iterator[Json]:
+        return self._api.watch(self._path, version, WATCH_SECONDS, self._query, self._collection.namespaced)
+
+    def _apply(self, change: str, obj: Json) -> None:
+        if change == "DELETED":
+            self._intake.forget(key_of(obj))
+        super()._apply(change, obj)
+        self._publish_problems()
 
     def _value_of(self, obj: Json) -> Any:
-        collection = self._collection
+        obj["apiVersion"] = self._api_version
         try:
-            return collection.read(collection.keep({**obj, "apiVersion": self._api_version}))
-        except MalformedField as error:
-            return _Unreadable(f"{collection.kind} {key_of(obj)}: {error}")
+            return self._intake.take(obj)
         except Exception as error:
-            log_fault(error, kind=collection.kind)
-            return _Unreadable(f"{collection.kind} {key_of(obj)} cannot be read")
+            log_fault(error, kind=self._collection.kind)
+            self._intake.leave_out(key_of(obj), "the webhook fails on it")
+            return None
+
+    def _log_left_out(self, problem: str) -> None:
+        if problem not in self._logged:
+            log("object-not-read", "warning", error=problem)
+
+    def _publish_problems(self) -> None:
+        problems = next(iter(self._intake.problems.values()), ""), self._intake.unread_namespaces
+        if problems != self._problems:
+            self._problems = problems
+            self._changed()
 
     def _attempt(self) -> None:
         if self._ignored():
@@ -130,7 +160,7 @@ class _CollectionWatch(Watch[Any]):
                 self._trouble.failed(error.cause)
         finally:
             self._connected = False
-        time.sleep(max(self._back_off(), took))
+        time.sleep(max(self._back_off(), min(took, HANG_SECONDS / 2)))
 
     def _is_wanted(self) -> bool:
         return not self._ignored()

@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from webhook.cluster.api import Api, ApiError
@@ -96,9 +96,15 @@ class Watch(Generic[T]):
     def _is_wanted(self) -> bool:
         return True
 
+    def _pages(self) -> Iterator[Json]:
+        return self._api.pages(self._path, **self._query)
+
+    def _events(self, version: str) -> Iterator[Json]:
+        return self._api.watch(self._path, version, WATCH_SECONDS, self._query)
+
     def _list(self) -> str:
         items, version = {}, ""
-        for page in self._api.pages(self._path, **self._query):
+        for page in self._pages():
             version = text_at(page, "metadata", "resourceVersion")
             for obj in page.get("items") or ():
                 key, value = key_of(obj), self._reduce(obj)
@@ -116,7 +122,7 @@ class Watch(Generic[T]):
     def _follow(self, version: str) -> None:
         while self._is_wanted():
             self._connected, started = True, time.monotonic()
-            for event in self._api.watch(self._path, version, WATCH_SECONDS, **self._query):
+            for event in self._events(version):
                 self._last_contact = time.monotonic()
                 version = text_at(event, "object", "metadata", "resourceVersion")
                 self._apply(event["type"], event["object"])

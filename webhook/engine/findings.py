@@ -1,5 +1,7 @@
 """A finding: what is wrong with which field, and what to change."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dotted
@@ -19,6 +21,7 @@ class Finding(NamedTuple):
     culprit: FieldPath = ()  # the line to point at, where that is narrower than the field
     trial: Mode | None = None  # it is what rules in this mode would cause if they were enforced
     severity: Severity = "error"  # set by `apply_mode`
+    excess: int = 0  # by how much a rule's cap is passed, in the cap's own unit. An update may not make it grow
 
     @property
     def message(self) -> str:
@@ -40,3 +43,16 @@ class Finding(NamedTuple):
             "message": self.message,
             "rule": self.rule or None,
         }
+
+
+def with_grown_excess(findings: Iterable[Finding], earlier: Iterable[Finding]) -> list[Finding]:
+    """Returns the findings that pass a cap by more than any of the earlier ones passed the same cap."""
+    most: dict[tuple[str, str, FieldPath], int] = defaultdict(int)
+    for finding in earlier:
+        most[_cap_of(finding)] = max(most[_cap_of(finding)], finding.excess)
+    return [finding for finding in findings if finding.excess > most[_cap_of(finding)]]
+
+
+def _cap_of(finding: Finding) -> tuple[str, str, FieldPath]:
+    """Returns what tells a rule's caps apart. A field ends in the capped resource, wherever its template has moved."""
+    return finding.code, finding.rule, finding.field[-1:]

@@ -26,6 +26,7 @@ from webhook.workloads.annotations import MODELS
 from webhook.workloads.workload import read_workload
 
 _TEMPLATE = "gpu-policy-question"
+_ENDLESS = 2**40  # is asked for where a node's amount is not known, as under a NodeOverlay; bytes of memory stay below
 
 
 class Ask(NamedTuple):
@@ -156,6 +157,7 @@ def offer_of(prober: Prober, kind: Kind, nodes: NodeSet) -> Json | None:
         return not prober.ask(ask._replace(amount=amount)).nodes & reached
 
     card, unit, most = _on_the_largest(fleet, kind, reached)
+    most = min(most, _ENDLESS)
     if is_too_much(most):
         most = bisect_left(range(1, most), True, key=is_too_much)
     unenforced = [finding for finding in smallest.verdict.findings if finding.action(fleet.policy) == "deny"]
@@ -166,7 +168,7 @@ def offer_of(prober: Prober, kind: Kind, nodes: NodeSet) -> Json | None:
         "resource": ask.resource or None,
         "deviceClass": ask.device_class or None,
         "unit": unit,
-        "largestPod": most if most < supply.UNLIMITED // ONE else None,
+        "largestPod": most if most < _ENDLESS else None,
         "mustBeNamed": not prober.ask(ask._replace(model="", selector="")).nodes & reached,
         "live": bool(reached & fleet.live),
         "fit": "fits" if reached & smallest.sure else "unknown",

@@ -1,9 +1,9 @@
-"""Look-up tables over a source's objects. Each is built when a review first needs it, and goes with its fleet."""
+"""Look-up tables over a source's objects. The server builds them before a review needs them: see `Engine.prepare`."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
+from operator import is_
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from webhook.fleet.fleet import Fleet
 from webhook.sources.source import Collection
@@ -11,22 +11,21 @@ from webhook.sources.source import Collection
 T = TypeVar("T")
 
 
-def once_per_fleet(build: Callable[[Fleet], T]) -> Callable[[Fleet], T]:
-    """What is built must not refer to the fleet."""
-    built: WeakKeyDictionary[Fleet, T] = WeakKeyDictionary()
+def derived_from(*collections: Collection[Any]) -> Callable[[Callable[[Fleet], T]], Callable[[Fleet], T]]:
+    """Keeps a function's result for as long as the fleet's index and these kinds' objects stay the same."""
 
-    @wraps(build)
-    def get(fleet: Fleet) -> T:
-        if fleet not in built:
-            built[fleet] = build(fleet)
-        return built[fleet]
+    def decorate(build: Callable[[Fleet], T]) -> Callable[[Fleet], T]:
+        return wraps(build)(partial(_table, name=build, collections=collections, build=build))
 
-    return get
+    return decorate
 
 
-@once_per_fleet
-def _by_namespace(fleet: Fleet) -> dict[Collection[Any], dict[str, list[Any]]]:
-    return {}
+def _table(fleet: Fleet, name: object, collections: Sequence[Collection[Any]], build: Callable[[Fleet], T]) -> T:
+    inputs, kept = [fleet.snapshot.objects(collection) for collection in collections], fleet.tables.get(name)
+    if kept is None or not all(map(is_, inputs, kept[0])):
+        kept = fleet.tables[name] = inputs, build(fleet)
+    table: T = kept[1]
+    return table
 
 
 def is_in_use(fleet: Fleet, collection: Collection[Any]) -> bool:
@@ -35,13 +34,14 @@ def is_in_use(fleet: Fleet, collection: Collection[Any]) -> bool:
 
 
 def in_namespace(fleet: Fleet, collection: Collection[T], namespace: str) -> Sequence[T]:
-    """By name."""
-    if not (objects := fleet.snapshot.objects(collection)):
+    """Returns a namespace's objects by name. If one cannot be read it returns none, since half could prove too much."""
+    if not (objects := fleet.snapshot.objects(collection)) or fleet.snapshot.has_unread(collection, namespace):
         return ()
-    tables = _by_namespace(fleet)
-    if collection not in tables:
+
+    def by_namespace(_: Fleet) -> dict[str, list[T]]:
         table: dict[str, list[T]] = {}
         for key in sorted(objects):
             table.setdefault(key.partition("/")[0], []).append(objects[key])
-        tables[collection] = table
-    return tables[collection].get(namespace, ())
+        return table
+
+    return _table(fleet, collection, [collection], by_namespace).get(namespace, ())

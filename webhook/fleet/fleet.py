@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.fleet.candidates import LIVE, ORIGINS, POOL, REMEMBERED, REPAIRED, Candidate, read_candidates
 from webhook.fleet.devices import Devices
@@ -18,7 +18,7 @@ from webhook.karpenter.labels import NODE_POOL
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
-from webhook.sources.dra import CLAIMS, TEMPLATES
+from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
 from webhook.text import listed
 
 _PROVISIONER = "karpenter.sh/provisioner-name"  # from before there were NodePools
@@ -38,10 +38,18 @@ def has_gpus(node: Node, policy: Policy) -> bool:
     )
 
 
-def _inputs(snapshot: Snapshot) -> object:
+def _autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
+    """Returns the autoscalers that the objects show. An exempt namespace is the platform's, so its status counts."""
+    if shows_autoscaler(snapshot.objects(STATUS), policy.exempt_namespaces(snapshot.own_namespace)):
+        return snapshot.autoscalers | {CLUSTER_AUTOSCALER}
+    return set(snapshot.autoscalers)
+
+
+def _inputs(snapshot: Snapshot, policy: Policy) -> object:
+    """Returns all that the candidates are made of. No object that a tenant writes is among it."""
     kinds = [each for source in SOURCES if source.supplies_nodes for each in source.collections]
-    supplied = [(snapshot.objects(each), snapshot.knows(each)) for each in kinds if each not in (CLAIMS, TEMPLATES)]
-    summaries = snapshot.autoscalers, snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
+    supplied = [(snapshot.objects(each), snapshot.knows(each)) for each in kinds if not each.namespaced]
+    summaries = _autoscalers(snapshot, policy), snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
     return snapshot.nodes, snapshot.remembered, supplied, summaries
 
 
@@ -50,6 +58,7 @@ class Fleet:
         self.given = snapshot is not None
         self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
         self.policy = policy
+        self.tables: dict[object, tuple[list[Any], Any]] = {}  # see `derived`
         self.node_pools = NodePools(snapshot, policy)
         self.candidates = candidates = read_candidates(snapshot, policy, self.node_pools)
         self.index = NodeIndex(candidates, policy.resources, self._must_state)
@@ -97,10 +106,10 @@ class Fleet:
     def with_snapshot(self, snapshot: Snapshot) -> "Fleet":
         """Keeps the index if nothing has changed that candidates are made of, as when only a quota has."""
         snapshot = snapshot.without(self.policy.source.ignore_sources)
-        if not self.given or _inputs(snapshot) != _inputs(self.snapshot):
+        if not self.given or _inputs(snapshot, self.policy) != _inputs(self.snapshot, self.policy):
             return Fleet(snapshot, self.policy)
         fleet = copy(self)
-        fleet.snapshot = snapshot
+        fleet.snapshot, fleet.tables = snapshot, self.tables.copy()
         return fleet
 
     def _must_state(self, key: str, values: Sequence[str]) -> bool:
@@ -115,7 +124,7 @@ class Fleet:
         return detected and self.node_pools.complete and not self.index.values(_PROVISIONER)[1] & self.live
 
     def _autoscaler(self) -> str:
-        setting, found = self.policy.source.autoscaler, set(self.snapshot.autoscalers)
+        setting, found = self.policy.source.autoscaler, _autoscalers(self.snapshot, self.policy)
         if any(self.index.values(key)[1] & self.live for key in (NODE_POOL, _PROVISIONER)):
             found.add(KARPENTER)
         if setting == "absent":

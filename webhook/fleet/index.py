@@ -14,6 +14,10 @@ from webhook.karpenter.labels import stable
 from webhook.karpenter.values import values_of
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
+from webhook.kube.taints import untolerated
+
+# An expression costs far more on a pool than on a node, since a pool's labels may be open.
+MOST_EXPRESSIONS_FOR_POOLS = 256
 
 
 class NodeIndex:
@@ -92,11 +96,26 @@ class NodeIndex:
 
     def selected(self, constraints: Constraints, certain: bool = False) -> NodeSet:
         """By its selector, affinity and nodeName alone."""
+        if not certain and (unjudged := self.taken_to_match(constraints)):
+            return self.selected(constraints, certain=True) | (NO_NODES if constraints.node_name else unjudged)
         certain = certain and bool(self.partial)  # else it makes no difference, and one answer serves both
         nodes = self.meeting_all(constraints.selector, certain)
         if constraints.terms is not None:
             nodes &= self.meeting_any(constraints.terms, True) if certain else self.meeting_any(constraints.terms)
         return nodes & self.named(constraints.node_name) if constraints.node_name else nodes
+
+    def taken_to_match(self, constraints: Constraints) -> NodeSet:
+        """Returns the partial candidates if the constraints are too long to compare with them, and otherwise none."""
+        if (
+            self.partial
+            and len(constraints.selector) + sum(map(len, constraints.terms or ())) > MOST_EXPRESSIONS_FOR_POOLS
+        ):
+            return self.partial
+        return NO_NODES
+
+    def tainted_against(self, constraints: Constraints) -> NodeSet:
+        """Returns the candidates with a taint that these constraints do not tolerate."""
+        return NodeSet.union(self.taints[taint] for taint in untolerated(self.taints, constraints.tolerations))
 
     def named(self, name: str) -> NodeSet:
         return self.values(NODE_NAME)[0].get(name, NO_NODES)

@@ -23,7 +23,7 @@ from webhook.kube.fields import (
 from webhook.kube.node import Node, node_to_json, read_node
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.sources import SOURCES
-from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS
+from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
 from webhook.sources.dra import DEVICE_CLASSES
 from webhook.sources.karpenter import KARPENTER as KARPENTER
 from webhook.sources.karpenter import NODE_POOLS
@@ -59,6 +59,8 @@ class Snapshot:
     failing: set[str] = field(default_factory=set)  # sources that may have objects which we cannot see
     ignored: frozenset[str] = frozenset()
     known: set[Collection[Any]] = field(default_factory=set)
+    # For a known kind, the namespaces with an object that `values` lacks, because it is malformed or past a limit.
+    unread_namespaces: dict[Collection[Any], frozenset[str]] = field(default_factory=dict)
     values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
     # What the values were read from, for `to_json`. The server, which writes no snapshot, keeps none.
     kept: dict[Collection[Any], dict[str, Json]] = field(default_factory=dict)
@@ -72,6 +74,10 @@ class Snapshot:
     def knows(self, collection: Collection[Any]) -> bool:
         """Whether `objects` has all that there are. Not for a kind that is absent, ignored or failing."""
         return collection in self.known and _SOURCE_OF[collection].name not in self.failing
+
+    def has_unread(self, collection: Collection[Any], namespace: str) -> bool:
+        """Returns whether the namespace has an object of this kind that `objects` lacks, because it cannot be read."""
+        return namespace in self.unread_namespaces.get(collection, ())
 
     @property
     def unread_suppliers(self) -> list[str]:
@@ -87,7 +93,7 @@ class Snapshot:
             self.namespaces[name] = namespace_labels(obj)
         elif kind == KIND:
             self._add_snapshot(obj)
-        elif collection := self.apply(obj, stored=True):
+        elif collection := self.apply(obj, "kube-system" if STATUS.holds(obj) else "default", stored=True):
             self.known.add(collection)
         else:
             return False
@@ -108,7 +114,7 @@ class Snapshot:
         else:
             self.values.setdefault(collection, {})[key] = value
             self.kept.setdefault(collection, {})[key] = kept
-            self._summarize(collection, [value])
+            self._summarize(collection, {key: value})
         return collection
 
     def set_objects(self, collection: Collection[T], objects: Mapping[str, T]) -> None:
@@ -116,25 +122,25 @@ class Snapshot:
         self.known.add(collection)
         if objects:
             self.values[collection] = objects
-        self._summarize(collection, objects.values())
+        self._summarize(collection, objects)
 
-    def _summarize(self, collection: Collection[Any], values: Iterable[Any]) -> None:
+    def _summarize(self, collection: Collection[Any], objects: Mapping[str, Any]) -> None:
         """Fills the fields that a FleetSnapshot may have without the objects behind them."""
         if collection is NODE_POOLS:
-            for pool in values:
+            for pool in objects.values():
                 self.autoscalers.add(KARPENTER)
                 self.startup_taints.update(pool.startup_taints)
-        elif collection is STATUS:
-            self.autoscalers.update(CLUSTER_AUTOSCALER for _ in values)
+        elif collection is STATUS and shows_autoscaler(objects):
+            self.autoscalers.add(CLUSTER_AUTOSCALER)
         elif collection is DEVICE_CLASSES:
-            self.dra_resources.update(filter(None, (each.extended_resource for each in values)))
+            self.dra_resources.update(filter(None, (each.extended_resource for each in objects.values())))
 
     def copy(self) -> "Snapshot":
         """One that can be added to. The objects themselves are shared."""
         plain = ("nodes", "remembered", "namespaces", "autoscalers", "startup_taints", "dra_resources", "failing")
         return replace(
             self,
-            **{name: getattr(self, name).copy() for name in (*plain, "known", "unstored")},
+            **{name: getattr(self, name).copy() for name in (*plain, "known", "unread_namespaces", "unstored")},
             values={collection: dict(objects) for collection, objects in self.values.items()},
             kept={collection: dict(objects) for collection, objects in self.kept.items()},
         )
@@ -150,6 +156,7 @@ class Snapshot:
             ignored=ignored,
             failing=self.failing - ignored,
             known=self.known & left,
+            unread_namespaces={kind: names for kind, names in self.unread_namespaces.items() if kind in left},
             values={collection: objects for collection, objects in self.values.items() if collection in left},
             kept={collection: objects for collection, objects in self.kept.items() if collection in left},
         )
@@ -179,16 +186,20 @@ class Snapshot:
             self.taken_at = min(taken_at, self.taken_at or taken_at)
 
     def _add_sources(self, sources: Json) -> None:
-        _only(sources, ["failing", "objects"], ("sources",), f"a field of a {KIND}")
+        _only(sources, ["failing", "objects", "unreadNamespaces"], ("sources",), f"a field of a {KIND}")
         failing = [as_text(item, ("sources", "failing")) for item in sequence(sources, "failing", ("sources",))]
         _only(failing, [*_SUPPLIERS, *(source.name for source in SOURCES)], ("sources", "failing"), "a source")
         self.failing.update(set(failing) - self.ignored)
         lists, path = mapping(sources, "objects", ("sources",)), ("sources", "objects")
-        _only(lists, [collection.title for collection in _SOURCE_OF], path, "a kind that this release reads")
+        unread, unread_path = mapping(sources, "unreadNamespaces", ("sources",)), ("sources", "unreadNamespaces")
+        for titles, at in ((lists, path), (unread, unread_path)):
+            _only(titles, [collection.title for collection in _SOURCE_OF], at, "a kind that this release reads")
         for collection, source in _SOURCE_OF.items():
             if collection.title in lists and source.name not in self.ignored:
                 self.known.add(collection)
                 self._add_all(lists, collection.title, path, {"kind": collection.kind})
+                if names := sequence(unread, collection.title, unread_path):
+                    self.unread_namespaces[collection] = frozenset(as_text(name, unread_path) for name in names)
 
     def _add_all(self, parent: Json, key: str, path: FieldPath, implied: Json) -> None:
         for index, item in enumerate(mappings(parent, key, path)):
@@ -201,7 +212,11 @@ class Snapshot:
     def to_json(self) -> Json:
         kept = {collection.title: self.kept.get(collection, {}) for collection in _SOURCE_OF if self.knows(collection)}
         lists = {title: [objects[key] for key in sorted(objects)] for title, objects in kept.items()}
-        sources = {key: value for key, value in (("failing", sorted(self.failing)), ("objects", lists)) if value}
+        unread = {
+            kind.title: sorted(self.unread_namespaces[kind]) for kind in _SOURCE_OF if kind in self.unread_namespaces
+        }
+        parts = {"failing": sorted(self.failing), "objects": lists, "unreadNamespaces": unread}
+        sources = {key: value for key, value in parts.items() if value}
         return {
             "apiVersion": API_VERSION,
             "kind": KIND,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from webhook.admission.request import RESIZE, SERVICE_ACCOUNT
 from webhook.admission.validation import POLICY_CONFIG_MAP
 from webhook.gpus.resources import DRA_PREFIX, GpuResources
 from webhook.gpus.sharing import MODE_LABELS, POD_ANNOTATIONS, POD_LABELS, REQUEST_ANNOTATIONS
@@ -12,6 +13,7 @@ _SETS_VISIBLE_DEVICES = f"c.?env.orValue([]).exists(variable, variable.?name.orV
 _CLAIMS_DEVICES = f"""\
 size(object.spec.?resourceClaims.orValue([])) > 0 || {_CONTAINERS}.exists(c,
   c.?resources.?limits.orValue({{}}).exists(name, name.startsWith('{DRA_PREFIX}')))"""
+_IS_RESIZE = f"request.?subResource.orValue('') == '{RESIZE}'"
 _ASKS_BY_ANNOTATION = "".join(
     f"|| object.metadata.?annotations[?'{key}'].orValue('').matches(r'{pattern}')\n"
     for key, pattern in REQUEST_ANNOTATIONS.items()
@@ -64,8 +66,13 @@ def asks_for_gpus(resources: GpuResources) -> str:
 """
 
 
-def not_a_new_gpu_pod(resources: GpuResources) -> str:
-    return f"oldObject != null || !(\n{_gpu_pod(resources)})\n"
+def not_for_the_pods_entry(resources: GpuResources) -> str:
+    """A new GPU pod goes to the entry that fails closed. Of resizes, only those of pods that may have a GPU matter."""
+    return f"""\
+{_IS_RESIZE} ? {_CLAIMS_DEVICES} ||
+{_gpu_pod(resources)}: oldObject != null || !(
+{_gpu_pod(resources)})
+"""
 
 
 def policy_or_node_mode(nodes: bool) -> str:
@@ -74,12 +81,16 @@ def policy_or_node_mode(nodes: bool) -> str:
 
 
 TAKES_CARDS_OTHERWISE = f"""\
-oldObject != null ? object.spec.?ephemeralContainers.orValue([]).exists(c, {_SETS_VISIBLE_DEVICES}) :
+oldObject != null ? {_IS_RESIZE} ||
+  object.spec.?ephemeralContainers.orValue([]).exists(c, {_SETS_VISIBLE_DEVICES}) :
 {_CLAIMS_DEVICES} ||
 {_CONTAINERS}.exists(c, {_SETS_VISIBLE_DEVICES})
 """
 
-APPLIED_BY_SOMEONE = """\
-!has(object.metadata.deletionTimestamp) &&
-!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+# Anyone can name an owner, so the writer must be a controller too: see `Request.is_from_controller`.
+APPLIED_BY_SOMEONE = f"""\
+!has(object.metadata.deletionTimestamp) && !(
+  object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) &&
+  request.userInfo.?username.orValue('').startsWith('system:') &&
+  !request.userInfo.username.startsWith('{SERVICE_ACCOUNT}' + request.?namespace.orValue('') + ':'))
 """

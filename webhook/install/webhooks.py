@@ -117,10 +117,10 @@ def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json]
         ),
         entry(
             "other-pods",
-            [new_pods, _rule("", ["pods/ephemeralcontainers"], "UPDATE")],
+            [new_pods, _rule("", ["pods/ephemeralcontainers", "pods/resize"], "UPDATE")],
             {
                 "takes-cards-otherwise": conditions.TAKES_CARDS_OTHERWISE,
-                "ordinary-pod": conditions.not_a_new_gpu_pod(policy.resources),
+                "ordinary-pod": conditions.not_for_the_pods_entry(policy.resources),
             },
         ),
         entry(

@@ -88,13 +88,14 @@ def with_defaults(spec: Json, defaults: Defaults) -> Json:
     """The spec itself if there are none."""
     if not defaults:
         return spec
-    lists = {key: list(spec[key]) for key in ("initContainers", "containers") if spec.get(key)}
+    given: dict[tuple[str, int, str], Json] = {}
     for (*_, key, index, _, side, resource), default in defaults.items():
-        containers, position = lists[str(key)], int(index)
-        container = containers[position] or {}
+        given.setdefault((str(key), int(index), str(side)), {})[str(resource)] = format_exact(default.amount)
+    lists = {key: list(spec[key]) for key in ("initContainers", "containers") if spec.get(key)}
+    for (key, index, side), values in given.items():
+        container = lists[key][index] or {}
         resources = container.get("resources") or {}
-        values = {**(resources.get(side) or {}), resource: format_exact(default.amount)}
-        containers[position] = {**container, "resources": {**resources, side: values}}
+        lists[key][index] = container | {"resources": resources | {side: (resources.get(side) or {}) | values}}
     return spec | lists
 
 

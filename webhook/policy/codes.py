@@ -32,6 +32,7 @@ CODES: dict[str, Action] = {
     "misplaced-field": "warn",
     "placement-undone": "deny",
     "too-complex": "deny",
+    "unknown-claim": "deny",
     "queued-placement": "warn",
     "fit-unknown": "warn",
     "no-scale-up": "warn",

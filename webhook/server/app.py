@@ -12,7 +12,7 @@ from webhook.admission.request import BadReview, read_request
 from webhook.log import log_fault
 from webhook.server.lean_flask import JsonBytes, LeanFlask
 from webhook.server.metrics import WEBHOOKS, Metrics
-from webhook.server.reviews import decide, log_decision, what_to_wait_for
+from webhook.server.reviews import claims_to_watch_for, decide, have_come, log_decision, wait_for_watch
 from webhook.server.state import State
 
 MAX_BODY_BYTES = 7 * 2**20  # an UPDATE carries two objects of up to 3 MiB
@@ -63,10 +63,13 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
             result, response = "invalid", _text(f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB", 413)
         else:
             body = environ["wsgi.input"].read()
-            request, engine = read_request(body), state.engine
-            decision = decide(state, webhook, request, environ.get(WAITED))
-            if WAITED not in environ and (wait := what_to_wait_for(state, engine, request, body, decision)):
-                environ[WAIT_FOR] = wait
+            request = read_request(body)
+            claims, may_wait = claims_to_watch_for(state, request, body), state.watch and WAITED not in environ
+            decision = None
+            if not (may_wait and claims) or have_come(state, claims):
+                decision = decide(state, webhook, request, claims, environ.get(WAITED))
+            if decision is None or (may_wait and decision.lacks_namespace):
+                environ[WAIT_FOR] = wait_for_watch(state, request, claims)
                 return _text("the namespace or a claim is being looked up", 503)
             result, findings = decision.result, decision.findings
             response = JsonBytes(write_response(request.uid, decision))

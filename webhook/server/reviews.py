@@ -2,20 +2,23 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 
-from webhook.admission.claims import awaited_claims, review_claim
+from webhook.admission.claims import claims_named_by, review_claim
 from webhook.admission.decision import Decision
 from webhook.admission.pods import review_pod
 from webhook.admission.questions import answer, is_question
-from webhook.admission.request import Request
+from webhook.admission.request import NAMES_CLAIMS, Request
 from webhook.admission.validation import validate
+from webhook.dra.claims import Claim
 from webhook.dra.evaluator import EVALUATOR
-from webhook.engine.engine import Engine
+from webhook.engine.claims.supposed import with_current_claims
 from webhook.engine.unenforced import addition_for_log
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
+from webhook.sources.dra import TEMPLATES
+from webhook.sources.source import Collection
 from webhook.text import shorten
 from webhook.workloads.annotations import APPLIED
 
@@ -27,38 +30,58 @@ _CLAIM_SECONDS, _POLL_SECONDS = 0.5, 0.005
 _MOST_BYTES_TO_WAIT_FOR = 2**17
 
 
-def what_to_wait_for(
-    state: State, engine: Engine, request: Request, body: bytes, decision: Decision
-) -> Callable[[], Mapping[str, str] | None] | None:
-    """Something slow that may change the decision, which `engine` or a later one made. It returns the labels of the
-    namespace."""
-    names_claims = b'"resourceClaims"' in body and len(body) <= _MOST_BYTES_TO_WAIT_FOR
-    has_come = awaited_claims(request, engine) if names_claims else None
-    if not (watch := state.watch) or not (has_come or decision.lacks_namespace):
-        return None
+ClaimKeys = Set[tuple[Collection[Claim], str]]
+Wait = Callable[[], Mapping[str, str] | None]  # something slow, which ends by returning the labels of the namespace
+
+
+def claims_to_watch_for(state: State, request: Request, body: bytes) -> ClaimKeys:
+    """Returns the claims and templates that the object names, if a watch could have news of them."""
+    names_claims = NAMES_CLAIMS in body and len(body) <= _MOST_BYTES_TO_WAIT_FOR
+    if names_claims and state.watch and state.engine.fleet.snapshot.knows(TEMPLATES):
+        return claims_named_by(request)
+    return set()
+
+
+def have_come(state: State, claims: ClaimKeys) -> bool:
+    """Returns whether the watch has all of these claims."""
+    return all(state.watch and state.watch.current(*claim) for claim in claims)
+
+
+def wait_for_watch(state: State, request: Request, claims: ClaimKeys) -> Wait:
+    """Returns a function that waits a moment for the claims, and looks the namespace up if the watch lacks it."""
     deadline = time.monotonic() + _CLAIM_SECONDS  # from now, so that those who queue for a thread wait no longer
 
     def wait() -> Mapping[str, str] | None:
-        while has_come and not has_come(state.engine.fleet.snapshot) and time.monotonic() < deadline:
+        while not have_come(state, claims) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-        return state.namespaces.get(request.namespace) or watch.look_up_namespace(request.namespace)
+        labels = state.namespaces.get(request.namespace)
+        return state.watch.look_up_namespace(request.namespace) if state.watch and not labels else labels
 
     return wait
 
 
-def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str, str] | None = None) -> Decision:
+def decide(
+    state: State,
+    webhook: str,
+    request: Request,
+    claims: ClaimKeys = frozenset(),
+    looked_up: Mapping[str, str] | None = None,
+) -> Decision:
     state.keep_date()
     namespaces = state.namespaces
     if looked_up is not None:
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
+    # Claims come straight from the watch, since the snapshot may be waiting for a rebuild of the fleet.
+    current = {claim: state.watch.current(*claim) for claim in claims} if claims and state.watch else {}
+    engine = with_current_claims(state.engine, current) if current else state.engine
     if webhook == "mutate" and request.is_claim:
-        return review_claim(request, state.engine, namespaces)
+        return review_claim(request, engine, namespaces)
     if webhook == "mutate" and not is_question(request):
-        return review_pod(request, state.engine, namespaces, final=False)
+        return review_pod(request, engine, namespaces, final=False)
     deadline = _processor_time() + _WORKLOAD_SECONDS
     if webhook == "mutate":
-        return answer(request, state.engine, namespaces, lambda: _processor_time() > deadline)
-    decision = validate(request, state.engine, namespaces, lambda: _processor_time() > deadline)
+        return answer(request, engine, namespaces, lambda: _processor_time() > deadline)
+    decision = validate(request, engine, namespaces, lambda: _processor_time() > deadline)
     if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
@@ -67,9 +90,11 @@ def decide(state: State, webhook: str, request: Request, looked_up: Mapping[str,
         if not (patched or undone):
             return decision
         linger = LINGER_SECONDS if patched and undone else _SHORT_LINGER_SECONDS
-        for engine, left in state.neighbours:
-            if time.monotonic() - left < linger and (other := validate(request, engine, namespaces)).allowed:
-                return other
+        for neighbour, left in state.neighbours:
+            if time.monotonic() - left < linger:
+                other = validate(request, with_current_claims(neighbour, current), namespaces)
+                if other.allowed:
+                    return other
     return decision
 
 

@@ -1,6 +1,7 @@
 """Starts the server under gunicorn: one worker, whose event loop answers reviews and whose threads watch."""
 
 import contextlib
+import ctypes
 import gc
 import logging
 import os
@@ -35,6 +36,7 @@ from webhook.server.state import State
 
 _KEEP_ALIVE_SECONDS = 120  # longer than the API server's 90, so that it is never we who close an idle connection
 _FINISH_SECONDS = 2  # for requests in flight, once the port is closed
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
 
 
 @dataclass
@@ -65,6 +67,8 @@ class _Worker(ASGIWorker):  # type: ignore[misc]
         """Runs each second. A closed connection is a cycle with large TLS buffers, and reviews start no collection."""
         super().notify()
         gc.collect()
+        if _malloc_trim:  # or the freed buffers of one large review stay with us, and add to the next one's peak
+            _malloc_trim(0)
 
     def handle_exit_signal(self) -> None:
         """Kubernetes sends traffic for a while after SIGTERM, so the port stays open while we are not ready."""
@@ -132,6 +136,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         except InputError as error:
             log("policy-not-loaded", "error", error=str(error))
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
+        state.engine.prepare()  # not before the fork: each worker needs an evaluator of its own
         if settings.api:
             _follow_cluster(state, settings, settings.api, self._port)
         if settings.policy_file:

@@ -68,7 +68,7 @@ class State:
     def set_snapshot(self, snapshot: Snapshot) -> None:
         with self._lock:
             first, logged = self._snapshot is None, self.engine.fleet.node_pools.problems
-            self.engine = self.engine.with_snapshot(snapshot)
+            self.engine = self.engine.with_snapshot(snapshot).prepare()
             self._snapshot = snapshot
         for problem in sorted({*self.engine.fleet.node_pools.problems} - {*logged}):
             log("nodepool-unreadable", problem=problem)
@@ -89,12 +89,12 @@ class State:
         self.policy_valid = True
         if policy.revision == self.engine.policy.revision:
             return
-        started, snapshot, coming = time.monotonic(), self._snapshot, self._build(policy)
+        started, snapshot, coming = time.monotonic(), self._snapshot, self._build(policy).prepare()
         earlier = self.neighbours[-2:]
         self.neighbours = [*earlier, (coming, float("inf"))]
         time.sleep(max(0, started + ANNOUNCE_SECONDS - time.monotonic()))
         with self._lock:
-            coming = coming if snapshot is self._snapshot else self._build(policy)
+            coming = coming if snapshot is self._snapshot else self._build(policy).prepare()
             self.engine, self.neighbours = coming, [*earlier, (self.engine, time.monotonic())]
         log("policy-loaded", revision=policy.revision, mode=policy.mode, rules=len(policy.rules))
 

@@ -23,7 +23,13 @@ _ALLOCATION_FIELDS = (
 DEVICE_CLASSES = Collection(*_API, "deviceclasses", "DeviceClass", _CLASS_FIELDS, read_class, namespaced=False)
 SLICES = Collection(*_API, "resourceslices", "ResourceSlice", _SLICE_FIELDS, read_slice, namespaced=False)
 CLAIMS = Collection(
-    *_API, "resourceclaims", "ResourceClaim", _CLAIM_FIELDS + _ALLOCATION_FIELDS, read_claim, namespaced=True
+    *_API,
+    "resourceclaims",
+    "ResourceClaim",
+    _CLAIM_FIELDS + _ALLOCATION_FIELDS,
+    read_claim,
+    namespaced=True,
+    namespace_bytes=24 * 2**20,  # each pod may have one
 )
 TEMPLATES = Collection(
     *_API,
@@ -32,5 +38,6 @@ TEMPLATES = Collection(
     tuple(("spec", *field) for field in _CLAIM_FIELDS),
     read_template,
     namespaced=True,
+    namespace_bytes=8 * 2**20,
 )
 SOURCE = Source("dra", (DEVICE_CLASSES, SLICES, CLAIMS, TEMPLATES), supplies_nodes=True)

@@ -28,6 +28,7 @@ class Collection(Generic[T]):
     _: KW_ONLY
     namespaced: bool
     name: str = ""  # only the objects of this name
+    namespace_bytes: int = 2**20  # the most that is kept of one namespace's objects
 
     @property
     def title(self) -> str:

@@ -11,6 +11,7 @@ CLAIMS = Collection(
     ("metadata.deletionTimestamp", "spec.volumeName", "status.phase"),
     read_bound_volume,
     namespaced=True,
+    namespace_bytes=8 * 2**20,
 )
 VOLUMES = Collection(
     "", ("v1",), "persistentvolumes", "PersistentVolume", ("spec.nodeAffinity",), read_node_affinity, namespaced=False

@@ -21,7 +21,7 @@ from webhook.kube.pod import (
 from webhook.kube.selectors import Clause
 from webhook.kube.taints import Toleration
 from webhook.workloads.annotations import KEYS
-from webhook.workloads.pod_limits import excess, resource_maps, rough_size
+from webhook.workloads.pod_limits import MOST_RESOURCES, excess, resource_maps, rough_size
 from webhook.workloads.templates import Template, gates
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
@@ -133,7 +133,9 @@ def read_pod(template: Template) -> Pod:
             unread = Unread(error.path, error.problem, False, (str(spec if template.resources_only else asked),))
     labels, annotations = (_text_in(dig(metadata, key)) for key in ("labels", "annotations"))
     visible = read_visible_devices(spec, template.path, _CONTAINER_LISTS)
-    return Pod(*where)._replace(labels=labels, annotations=annotations, visible_devices=visible, unread=unread)
+    return Pod(*where)._replace(
+        labels=labels, annotations=annotations, claims=read_pod_claims(spec), visible_devices=visible, unread=unread
+    )
 
 
 def _read_resources(template: Template, where: tuple[Any, ...]) -> Pod:
@@ -167,7 +169,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             read_overhead(spec, path) if "overhead" in spec else _EMPTY,
             *(_recent_scheduling(as_json, path) if cached else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
-            _claims(spec["resourceClaims"]) if "resourceClaims" in spec else (),
+            read_pod_claims(spec) if "resourceClaims" in spec else (),
             _volume_claims(spec["volumes"], template.claim_templates) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
@@ -206,11 +208,12 @@ def _misplaced(template: Template, labels: Json, annotations: Json) -> tuple[Fie
     return tuple(found)
 
 
-def _claims(entries: Any) -> tuple[PodClaim, ...]:
-    if not isinstance(entries, list):
+def read_pod_claims(spec: Json) -> tuple[PodClaim, ...]:
+    """Returns the entries of spec.resourceClaims, up to the first that is past the limit."""
+    if not isinstance(entries := spec.get("resourceClaims"), list):
         return ()
     keys = ("name", "resourceClaimName", "resourceClaimTemplateName")
-    return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries)
+    return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries[: MOST_RESOURCES + 1])
 
 
 def _volume_claims(volumes: Any, replaced: frozenset[str]) -> tuple[str, ...]:

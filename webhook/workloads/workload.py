@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, text_at
-from webhook.workloads.identity import group_of, name_of, namespaces_of, title_of
+from webhook.workloads.identity import controller_of, group_of, name_of, namespaces_of, title_of
 from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.kind import Kind, Uncounted
 from webhook.workloads.limits import TooLarge
@@ -35,6 +35,7 @@ class Workload:
     fragment: bool = False
     too_large: str = ""  # why it was not read
     stored_in: str = ""  # its own namespace, if it sends its pods to another
+    owner_in_doubt: bool = False  # it names a controller as its owner, but nothing shows that a controller wrote it
 
     @property
     def title(self) -> str:
@@ -47,6 +48,11 @@ class Workload:
     @property
     def templates(self) -> list[Template]:
         return [pod_set.template for pod_set in self.pod_sets]
+
+    def without_owner(self) -> "Workload":
+        """Returns the same workload as if it named no owner."""
+        obj = self.object | {"metadata": self.object["metadata"] | {"ownerReferences": None}}
+        return read_workload(obj, self.namespace, self.fragment)
 
     def template_at(self, path: FieldPath) -> Template:
         """An empty one, to say where a finding is."""
@@ -80,6 +86,8 @@ def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> 
         pods = 0 if templates[0].dormant else 1
         workload.pod_sets = (PodSet(templates[0], pods, pods, pods),)
         return workload
+    # What has a uid comes from a cluster, which has judged it. The webhook goes by who writes it instead.
+    workload.owner_in_doubt = bool(controller_of(obj.get("metadata"))) and not text_at(obj, "metadata", "uid")
     kind = KINDS.get((group_of(obj), workload.kind)) or Kind("", workload.kind)
     counts = [template.count for template in templates if template.count]
     # A patch's base may set any count.

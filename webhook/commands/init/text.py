@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from webhook.commands.init.suggestions import HEADER, BlockingTaint, Suggestions
 from webhook.files.scalars import resolve
 from webhook.fleet.node_set import NodeSet
+from webhook.sources.cluster_autoscaler import STATUS
 from webhook.text import counted, listed, printable, shorten
 
 _PLAIN = re.compile(r"[A-Za-z][-A-Za-z0-9_./]*|[0-9]+(GB|Gi|Mi|m)")
@@ -121,6 +122,10 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
         yield "# poolsComplete: true switches on the refusal of pods that fit no node and no pool [never-fits]."
         yield "# Before you set it, list every kind of node that can be added, those now scaled to zero too."
         yield from ("poolsComplete: false", *lines)
+    elif statuses := sorted(suggestions.fleet.snapshot.objects(STATUS)):
+        yield f"# This cluster runs cluster-autoscaler, unless a tenant wrote the ConfigMap {_flow(statuses[0])}."
+        yield "# It is not detected there. With this line, a pod that fits no node is admitted with a warning."
+        yield from ("autoscaler: present", "poolsComplete: false", *lines)
     else:
         yield "# No autoscaler was seen, so enforce will refuse a pod that fits no node. If there is one, say so here."
         yield "# Such pods are then admitted, until poolsComplete: true says that pools lists all that it can add."

@@ -15,6 +15,7 @@ from webhook.kube.quantity import ONE
 from webhook.sources.dra import CLAIMS, TEMPLATES
 from webhook.text import quote
 from webhook.workloads.pod import Pod
+from webhook.workloads.pod_limits import MOST_RESOURCES
 
 MOST_REQUESTS = 1000  # with their alternatives, in all the claims of a pod
 
@@ -38,6 +39,16 @@ class Absent(NamedTuple):
     title: str
     field: FieldPath
     missing: bool  # else objects of its kind are not known
+    maybe_unread: bool = False  # its namespace has an object of its kind that cannot be read
+
+    @property
+    def problem(self) -> str:
+        return f"{self.title} does not exist" + (", or is too large to read" if self.maybe_unread else "")
+
+
+class UnknownClaim(NamedTuple):
+    problem: str  # a clause that says why we do not know what it asks for
+    field: FieldPath
 
 
 @dataclass(slots=True)
@@ -50,6 +61,13 @@ class PodClaims:
     @property
     def for_gpus(self) -> list[NamedClaim]:
         return [named for named in self.named if named.gpu_ways]
+
+    @property
+    def first_unknown(self) -> UnknownClaim | None:
+        """Returns a claim that the pod's author has kept from us. One that a failing source hides does not count."""
+        if self.unread:
+            return UnknownClaim("not all of its claims are read", self.unread)
+        return next((UnknownClaim(absent.problem, absent.field) for absent in self.absent if absent.missing), None)
 
     @property
     def shared_gpus(self) -> int:
@@ -90,6 +108,8 @@ def read_claims(spec: Pod, fleet: Fleet) -> PodClaims | None:
     if not (spec.claims or by_resource):
         return None
     found = PodClaims([], [], Budget())
+    if len(spec.claims) > MOST_RESOURCES:  # so the pod is too large, and this is only the start of its list
+        found.unread = (*spec.path, "resourceClaims", MOST_RESOURCES)
     left = MOST_REQUESTS
     for title, field, claim, stored in (*_by_name(spec, fleet, found.absent), *_by_resource(spec, by_resource)):
         left -= len(claim.alternatives) or 1
@@ -113,7 +133,8 @@ def _by_name(spec: Pod, fleet: Fleet, absent: list[Absent]) -> Iterator[tuple[st
         if claim := snapshot.objects(collection).get(key):
             yield title, field, claim, collection is CLAIMS and (collection, key) not in snapshot.unstored
         else:
-            absent.append(Absent(title, field, snapshot.knows(collection) and bool(spec.namespace)))
+            missing = snapshot.knows(collection) and bool(spec.namespace)
+            absent.append(Absent(title, field, missing, snapshot.has_unread(collection, spec.namespace)))
 
 
 def _by_resource(spec: Pod, names: list[str]) -> Iterator[tuple[str, FieldPath, Claim, bool]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import wraps
 
-from webhook.fleet.derived import once_per_fleet
+from webhook.fleet.derived import derived_from
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 
@@ -14,7 +14,7 @@ _MOST_KEPT = 256
 
 def by_constraints(run: Filter) -> Filter:
     """For a filter that reads only the constraints, how they were added to, and `gains_tolerations`."""
-    tables: Callable[[Fleet], dict[object, list[Reason]]] = once_per_fleet(lambda _: {})
+    tables: Callable[[Fleet], dict[object, list[Reason]]] = derived_from()(lambda _: {})
 
     @wraps(run)
     def cached(fleet: Fleet, info: PodInfo) -> Iterable[Reason]:

@@ -7,9 +7,7 @@ from webhook.dra.claims import Alternative
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
-from webhook.kube.taints import untolerated
 from webhook.text import counted, quote
 
 
@@ -52,6 +50,5 @@ def filter_devices(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
             yield reason
             continue
         index = fleet.index
-        tainted = NodeSet.union(index.taints[t] for t in untolerated(index.taints, info.constraints.tolerations))
-        if (reason.nodes & index.selected(info.constraints)) - tainted:
+        if (reason.nodes & index.selected(info.constraints)) - index.tainted_against(info.constraints):
             yield NoDevices(fleet.devices.with_gpus | reason.nodes, doubt=reason.doubt)

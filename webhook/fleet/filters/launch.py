@@ -40,7 +40,8 @@ class NoValueLeft(Reason):
 def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     if not fleet.launchable or info.constraints.node_name:
         return
-    yield from _by_labels(fleet, info)
+    if not fleet.index.taken_to_match(info.constraints):
+        yield from _by_labels(fleet, info)
     for name in info.requests:
         if name not in _COUNTED and name not in CARD_LIMITS and not name.startswith(_COUNTED_PREFIXES):
             doubt, fix = f"it knows of no type with {shorten(name)}", "A NodeOverlay can tell it which types have that."

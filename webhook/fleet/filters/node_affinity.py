@@ -49,10 +49,13 @@ def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     index, own, everything = fleet.index, info.pod.constraints, fleet.index.everything
     if own.node_name:
         yield NotSelected(everything - index.named(own.node_name), own.node_name)
+    unjudged = index.taken_to_match(own)
+    judged = everything - unjudged
     for requirement in own.selector:
-        yield NotSelected(everything - index.meeting(requirement), requirement)
+        yield NotSelected(judged - index.meeting(requirement, certain=bool(unjudged)), requirement)
     if own.terms is not None:
-        yield NotSelected(everything - index.meeting_any(own.terms), own.terms)
+        meeting = index.meeting_any(own.terms, True) if unjudged else index.meeting_any(own.terms)
+        yield NotSelected(judged - meeting, own.terms)
     for field, clause, rules in info.additions:
         if field in ("nodeSelector", "affinity"):
             yield NotSelectedByUs(everything - index.meeting_any(clause), clause, rules)

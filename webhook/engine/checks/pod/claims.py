@@ -24,7 +24,7 @@ def check_claims(pod: AnyPod) -> Iterator[Finding]:
     for absent in claims.absent:
         if absent.missing:
             fix = "Apply it before the pod: a pod that comes first gets no toleration for GPU nodes."
-            yield Finding("missing-object", absent.field, (f"{absent.title} does not exist", fix))
+            yield Finding("missing-object", absent.field, (absent.problem, fix))
     classes = {way.device_class: named for named in claims.named for way in named.claim.alternatives}
     for name, named in classes.items():
         if name in pod.fleet.devices.classes.named:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from webhook.engine.findings import Finding
 from webhook.engine.gpu_pod import Placed
-from webhook.fleet.derived import once_per_fleet
+from webhook.fleet.derived import derived_from
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.quantity import format_short
 from webhook.kube.resource_list import ResourceList, added
-from webhook.kube.taints import untolerated
 from webhook.sources.daemonsets import DAEMONSETS
 from webhook.text import listed
 
@@ -25,16 +24,17 @@ class _Share(NamedTuple):
     taken: ResourceList
 
 
-@once_per_fleet
-def _shares(fleet: Fleet) -> list[_Share]:
+@derived_from(DAEMONSETS)
+def daemonset_shares(fleet: Fleet) -> list[_Share]:
     index, shares = fleet.index, [_Share(fleet.index.everything, (), {})]
     for name, (constraints, requests) in sorted(fleet.snapshot.objects(DAEMONSETS).items()):
-        tainted = NodeSet.union(index.taints[taint] for taint in untolerated(index.taints, constraints.tolerations))
-        on = index.selected(constraints, certain=True) - tainted
+        on = index.selected(constraints, certain=True) - index.tainted_against(constraints)
+        # What no node has cannot be taken from one, and a tenant may name thousands of such resources.
+        taken = {resource: amount for resource, amount in requests.items() if resource in index.resources}
         for position, share in enumerate(tuple(shares)):
             inside, outside = share.nodes & on, share.nodes - on
             if inside and not (outside and len(shares) >= _MOST_SHARES):
-                shares[position] = _Share(inside, (*share.daemonsets, name), added(share.taken, requests))
+                shares[position] = _Share(inside, (*share.daemonsets, name), added(share.taken, taken))
                 shares += [share._replace(nodes=outside)] if outside else []
     return shares
 
@@ -45,7 +45,7 @@ def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
     if not daemonsets or not placed.fit.nodes or pod.spec.dormant:
         return
     need, index, crowded = pod.request.need, fleet.index, []
-    for share in _shares(fleet):
+    for share in daemonset_shares(fleet):
         if not (nodes := share.nodes & placed.fit.nodes):
             continue
         for resource in sorted(share.taken.keys() & need.keys()):

@@ -23,4 +23,4 @@ def check_per_gpu(pod: GpuPod) -> Iterator[Finding]:
                 f"but rule {quote(rule)} allows {format_short(cap)} for each",
                 f"Ask for at most {format_short(cap * cards)} {resource}, so that the node's other cards stay usable.",
             )
-            yield Finding("too-much-per-gpu", pod.request_field(resource), lines, rule)
+            yield Finding("too-much-per-gpu", pod.request_field(resource), lines, rule, excess=asked - cap * cards)

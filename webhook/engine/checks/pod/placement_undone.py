@@ -44,7 +44,7 @@ def _reaches_too_far(pod: GpuPod, own_annotations: bool) -> Finding | None:
         [("", nodes, f"reservation {quote(name)} rules") for name, nodes in pod.fence.reserved] if pod.fence else []
     )
     # A pool counts only by what it states. Few pods get past this, so the filters seldom run.
-    selected = fleet.index.selected(own, certain=True) if barred else NO_NODES
+    selected = fleet.index.selected(own, certain=True) - fleet.index.taken_to_match(own) if barred else NO_NODES
     for rule, nodes, by in barred:
         if reach := selected & nodes:
             reasons = run_filters(fleet, PodInfo(pod.spec, pod.request.need, own))

@@ -16,4 +16,5 @@ def check_runtime(pod: GpuPod) -> Iterator[Finding]:
             f"may run for {asked:,} s, but rule {quote(rule)} allows {seconds:,} s",
             f"Set it to at most {seconds}, or leave it out and that is added.",
         )
-        yield Finding("runtime-too-long", (*pod.spec.path, "activeDeadlineSeconds"), lines, rule)
+        field = (*pod.spec.path, "activeDeadlineSeconds")
+        yield Finding("runtime-too-long", field, lines, rule, excess=asked - seconds)

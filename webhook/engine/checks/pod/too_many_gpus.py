@@ -23,4 +23,5 @@ def check_too_many_gpus(pod: GpuPod) -> Iterator[Finding]:
             if cap
             else "Ask the platform team for access to GPUs."
         )
-        yield Finding("too-many-gpus", pod.request_field(next(iter(pod.request.gpus))), (headline, fix), rule)
+        field = pod.request_field(next(iter(pod.request.gpus)))
+        yield Finding("too-many-gpus", field, (headline, fix), rule, excess=cards - cap)

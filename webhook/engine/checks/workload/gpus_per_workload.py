@@ -27,7 +27,7 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
                     f"uses {counted(total, 'GPU')} at once, but rule {quote(rule.name)} allows {cap} for one workload",
                     "Run fewer pods at a time, or give each fewer GPUs.",
                 )
-                finding = Finding("too-many-gpus", pod.spec.path, lines, rule.name)
+                finding = Finding("too-many-gpus", pod.spec.path, lines, rule.name, excess=total - cap)
                 yield verdict, with_ended_exceptions([finding], pod)[0]
             return
 

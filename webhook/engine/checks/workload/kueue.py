@@ -11,7 +11,7 @@ from webhook.engine.findings import Finding
 from webhook.engine.flavors import barred_by, is_complete, reserved_by
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
 from webhook.engine.verdict import Verdict
-from webhook.fleet.derived import in_namespace, is_in_use, once_per_fleet
+from webhook.fleet.derived import derived_from, in_namespace, is_in_use
 from webhook.fleet.fleet import Fleet
 from webhook.kube.fields import FieldPath, dig, text_at
 from webhook.kube.limit_range import find_defaults
@@ -39,8 +39,8 @@ class _Queued(NamedTuple):
     whole: bool  # else its pods wait one by one
 
 
-@once_per_fleet
-def _cohorts(fleet: Fleet) -> Cohorts:
+@derived_from(CLUSTER_QUEUES, COHORTS)
+def cohorts_of(fleet: Fleet) -> Cohorts:
     return Cohorts(fleet.snapshot.objects(CLUSTER_QUEUES), fleet.snapshot.objects(COHORTS))
 
 
@@ -69,7 +69,7 @@ def _ceilings(fleet: Fleet, name: str) -> Ceilings | None:
     """A file that holds a few queues does not show who else is in their cohorts."""
     queue = fleet.snapshot.objects(CLUSTER_QUEUES).get(name)
     return (
-        _cohorts(fleet).ceilings(queue)
+        cohorts_of(fleet).ceilings(queue)
         if queue and (fleet.snapshot.knows(CLUSTER_QUEUES) or not queue.parent)
         else None
     )
@@ -106,7 +106,7 @@ def _check(judged: JudgedWorkload, queued: _Queued, members: list[Member]) -> Fo
 
     name = snapshot.objects(LOCAL_QUEUES).get(f"{namespace}/{queued.name}")
     if name is None:
-        if namespace and snapshot.knows(LOCAL_QUEUES):
+        if namespace and snapshot.knows(LOCAL_QUEUES) and not snapshot.has_unread(LOCAL_QUEUES, namespace):
             yield missing(f"there is no LocalQueue {quote(queued.name)} in namespace {namespace}")
         return
     if not (queue := snapshot.objects(CLUSTER_QUEUES).get(name)):
