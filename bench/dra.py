@@ -1,6 +1,7 @@
-"""With 1,000 nodes of 8 DRA devices on a real API server: the memory of the slices, and reviews of new claims."""
+"""With 1,000 nodes of 8 DRA devices on a real API server: the slices' memory, and reviews of new claims."""
 
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from dev.dra_objects import (
 )
 from dev.process import wait_for
 from dev.webhook_server import WebhookServer
+from webhook.cluster.api import ApiError
 
 NODES, DEVICES, CLAIMS = 1000, 8, 20
 _API = "/apis/resource.k8s.io/v1"
@@ -79,6 +81,34 @@ def milliseconds(server: WebhookServer, objects: list[Json]) -> str:
     return f"median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms"
 
 
+def placed_while_nodes_join(plane: ControlPlane, pods: int) -> int:
+    """Creates a template and at once its pod, so many times, and returns how many pods got their toleration."""
+    stop = threading.Event()
+
+    def join() -> None:
+        number = NODES
+        while not stop.wait(1):
+            plane.add_nodes(node(number))
+            plane.api.call("POST", f"{_API}/resourceslices", devices(number))
+            number += 1
+
+    def is_placed(number: int) -> bool:
+        time.sleep(0.37)  # so that the pods meet every stage of a rebuild
+        fresh = template(f"fresh-{number}")
+        plane.api.call("POST", f"{_API}/namespaces/default/resourceclaimtemplates", fresh)
+        try:
+            return samples.GPU in str(plane.create_pod(claiming(f"fresh-{number}", fresh))["spec"]["tolerations"])
+        except ApiError:
+            return False
+
+    with ThreadPoolExecutor(1) as joining:
+        joining.submit(join)
+        try:
+            return sum(map(is_placed, range(pods)))
+        finally:
+            stop.set()
+
+
 def main() -> None:
     with ControlPlane() as plane, ThreadPoolExecutor(8) as pool:
         policy = plane.folder / "policy.yaml"
@@ -100,13 +130,14 @@ def main() -> None:
         with WebhookServer(*flags) as server:
             wait_for(lambda: server.metric('gpu_policy_gpus{model="h100"}'), "the slices")
             time.sleep(1)
-            print(f"{NODES:,} slices of {DEVICES} devices add {server.memory() - without:.0f} MiB")
-            print("the first claim, which loads CEL:", milliseconds(server, [claim("first")]))
+            print(f"{NODES:,} slices of {DEVICES} devices, and the evaluator, add {server.memory() - without:.0f} MiB")
+            print("the first claim:", milliseconds(server, [claim("first")]))
             for kind, some in templates.items():
                 print(f"a pod with a new claim, {kind}:", milliseconds(server, [claiming("p", each) for each in some]))
             own = [claim("c", *KINDS["by memory"](1000 + n)["requests"]) for n in range(CLAIMS)]
             print("a new ResourceClaim:", milliseconds(server, own))
-            print(f"with CEL loaded, they add {server.memory() - without:.0f} MiB")
+            server.register(plane, "--policy", policy)
+            print(f"while a node joins each second, {placed_while_nodes_join(plane, 30)} of 30 new pods are placed")
 
 
 if __name__ == "__main__":

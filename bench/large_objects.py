@@ -1,19 +1,34 @@
-"""What a review costs as each of an author's lists doubles, up to the API server's 3 MiB."""
+"""What a review and a replica cost as each list that a tenant can write doubles, up to what the API server takes."""
 
 import http.client
 import json
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 import orjson
 
 from bench import samples
-from dev.large_objects import SHAPES
+from bench.cluster import seconds
+from bench.samples import Json
+from dev import dra_objects
+from dev.control_plane import ControlPlane
+from dev.large_objects import BAD_SELECTORS, SHAPES
+from dev.large_watched import WATCHED_SHAPES, limit_range_defaults, placed
+from dev.process import wait_for
 from dev.webhook_server import WebhookServer, review_of
+from tests.cluster.helpers import namespace
+from tests.karpenter.pools import CATEGORY, among, node_pool
+from tests.kube.judging import gpus, job
+from tests.kube.live import collection_path, create, define_kinds_of
+from webhook.cluster.api import ApiError
 
 MOST_BYTES = 3 * 2**20
+MOST_STORED_BYTES = 3 * 2**19  # etcd's limit
+SECONDS_FOR_A_SIZE = 4
 POLICY = """\
 apiVersion: gpu-policy/v1
 kind: GPUPolicy
@@ -21,58 +36,135 @@ rules:
   - {name: ban, forbiddenModels: [a100, h100]}
   - {name: tried, mode: warn, allowedModels: [l4, l40s]}
 """
+NODES = [samples.node(number) for number in range(20)]
+# All that makes a review dearer: pools, devices, claims, and a LimitRange in the author's own namespace.
+CROWDED = [
+    *(node_pool(among(CATEGORY, "g", "p"), name=f"pool-{n}", labels={"team": f"t{n}"}) for n in range(50)),
+    *dra_objects.CLASSES,
+    *(dra_objects.resource_slice(f"gpu-node-{n}", *[dra_objects.card("l4")] * 8) for n in range(0, 20, 5)),
+    placed(dra_objects.template("gpu"), "default"),
+    placed(limit_range_defaults(500), "default"),
+]
 _fresh = count()
 
 
-def review(server: WebhookServer, route: str, obj: samples.Json) -> tuple[float, str]:
-    """The milliseconds that it held the event loop, by the server's own clock, and the answer in a word."""
-    obj["metadata"]["namespace"] = f"namespace-{next(_fresh)}"  # or the cache would answer
-    update = {} if obj["kind"] == "Pod" else {"operation": "UPDATE", "oldObject": obj}
+@cache
+def _connection(server: WebhookServer) -> http.client.HTTPSConnection:
+    """Returns the one connection to a server, which is kept alive as the API server's are."""
+    return http.client.HTTPSConnection("127.0.0.1", server.port, context=server.tls())
+
+
+def review(server: WebhookServer, route: str, obj: Json, update: bool = False) -> tuple[float, str]:
+    """Returns the milliseconds that it held the event loop, by the server's own clock, and the answer in a word."""
+    obj["metadata"]["labels"] = {"fresh": str(next(_fresh))}  # or the cache would answer
+    request = {"operation": "UPDATE", "oldObject": obj} if update else {}
     series = f'gpu_policy_review_duration_seconds_sum{{webhook="{route}"}}'
-    before, connection = (
-        server.metric(series),
-        http.client.HTTPSConnection("127.0.0.1", server.port, context=server.tls()),
-    )
-    connection.request("POST", f"/{route}", orjson.dumps(review_of(obj, **update)))
+    before = server.metric(series)
+    connection = _connection(server)
+    connection.request("POST", f"/{route}", orjson.dumps(review_of(obj, **request)))
     response = connection.getresponse()
     body = response.read().decode()
-    connection.close()
+    assert response.status != 500
     past = response.status != 200 or any(mark in body for mark in ("too-complex", "not judged"))
     return 1000 * (server.metric(series) - before), "past" if past else "within"
 
 
-def doubled(server: WebhookServer, name: str) -> Iterator[tuple[int, float, str]]:
-    """The size, the slower of the two routes at its best of three, and whether it is within the limits."""
-    size = 8
-    while len(orjson.dumps(obj := SHAPES[name](size))) <= MOST_BYTES:
-        routes = ("mutate", "validate") if obj["kind"] == "Pod" else ("validate",)
-        answers = [min(review(server, route, obj) for _ in range(3)) for route in routes]
-        yield size, max(answers)[0], answers[-1][1]
-        size *= 2
+def slowest_way(server: WebhookServer, obj: Json) -> tuple[float, str]:
+    """Returns the slower of the object's two ways in, at its best of three, and whether it is within the limits."""
+    ways = (
+        [("mutate", False), ("validate", False)] if obj["kind"] == "Pod" else [("validate", False), ("validate", True)]
+    )
+    answers = [min(review(server, route, obj, update) for _ in range(3)) for route, update in ways]
+    return max(answers)[0], answers[-1][1]
 
 
-def peak_memory(server: WebhookServer) -> float:
-    status = Path(f"/proc/{server.worker()}/status").read_text()
-    return next(int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM")) / 1024
+def doubled(make: Callable[[int], Json], most_bytes: int, factor: int = 2) -> Iterator[tuple[int, Json]]:
+    """Yields ever larger objects with their sizes, for as long as they grow and stay within so many bytes."""
+    size, last = 8, 0
+    while last < (length := len(orjson.dumps(obj := make(size)))) <= most_bytes:
+        yield size, obj
+        size, last = size * factor, length
 
 
-def main() -> None:
+def reviewed(title: str, cluster: list[Json]) -> None:
     with tempfile.TemporaryDirectory() as name:
         policy, nodes = Path(name, "policy.yaml"), Path(name, "nodes.json")
         policy.write_text(POLICY)
-        nodes.write_text(json.dumps({"kind": "List", "items": [samples.node(number) for number in range(20)]}))
+        nodes.write_text(json.dumps({"kind": "List", "items": cluster}))
         with WebhookServer("--policy", policy, "--nodes", nodes) as server:
-            print(f"{'shape':24}{'largest within':>15}{'10x the size':>14}{'slowest':>10}{'at':>10}")
-            for shape in SHAPES:
-                rows = list(doubled(server, shape))
+            print(f"{title:24}{'largest within':>15}{'10x the size':>14}{'slowest':>10}{'at':>10}")
+            for shape, make in SHAPES.items():
+                rows = [(size, *slowest_way(server, obj)) for size, obj in doubled(make, MOST_BYTES)]
                 largest = max((size for size, _, answer in rows if answer == "within"), default=10)
                 large, tenth = (
-                    min(review(server, "validate", SHAPES[shape](n))[0] for _ in range(5))
+                    min(review(server, "validate", make(n))[0] for _ in range(5))
                     for n in (largest, max(largest // 10, 1))
                 )
                 size, slowest, _ = max(rows, key=lambda row: row[1])
                 print(f"{shape:24}{largest:15,}{large / tenth:13.1f}x{slowest:7.0f} ms{size:10,}")
-            print(f"the worker's peak memory: {peak_memory(server):.0f} MiB")
+            for name, selector in BAD_SELECTORS.items():
+                claim = dra_objects.claim("c", *[dra_objects.ask(selector)] * 8)
+                print(f"{'selector: ' + name:53}{max(review(server, 'mutate', claim)[0] for _ in range(3)):7.0f} ms")
+            print(f"peak memory: {server.peak_memory():.0f} MiB\n")
+
+
+def fill(plane: ControlPlane, shape: str) -> int:
+    """Writes one shape into the tenant's namespace, and returns the MiB written.
+
+    The sizes go up fourfold. Each comes 60 times, or as often as makes 12 MiB, which fills the room of most kinds.
+    The API server takes minutes over some, so a size gets only a few seconds, and a shape ends at one that takes more.
+    """
+    written = 0
+    for size, obj in doubled(WATCHED_SHAPES[shape], MOST_STORED_BYTES, 4):
+        length, deadline = len(orjson.dumps(obj)), time.monotonic() + SECONDS_FOR_A_SIZE
+        for number in range(1 if obj["kind"] == "ConfigMap" else min(60, 12 * 2**20 // length)):
+            try:
+                written += length * create(plane, placed(obj, "tenant", f"{shape.replace('_', '-')}-{size}-{number}"))
+            except (ApiError, AssertionError):  # too large for etcd with its managedFields, or a second ConfigMap
+                break
+            if time.monotonic() > deadline:
+                if number == 0:
+                    return written // 2**20
+                break
+    return written // 2**20
+
+
+def watched() -> None:
+    with ControlPlane() as plane:
+        policy = plane.folder / "policy.yaml"
+        policy.write_text(POLICY)
+        plane.add_nodes(*NODES)
+        plane.apply(namespace("tenant"), namespace("gpu-policy"))
+        define_kinds_of(plane, [CROWDED[0], *(placed(make(1), "tenant") for make in WATCHED_SHAPES.values())])
+        for obj in CROWDED:
+            plane.api.call("POST", collection_path(obj), obj)
+        flags = "--policy", policy, "--kubeconfig", plane.kubeconfig
+        with WebhookServer(*flags) as server:
+            print(f"{'watched, in turn':24}{'written':>10}{'a neighbour':>14}{'the tenant':>13}{'peak memory':>14}")
+            for shape in WATCHED_SHAPES:
+                written = fill(plane, shape)
+                marker = dra_objects.template(shape.replace("_", "-"), namespace="default")
+                create(plane, marker)  # any change makes a new engine, whose first review is the one to time
+                subjects = gpus(), job(gpus()), dra_objects.claiming("p", marker)
+                others, own = (
+                    max(review(server, "validate", placed(subject, where))[0] for subject in subjects)
+                    for where in ("neighbour", "tenant")
+                )
+                print(f"{shape:24}{written:6} MiB{others:11.0f} ms{own:10.0f} ms{server.peak_memory():10.0f} MiB")
+            large = [SHAPES["claiming_templates"](500), SHAPES["empty_lists"](2**18), SHAPES["variables"](2**17)]
+            slowest = max(review(server, "validate", obj)[0] for obj in large)
+            print(f"then large reviews: {slowest:.0f} ms, {server.peak_memory():.0f} MiB")
+        with WebhookServer(*flags) as server:
+            took = seconds(
+                lambda: wait_for(lambda: 'state="starting"} 1' not in server.get("/metrics")[1], "the lists")
+            )
+            print(f"a new replica has every source {took:.1f} s after it is ready: {server.peak_memory():.0f} MiB")
+
+
+def main() -> None:
+    reviewed("among 20 nodes", NODES)
+    reviewed("with pools and claims", NODES + CROWDED)
+    watched()
 
 
 if __name__ == "__main__":
