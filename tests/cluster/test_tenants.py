@@ -207,4 +207,4 @@ def test_a_new_template_does_not_wait_for_a_rebuild_of_the_fleet(cluster, server
         fresh = template("fresh", namespace="default")
         assert create(cluster, fresh)
 
-        wait_for(lambda: "warnings" not in replica.review("/validate", claiming("p", fresh)), "the template", 10)
+        wait_for(lambda: "patch" in replica.review("/mutate", claiming("p", fresh)), "the template", 10)
