@@ -304,3 +304,7 @@ def test_our_selector_on_an_instance_type_is_not_the_pods_own_choice(changes):
     made = jsonpatch.apply_patch(made, [*verdict.patch, {"op": "add", "path": "/spec/nodeName", "value": "t4-1"}])
 
     assert {kind for _, kind, _ in changes([made], rules(NO_T4), nodes=nodes)[1]} == {"forbidden-card", "moved"}
+
+
+def test_an_annotation_that_is_not_text_is_reported_though_no_rule_reads_it(changes):
+    assert changes([pod(annotations={"port": 8080})], {}) == (1, [("Pod pod", "refused", "invalid-field")])

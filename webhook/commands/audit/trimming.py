@@ -37,7 +37,8 @@ class Trimmer:
             or (pod.unread and any("gpu" in written for written in pod.unread.resources))
         ):
             return None
+        annotations = {k: value for k, value in pod.annotations.items() if self._is_read(k) or k in pod.unquoted}
         return pod._replace(
             labels=FrozenMap({key: value for key, value in pod.labels.items() if key in self._labels}),
-            annotations=FrozenMap({key: value for key, value in pod.annotations.items() if self._is_read(key)}),
+            annotations=FrozenMap(annotations),
         )
