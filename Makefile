@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-airflow bench deploy
+.PHONY: demo test test-quick lint test-airflow bench deploy
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
@@ -22,6 +22,9 @@ lint: .venv/installed
 # Tests in one file share their servers, so a file stays on one worker.
 test: lint
 	$(BIN)/pytest --quiet --numprocesses 4 --dist loadfile --no-loadscope-reorder
+
+test-quick: .venv/installed
+	$(BIN)/pytest --quiet --numprocesses auto -m 'not programs'
 
 test-airflow: .venv/installed
 	$(BIN)/pytest -m airflow

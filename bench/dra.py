@@ -25,7 +25,7 @@ from dev.process import wait_for
 from dev.webhook_server import WebhookServer
 from webhook.cluster.api import ApiError
 
-NODES, DEVICES, CLAIMS = 1000, 8, 20
+NODES, DEVICES, RESOURCE_CLAIMS = 1000, 8, 20
 _API = "/apis/resource.k8s.io/v1"
 _GPU, _MEMORY = f"device.attributes['{NVIDIA}']", f"device.capacity['{NVIDIA}'].memory"
 # Each number gives a claim, and a selector, that the server has not seen.
@@ -122,7 +122,7 @@ def main() -> None:
         templates = {
             kind: [
                 template(f"t{k}-{n}", *make(n)["requests"], constraints=make(n).get("constraints"))
-                for n in range(CLAIMS)
+                for n in range(RESOURCE_CLAIMS)
             ]
             for k, (kind, make) in enumerate(KINDS.items())
         }
@@ -134,7 +134,7 @@ def main() -> None:
             print("the first claim:", milliseconds(server, [claim("first")]))
             for kind, some in templates.items():
                 print(f"a pod with a new claim, {kind}:", milliseconds(server, [claiming("p", each) for each in some]))
-            own = [claim("c", *KINDS["by memory"](1000 + n)["requests"]) for n in range(CLAIMS)]
+            own = [claim("c", *KINDS["by memory"](1000 + n)["requests"]) for n in range(RESOURCE_CLAIMS)]
             print("a new ResourceClaim:", milliseconds(server, own))
             server.register(plane, "--policy", policy)
             print(f"while a node joins each second, {placed_while_nodes_join(plane, 30)} of 30 new pods are placed")

@@ -71,7 +71,7 @@ def compare_rates() -> None:
         measured = defaultdict(list)
         for _ in range(ROUNDS):  # in turn, so that a noisy moment does not fall on one side
             for key, (url, pod, different) in runs.items():
-                measured[key].append(rate(url, pod, SECONDS, different))
+                measured[key].append(rate(url, pod, SECONDS, samples.MEMORY if different else ""))
     for name in dict.fromkeys(name for name, _ in runs):
         without, with_pools = (statistics.median(measured[name, pools]) for pools in servers)
         print(f"{name:26}{without:7,.0f}/s, with {POOLS} NodePools {with_pools:7,.0f}/s: {with_pools / without:.2f}")

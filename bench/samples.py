@@ -5,6 +5,7 @@ from typing import Any
 Json = dict[str, Any]
 
 GPU = "nvidia.com/gpu"
+MEMORY = "16000000"  # in KiB
 POLICY = (
     "apiVersion: gpu-policy/v1\nkind: GPUPolicy\nrules: [{name: no-t4, forbiddenModels: [t4], maxGpusPerPod: 16}]\n"
 )
@@ -60,7 +61,7 @@ def pod(gpus: int, name: str = "train") -> Json:
         "image": "registry.example.com/team/train:1",
         "command": ["python", "train.py"],
         "env": [{"name": f"SETTING_{number}", "value": "value"} for number in range(5)],
-        "resources": {"limits": {GPU: str(gpus)}, "requests": {"cpu": "4", "memory": "16000000Ki", GPU: str(gpus)}},
+        "resources": {"limits": {GPU: str(gpus)}, "requests": {"cpu": "4", "memory": f"{MEMORY}Ki", GPU: str(gpus)}},
         "imagePullPolicy": "IfNotPresent",
         "terminationMessagePath": "/dev/termination-log",
         "terminationMessagePolicy": "File",

@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.samples import Json
 from dev.webhook_server import review_of
 
-_starts = itertools.count(10_000_000, 500_000)
+_starts = itertools.count(10_000_000, 100_000)
 
 
 def cores() -> tuple[str, str]:
@@ -24,29 +24,19 @@ def cores() -> tuple[str, str]:
     return str(available[0]), str(available[1])
 
 
-def rate(url: str, pod: Json, seconds: int, all_different: bool = False) -> float:
-    """Reviews a second. Any failed request ends the benchmark."""
+def rate(url: str, pod: Json, seconds: int, varied: str = "") -> float:
+    """Returns the reviews a second. Any failed request ends the benchmark.
+
+    `varied` is a number of eight digits in the pod. Each request has another in its place.
+    """
     with tempfile.NamedTemporaryFile("w") as body:
         json.dump(review_of(pod), body)
         body.flush()
         script = Path(__file__).with_name("post.lua")
-        command = [
-            "taskset",
-            "-c",
-            cores()[1],
-            "wrk",
-            "-t1",
-            "-c16",
-            f"-d{seconds}s",
-            "-s",
-            str(script),
-            url,
-            "--",
-            body.name,
-        ]
-        output = subprocess.run(
-            command + [str(next(_starts))] * all_different, capture_output=True, text=True, check=True
-        ).stdout
+        load = ["-t1", "-c16", f"-d{seconds}s", "-s", str(script), url]
+        arguments = [body.name, varied, str(next(_starts))] if varied else [body.name]
+        command = ["taskset", "-c", cores()[1], "wrk", *load, "--", *arguments]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     found = re.search(r"Requests/sec:\s+([0-9.]+)", output)
     if not found or "Non-2xx" in output or "Socket errors" in output:
         sys.exit(output)

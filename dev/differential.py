@@ -21,7 +21,7 @@ from dev.programs import program
 from dev.seeded import Seeded
 from webhook.cluster.api import ApiError
 from webhook.engine.engine import Engine, Verdict
-from webhook.engine.placement.patch import write_patch
+from webhook.engine.placement.mutation import write_patch
 from webhook.fleet.snapshot import Snapshot
 from webhook.policy.loader import load_policy
 from webhook.workloads.workload import read_workload

@@ -24,10 +24,20 @@ os.environ.setdefault("GOMEMLIMIT", "800MiB")
 gc.set_threshold(50_000)
 
 _SLOWEST = ("tests/test_packaging.py", "tests/test_demo.py", "tests/cluster/", "tests/server/", "tests/monitoring/")
+_START_PROGRAMS = (
+    "tests/test_packaging.py",
+    "tests/test_demo.py",
+    "tests/server/test_http.py",
+    "tests/test_airflow.py",
+)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no worker is left with one while the others idle."""
+    """Marks what `make test-quick` leaves out. The slowest files go first, so that no worker ends with one alone."""
+    for item in items:
+        if item.nodeid.startswith(_START_PROGRAMS) or {"real_programs", "real_prometheus"} & {*item.fixturenames}:
+            item.add_marker("programs")
     items.sort(key=lambda item: not item.nodeid.startswith(_SLOWEST))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import GPU, GPU_TAINT, PRODUCT, cli, engine, node, pod, policy, policy_text, write
 from tests.commands.running import owned_by, replica, running, workload
-from webhook.commands.audit.trimming import Trimmer
+from webhook.running.workloads import Trimmer
 from webhook.workloads.workload import read_workload
 
 A100, T4, L4 = "NVIDIA-A100-SXM4-40GB", "Tesla-T4", "NVIDIA-L4"

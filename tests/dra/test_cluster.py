@@ -10,7 +10,7 @@ from dev.webhook_server import WebhookServer
 from tests.builders import GPU_TAINT, cli, node, policy_text
 from tests.cluster.helpers import namespace
 
-CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
+RESOURCE_CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 H100, T4 = "device-0-0", "device-0-1"
 
 
@@ -25,7 +25,7 @@ def flags(plane):
 
 
 def held(plane):
-    allocations = [each.get("status", {}).get("allocation") for each in plane.api.items(CLAIMS)]
+    allocations = [each.get("status", {}).get("allocation") for each in plane.api.items(RESOURCE_CLAIMS)]
     return sorted(result["device"] for one in allocations if one for result in one["devices"]["results"])
 
 

@@ -10,7 +10,7 @@ from tests.builders import GPU, cli, engine, node, pod
 from tests.karpenter.pools import TYPE, among, node_overlay, node_pool
 from webhook.admission.questions import ANSWER, QUESTION, question_pod
 from webhook.admission.request import read_request
-from webhook.engine.allowance import read_allowance
+from webhook.engine.queries.can_i import read_allowance
 from webhook.server.reviews import decide
 from webhook.server.state import State
 

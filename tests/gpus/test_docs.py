@@ -1,8 +1,7 @@
 import re
 from pathlib import Path
 
-from webhook.gpus.catalogue import Catalogue
-from webhook.gpus.data import built_in
+from webhook.gpus.catalogue import Catalogue, built_in
 from webhook.gpus.sharing import REQUEST_ANNOTATIONS, SCHEMES
 
 PAGE = (Path(__file__).parents[2] / "docs/cards.md").read_text(encoding="utf-8")

@@ -14,7 +14,7 @@ def test_a_pool_refuses_no_pod_that_one_of_its_nodes_takes(seed):
     for _ in range(25):
         pool = random_pool(rng)
         nodes, judge = list(launched(rng, pool)), engine([node("system"), pool])
-        assert not judge.fleet.open_ended  # or nothing would ever be refused
+        assert not judge.fleet.unknown.node  # or nothing would ever be refused
         for target in nodes:
             if selects(asked := random_pod(rng, target, nodes), target):
                 taken += 1

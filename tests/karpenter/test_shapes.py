@@ -15,16 +15,16 @@ from tests.karpenter.pools import (
     need,
     node_pool,
 )
+from webhook.autoscalers.karpenter.launches import MOST_CARDS, launches_of
+from webhook.autoscalers.karpenter.objects import read_node_pool
 from webhook.gpus.instance_types import instance_type, instance_types
-from webhook.karpenter.objects import read_node_pool
-from webhook.karpenter.shapes import MOST_CARDS, shapes_of
-from webhook.karpenter.values import values_of
+from webhook.kube.label_values import values_of
 from webhook.kube.quantity import ONE
 from webhook.kube.selectors import Requirement
 
 
 def shapes(*requirements, **fields):
-    return shapes_of(read_node_pool(node_pool(*requirements, **fields)))
+    return launches_of(read_node_pool(node_pool(*requirements, **fields)))
 
 
 def names(found):

@@ -12,7 +12,7 @@ from tests.kube.judging import gpus, job, outcome
 from tests.kube.live import collection_path, create
 from tests.kube.objects import claim, daemonset, limit_range, mounting, quota, runtime_class, term, volume
 from webhook.cluster.api import ApiError
-from webhook.engine.defaults import with_defaults
+from webhook.engine.workload.defaults import with_defaults
 from webhook.workloads.pod import read_pod
 from webhook.workloads.workload import read_workload
 
@@ -62,7 +62,7 @@ def test_we_refuse_what_the_api_server_refuses_and_nothing_else(plane):
             if stored:
                 assert verdict.allowed, (written, verdict.findings)
                 assert not said or "resources" in written["spec"], (written, verdict.findings)
-                mine, real = verdict.pod.spec, read_pod(read_workload(stored, name).templates[0])
+                mine, real = verdict.context.pod, read_pod(read_workload(stored, name).templates[0])
                 assert {*mine.constraints.selector} == {*real.constraints.selector}
                 assert {*mine.constraints.tolerations} == {t for t in real.constraints.tolerations if not t.seconds}
                 assert mine.requests == real.requests or "resources" in written["spec"], written

@@ -132,7 +132,7 @@ def test_refusals_and_mutations_are_logged_as_text_without_the_environment(serve
 
 def test_a_bug_gives_a_500_and_a_log_line():
     fault = (
-        "from webhook.engine.engine import Engine; Engine.judge = lambda *_: {}['s3cret']; "
+        "from webhook.engine.engine import Engine; Engine.judge_pod = lambda *_: {}['s3cret']; "
         "from webhook.cli.main import main; main()"
     )
     with WebhookServer(command=(sys.executable, "-c", fault)) as server:

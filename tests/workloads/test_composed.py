@@ -5,8 +5,8 @@ import pytest
 from tests.builders import GPU
 from tests.engine.judging import workload
 from tests.workloads.objects import group, job, ray_cluster, ray_job, template
+from webhook.engine.checks.workload.misplaced_field import misplaced_fields
 from webhook.kube.fields import dotted
-from webhook.workloads.misplaced import misplaced_fields
 from webhook.workloads.workload import read_workload
 
 RESOURCES = {"limits": {GPU: 1}}

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from webhook.fleet.packing import Bound, Nodes, Pods, find_shortfall, most_at_once
+from webhook.engine.workload.packing import Bound, Nodes, Pods, find_shortfall, most_at_once
 
 
 def placements(pods, fleet):

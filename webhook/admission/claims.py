@@ -7,7 +7,7 @@ from webhook.dra.claims import Claim, read_claim
 from webhook.dra.restriction import keep_selectors
 from webhook.engine.engine import Engine
 from webhook.kube.fields import MalformedField, dig
-from webhook.sources.dra import CLAIMS, TEMPLATES
+from webhook.sources.dra import CLAIM_TEMPLATES, RESOURCE_CLAIMS
 from webhook.sources.source import Collection
 from webhook.workloads.identity import name_of
 from webhook.workloads.pod import read_pod_claims
@@ -19,7 +19,7 @@ _FOR_EXTENDED_RESOURCES = "resource.kubernetes.io/extended-resource-claim"
 
 def review_claim(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
     obj = request.object or {}
-    title = f"{CLAIMS.kind} {request.namespace}/{name_of(obj)}"
+    title = f"{RESOURCE_CLAIMS.kind} {request.namespace}/{name_of(obj)}"
     try:
         claim = read_claim(obj)
         if request.operation != "CREATE":
@@ -27,7 +27,7 @@ def review_claim(request: Request, engine: Engine, namespaces: Namespaces) -> De
     except MalformedField:
         return Decision()  # the API server refuses it next, in its own words
     if dig(obj, "metadata", "annotations", _FOR_EXTENDED_RESOURCES):
-        claim = claim._replace(gated="an extended resource")
+        claim = claim._replace(unmodelled_field="an extended resource")
     verdict = engine.judge_claim(claim, request.namespace, namespaces.get(request.namespace))
     return Decision(title, verdict.findings, verdict.patch, verdict.rules, lacks_namespace=verdict.lacks_namespace)
 
@@ -40,6 +40,6 @@ def claims_named_by(request: Request) -> set[tuple[Collection[Claim], str]]:
         (collection, f"{request.namespace}/{name}")
         for template in read_workload(request.object, request.namespace).templates
         for _, claim, of_template in read_pod_claims(template.spec)
-        for collection, name in ((CLAIMS, claim), (TEMPLATES, of_template))
+        for collection, name in ((RESOURCE_CLAIMS, claim), (CLAIM_TEMPLATES, of_template))
         if name
     }

@@ -11,7 +11,7 @@ from webhook.admission.request import API_VERSION
 from webhook.engine.findings import Finding
 from webhook.fleet.filters.filter import Addition
 from webhook.kube.fields import Json
-from webhook.text import listed, shorten
+from webhook.text import listed, printable, shorten
 
 # The API server may cut a longer warning, and drops all that come after the total.
 _WARNING_CHARACTERS, _ALL_WARNINGS_CHARACTERS = 256, 4096
@@ -61,10 +61,9 @@ def _warnings(title: str, findings: list[Finding]) -> list[str]:
     room = _ALL_WARNINGS_CHARACTERS - 80
     for done, finding in enumerate(findings):
         prefix = f"[{finding.code}] "
-        headline, *details = finding.render(shorten(title))
-        text = " ".join(
-            [headline.removesuffix(f" [{finding.code}]") + ("." if details else ""), *map(_sentence, details)]
-        )
+        text = finding.headline(shorten(title))
+        if details := finding.lines[1:]:
+            text = " ".join([f"{text}.", *(_sentence(printable(line)) for line in details)])
         pieces = textwrap.wrap(text[:1500], _WARNING_CHARACTERS - len(prefix), break_on_hyphens=False)
         room -= sum(len(prefix) + len(piece) for piece in pieces)
         if room < 0:

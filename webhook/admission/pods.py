@@ -9,15 +9,14 @@ from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.checks.pod.visible_devices import taking_cards
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding, with_grown_excess
+from webhook.engine.guards import ORDINARY_POD
 from webhook.engine.modes import apply_mode
-from webhook.engine.ordinary_pods import ORDINARY_POD
-from webhook.engine.unenforced import withheld_additions
+from webhook.engine.queries.would_add import withheld_additions
 from webhook.engine.verdict import Verdict
 from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
 from webhook.kube.fields import Json, dig
 from webhook.workloads.identity import name_of
 from webhook.workloads.pod import read_visible_devices
-from webhook.workloads.workload import read_workload
 
 Namespaces = Mapping[str, Mapping[str, str]]
 
@@ -47,11 +46,9 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
 
 
 def _judge(pod: Json, request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> tuple[str, Verdict]:
-    workload = read_workload(pod, request.namespace)
-    for template in workload.templates:
-        template.admitted = True
-        template.partial = False  # nothing completes a Pod that has reached the API server
-    return workload.title, next(iter(engine.judge_workload(workload, namespaces, final)), Verdict([]))
+    """Returns what messages call the pod, and the verdict on it."""
+    verdict = engine.judge_created_pod(pod, request.namespace, namespaces, final)
+    return verdict.template.title if verdict.template else "", verdict
 
 
 def _review_resize(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:

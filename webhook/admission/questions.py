@@ -12,14 +12,14 @@ import orjson
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
-from webhook.engine.allowance import read_allowance
-from webhook.engine.claims.supposed import with_claims
+from webhook.engine.claims.pod_claims import with_applied_claims
 from webhook.engine.engine import Engine
+from webhook.engine.queries.can_i import read_allowance
 from webhook.engine.verdict import Verdict
 from webhook.gpus.resources import NVIDIA_GPU
 from webhook.kube.fields import Json, MalformedField, dig, mapping, mappings, text, text_map
 from webhook.text import quote
-from webhook.workloads.annotations import PREFIX
+from webhook.workloads.metadata import PREFIX
 from webhook.workloads.workload import read_workload
 
 QUESTION = PREFIX + "question"
@@ -72,9 +72,8 @@ def _check(asked: _Asked) -> tuple[Json, bool]:
     if workload.namespace not in ("", asked.namespace):
         raise MalformedField(("object", "metadata", "namespace"), "is not the namespace in which it is asked")
     claims = mappings(asked.question, "claims", ())[:_MOST_CLAIMS]
-    verdicts = with_claims(asked.engine, claims, asked.namespace).judge_workload(
-        workload, asked.namespaces, out_of_time=asked.out_of_time
-    )
+    engine = asked.engine.with_fleet(with_applied_claims(asked.engine.fleet, claims, asked.namespace))
+    verdicts = engine.judge_workload(workload, asked.namespaces, out_of_time=asked.out_of_time)
     found = {"verdicts": [_to_json(verdict) for verdict in verdicts if verdict.is_reported]}
     return found, any(verdict.lacks_namespace for verdict in verdicts)
 
@@ -85,7 +84,9 @@ def _to_json(verdict: Verdict) -> Json:
         "checked": verdict.checked,
         "fit": verdict.fit and verdict.fit.verdict,
         "patch": verdict.patch,
-        "findings": [finding._asdict() for finding in verdict.findings],
+        "findings": [
+            finding._asdict() | {"mild": finding.warn_only} for finding in verdict.findings
+        ],  # its released key
     }
 
 

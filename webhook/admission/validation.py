@@ -7,7 +7,7 @@ from webhook.admission.pods import Namespaces, review_pod
 from webhook.admission.request import Request
 from webhook.admission.workloads import validate_workload
 from webhook.engine.checks.node_mode_switch import check_node_mode_switch
-from webhook.engine.engine import Engine
+from webhook.engine.engine import Engine, never
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
 from webhook.files.document import InputError
@@ -19,7 +19,7 @@ POLICY_CONFIG_MAP, POLICY_KEY = "gpu-policy", "policy.yaml"
 
 
 def validate(
-    request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool] = bool
+    request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool] = never
 ) -> Decision:
     if request.object is None:
         return Decision()

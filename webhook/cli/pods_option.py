@@ -6,7 +6,7 @@ from webhook.cli.options import FleetSource, note
 from webhook.cli.terminal import progress
 from webhook.files.document import MAX_DUMP_BYTES
 from webhook.files.reader import read_all
-from webhook.fleet.allocation import Allocation, read_allocation
+from webhook.running.usage import Allocation, read_allocation
 
 pods_option = click.option("--pods", metavar="FILE", help="What `kubectl get pods --all-namespaces -o json` prints.")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.training_runtimes import with_runtime
 from webhook.engine.verdict import Verdict
+from webhook.engine.workload.defaults import with_runtime
 from webhook.files.document import Document, InputError
 from webhook.files.kustomize import Patches
 from webhook.files.reader import expand, read_objects

@@ -7,7 +7,7 @@ from webhook.cli.results import Report, Result
 from webhook.cli.terminal import progress
 from webhook.cluster.api import Api
 from webhook.cluster.asking import NoAnswer, ask
-from webhook.engine.claims.supposed import is_claim
+from webhook.engine.claims.pod_claims import is_claim
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
@@ -15,7 +15,7 @@ from webhook.files.document import Document, InputError
 from webhook.files.kustomize import Patches
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import Json
-from webhook.sources.dra import CLAIMS, TEMPLATES
+from webhook.sources.dra import CLAIM_TEMPLATES, RESOURCE_CLAIMS
 from webhook.workloads.identity import name_of, namespace_of
 from webhook.workloads.pod import read_pod
 from webhook.workloads.workload import Workload, read_workload
@@ -71,7 +71,9 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
 def _named_claims(workload: Workload, namespace: str) -> Iterator[tuple[str, str, str]]:
     for template in workload.templates:
         for _, claim, from_template in read_pod(template).claims:
-            yield (namespace, CLAIMS.kind, claim) if claim else (namespace, TEMPLATES.kind, from_template)
+            yield (
+                (namespace, RESOURCE_CLAIMS.kind, claim) if claim else (namespace, CLAIM_TEMPLATES.kind, from_template)
+            )
 
 
 def _read_verdicts(answer: Json, workload: Workload) -> Iterator[Verdict]:

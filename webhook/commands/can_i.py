@@ -10,7 +10,7 @@ from webhook.cli.options import context_option, kubeconfig_option, output_option
 from webhook.cli.terminal import echo_json
 from webhook.kube.fields import Json
 from webhook.text import counted, listed, printable, quote
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 
 _MODES = {"warn": " (only warns)", "audit": " (only logged)"}
 

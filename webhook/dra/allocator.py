@@ -132,8 +132,10 @@ class _Allocator:
             return found._replace(doubt=reach.invalid or errors[0], disrupts=True)
         if reach.partial and any(way.alternative.amount is None for way in self._ways):
             return found._replace(doubt=reach.partial, disrupts=True)
-        gated = [one.claim.gated for one in self._wanted] + [inventory.devices[n].layout.gated for n in reached]
-        if field := next(filter(None, gated), ""):
+        unmodelled_field = [one.claim.unmodelled_field for one in self._wanted] + [
+            inventory.devices[n].layout.unmodelled_field for n in reached
+        ]
+        if field := next(filter(None, unmodelled_field), ""):
             return found._replace(doubt=f"what {field} does to an allocation is not worked out")
         return self._search(requests, [_by_value(column, numbers) for column in self.attributes], reach, found)
 

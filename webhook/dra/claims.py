@@ -52,7 +52,7 @@ class Claim(NamedTuple):
     requests: tuple[tuple[Alternative, ...], ...]
     constraints: tuple[Constraint, ...] = ()
     annotations: tuple[tuple[str, str], ...] = ()
-    gated: str = ""  # a field that we do not model
+    unmodelled_field: str = ""  # a field that we do not model
     allocated: frozenset[tuple[str, str, str]] = frozenset()  # the driver, pool and name of each device that it holds
     pods: tuple[str, ...] = ()  # that it is reserved for
 
@@ -90,13 +90,15 @@ def _read(holder: Json, path: FieldPath) -> Claim:
     annotations = text_map(mapping(holder, "metadata", path), "annotations", (*path, "metadata"))
     spec_path = (*path, "spec")
     devices, path = mapping(mapping(holder, "spec", path), "devices", spec_path), (*spec_path, "devices")
-    requests, gated = [], ""
+    requests, unmodelled_field = [], ""
     for index, request in enumerate(_entries(devices, "requests", path)):
         alternatives = []
         for name, fields, at in _ways(request, (*path, "requests", index)):
             mode = text(fields, "allocationMode", at) or "ExactCount"
-            gated = next((field for field in ("adminAccess", "capacity") if fields.get(field)), gated)
-            gated = gated if mode in ("ExactCount", "All") else "allocationMode"
+            unmodelled_field = next(
+                (field for field in ("adminAccess", "capacity") if fields.get(field)), unmodelled_field
+            )
+            unmodelled_field = unmodelled_field if mode in ("ExactCount", "All") else "allocationMode"
             amount = None if mode == "All" else integer(fields, "count", at, 1) or 1
             if amount and amount < 0:
                 raise MalformedField((*at, "count"), "must be greater than zero")
@@ -105,7 +107,7 @@ def _read(holder: Json, path: FieldPath) -> Claim:
         if alternatives:
             requests.append(tuple(alternatives))
         else:
-            gated = "a request without `exactly` or `firstAvailable`"
+            unmodelled_field = "a request without `exactly` or `firstAvailable`"
     constraints = []
     for index, constraint in enumerate(_entries(devices, "constraints", path)):
         at = (*path, "constraints", index)
@@ -113,9 +115,9 @@ def _read(holder: Json, path: FieldPath) -> Claim:
         if attribute := text(constraint, "matchAttribute", at):
             constraints.append(Constraint(attribute, names))
         else:
-            gated = "distinctAttribute"
+            unmodelled_field = "distinctAttribute"
     ours = tuple((key, value) for key, value in annotations.items() if str(key).lower().startswith("gpu"))
-    return Claim(tuple(requests), tuple(constraints), ours, gated)
+    return Claim(tuple(requests), tuple(constraints), ours, unmodelled_field)
 
 
 def _ways(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:

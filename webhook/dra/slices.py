@@ -13,7 +13,7 @@ from webhook.kube.selectors import Clause, read_term
 from webhook.text import quote
 
 # Fields of feature gates that change what can be allocated. We cannot see whether a gate is on.
-_GATED = ("consumesCounters", "allowMultipleAllocations", "taints", "bindingConditions")
+_UNMODELLED_FIELDS = ("consumesCounters", "allowMultipleAllocations", "taints", "bindingConditions")
 
 
 class Key(NamedTuple):
@@ -28,7 +28,7 @@ class Layout:
 
     driver: str
     keys: tuple[Key, ...]
-    gated: str  # a field that we do not model
+    unmodelled_field: str  # a field that we do not model
 
 
 class Device(NamedTuple):
@@ -56,7 +56,7 @@ class Slice(NamedTuple):
 def read_slice(obj: Json) -> Slice:
     spec, path = mapping(obj, "spec", ()), ("spec",)
     driver, pool = sys.intern(text(spec, "driver", path)), mapping(spec, "pool", path)
-    gated = "perDeviceNodeSelection" if spec.get("perDeviceNodeSelection") else ""
+    unmodelled_field = "perDeviceNodeSelection" if spec.get("perDeviceNodeSelection") else ""
     at = (*path, "nodeSelector")
     terms = mappings(mapping(spec, "nodeSelector", path), "nodeSelectorTerms", at)
     return Slice(
@@ -67,29 +67,31 @@ def read_slice(obj: Json) -> Slice:
         text(spec, "nodeName", path),
         tuple(read_term(term, (*at, "nodeSelectorTerms", index)) for index, term in enumerate(terms)),
         tuple(
-            _read_device(device, driver, gated, (*path, "devices", index))
+            _read_device(device, driver, unmodelled_field, (*path, "devices", index))
             for index, device in enumerate(mappings(spec, "devices", path))
         ),
     )
 
 
-def _read_device(device: Json, driver: str, gated: str, path: FieldPath) -> Device:
+def _read_device(device: Json, driver: str, unmodelled_field: str, path: FieldPath) -> Device:
     name = sys.intern(text(device, "name", path))
     if "basic" in device:  # v1beta1
         device, path = mapping(device, "basic", path), (*path, "basic")
     attributes, capacity = mapping(device, "attributes", path), mapping(device, "capacity", path)
     values = [_attribute(mapping(attributes, k, (*path, "attributes")), (*path, "attributes", k)) for k in attributes]
     values += [_capacity(mapping(capacity, k, (*path, "capacity")), (*path, "capacity", k)) for k in capacity]
-    gated = next((field for field in _GATED if device.get(field)), gated)
+    unmodelled_field = next((field for field in _UNMODELLED_FIELDS if device.get(field)), unmodelled_field)
     if None in values:
-        gated = "an attribute of an unknown type"
-    return Device(name, _layout(driver, tuple(attributes), tuple(capacity), gated), tuple(map(_shared, values)))
+        unmodelled_field = "an attribute of an unknown type"
+    return Device(
+        name, _layout(driver, tuple(attributes), tuple(capacity), unmodelled_field), tuple(map(_shared, values))
+    )
 
 
 @lru_cache(maxsize=1024)
-def _layout(driver: str, attributes: tuple[str, ...], capacity: tuple[str, ...], gated: str) -> Layout:
+def _layout(driver: str, attributes: tuple[str, ...], capacity: tuple[str, ...], unmodelled_field: str) -> Layout:
     keys = [key_of("attributes", name, driver) for name in attributes]
-    return Layout(driver, (*keys, *(key_of("capacity", name, driver) for name in capacity)), gated)
+    return Layout(driver, (*keys, *(key_of("capacity", name, driver) for name in capacity)), unmodelled_field)
 
 
 def key_of(section: str, written: str, driver: str) -> Key:

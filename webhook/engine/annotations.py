@@ -10,14 +10,14 @@ from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.catalogue import Catalogue, Models, parse_memory
 from webhook.text import listed, nearest, quote, suggestion
-from webhook.workloads.annotations import APPLIED, EXCLUDE, KEYS, MIN_MEMORY, MODELS, PREFER
+from webhook.workloads.metadata import APPLIED, EXCLUDE, KEYS, MIN_MEMORY, MODELS, PREFER
 from webhook.workloads.pod import Pod
 
 MAX_LENGTH = 2048
 _MOST_MODELS = 32  # in one annotation: each is worked out on every label that could show it
 
 # Our prefix, and the ways in which people miswrite it.
-_OURS = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE)
+is_ours = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE).match
 _LABEL_VALUE = re.compile(r"(?i:nvidia|tesla|quadro|amd)[-_][-A-Za-z0-9_.]{0,54}[A-Za-z0-9]")
 
 
@@ -39,9 +39,14 @@ Written = tuple[tuple[str, str], ...]
 
 
 def our_annotations(annotations: Mapping[str, str]) -> Written:
-    """Cut to a length that is still refused, so that a cache keyed on them stays small."""
-    miswritten = nsmallest(8, filter(_OURS.match, annotations.keys() - {APPLIED, *KEYS}))
-    keys = [*sorted(annotations.keys() & KEYS), *miswritten][:8]
+    """Returns those that an author wrote for us, right or wrong.
+
+    They are cut to a length that is still refused, so that a cache keyed on them stays small.
+    """
+    found = [key for key in annotations if key != APPLIED and is_ours(key)]
+    if not found:
+        return ()
+    keys = nsmallest(8, found, key=lambda key: (key not in KEYS, key))
     return tuple([(key[:320], annotations[key][: MAX_LENGTH + 1]) for key in keys])
 
 
@@ -50,7 +55,7 @@ class AnnotationReader:
         self._read = lru_cache(cache_size)(partial(_read, catalogue=catalogue, fleet=fleet))
 
     def read(self, pod: Pod) -> Annotations:
-        written = our_annotations(pod.annotations) if pod.annotations else ()
+        written = our_annotations(pod.annotations)
         return self._read(written, not pod.built_in) if written else NO_ANNOTATIONS
 
 
@@ -89,7 +94,7 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
                 models = catalogue.read(name)
                 if catalogue.resolve(name) or models in fleet.card_names:
                     lists[key].append(models)
-                elif _LABEL_VALUE.fullmatch(name) and (fleet.new_cards or fleet.unshown.any_card or not fleet.known):
+                elif _LABEL_VALUE.fullmatch(name) and (fleet.may_have_other_cards):
                     report(
                         "not-evaluated", key, f"{quote(name)} is not in the catalogue, and is taken as a label value"
                     )

@@ -1,47 +1,40 @@
-"""The life of a pod: parse it, match the rules, check, place, fit, and apply the mode."""
+"""The engine, which the webhook and every command ask for a verdict on a pod, a workload or a claim."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from webhook.dra.claims import Claim
-from webhook.engine import modes
-from webhook.engine.annotations import AnnotationReader
-from webhook.engine.checks.pod import ON_ANY_POD, run_checks
-from webhook.engine.checks.pod.daemonset_overhead import daemonset_shares
-from webhook.engine.checks.pod.expressions import without_expressions
-from webhook.engine.checks.pod.request_form import is_malformed
-from webhook.engine.checks.pod.unread import within_limits
-from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, JudgedWorkload
+from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, Check, concerns_created_pod
 from webhook.engine.checks.workload.kueue import cohorts_of
-from webhook.engine.claims.named import read_claims
-from webhook.engine.defaults import explained, with_defaults
-from webhook.engine.gpu_pod import AnyPod, GpuPod
-from webhook.engine.messages.exceptions import with_ended_exceptions
-from webhook.engine.ordinary_pods import guard_ordinary_pod, off_gpu_nodes
-from webhook.engine.place import place
+from webhook.engine.findings import Finding
+from webhook.engine.modes import apply_mode
 from webhook.engine.placement.mutation import Mutation
-from webhook.engine.placement.placement import Placements
-from webhook.engine.placement.reservations import Fence, make_fence
-from webhook.engine.rules import Matched, match_rules
-from webhook.engine.training_runtimes import with_runtime
+from webhook.engine.plan import Planner
+from webhook.engine.plan_cache import PlanCache, size_limits
+from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
+from webhook.engine.workload.defaults import explained, with_defaults, with_runtime
+from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.fleet.derived import in_namespace
 from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus.request import GpuRequest, read_gpu_request
+from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
 from webhook.sources.quotas import LIMIT_RANGES, QUOTAS
 from webhook.workloads.pod import Pod, read_pod
-from webhook.workloads.templates import Template
-from webhook.workloads.workload import Workload
+from webhook.workloads.templates import Template, read_created_pod
+from webhook.workloads.workload import Workload, workload_of_pod
 
 if TYPE_CHECKING:  # imported only when a claim is met, so that commands start no slower without one
-    from webhook.engine.claims.placement import ClaimPlacements
     from webhook.engine.claims.review import ClaimVerdict
 
 Labels = Mapping[str, str]
+
+
+def never() -> bool:
+    """Stands for `out_of_time` where there is no limit on time."""
+    return False
 
 
 class Engine:
@@ -51,22 +44,27 @@ class Engine:
         self.policy = policy
         self.fleet = known if isinstance(known, Fleet) else Fleet(known, policy)
         self.exempt = frozenset(policy.exempt_namespaces(self.fleet.snapshot.own_namespace))
-        self._annotations = AnnotationReader(policy.catalogue, self.fleet, cache_size)
-        self._placements = Placements(policy, self.fleet, cache_size)
-        self._fences = lru_cache(cache_size)(partial(make_fence, fleet=self.fleet))
-        self._off_gpus = tuple(off_gpu_nodes(self.fleet)) if policy.source.guard_ordinary_pods else ()
-        self._recent = lru_cache(cache_size)(self._decide)
+        self._planner = Planner(policy, self.fleet, cache_size)
+        self._plans = PlanCache(self._planner, self.fleet, cache_size)
+
+    def with_fleet(self, fleet: Fleet) -> "Engine":
+        """Returns an engine for the same policy and this fleet."""
+        if fleet is self.fleet:
+            return self
+        engine = Engine(self.policy, fleet)
+        if fleet.index is self.fleet.index:  # the same candidates, which is all that these two read
+            engine._planner.annotations = self._planner.annotations
+            engine._planner.placements = self._planner.placements
+        return engine
 
     def with_snapshot(self, snapshot: Snapshot) -> "Engine":
-        engine = Engine(self.policy, self.fleet.with_snapshot(snapshot))
-        if engine.fleet.index is self.fleet.index:  # the same candidates, which is all that these two read
-            engine._annotations, engine._placements = self._annotations, self._placements
-        return engine
+        """Returns an engine for the same policy and a later state of the cluster."""
+        return self.with_fleet(self.fleet.with_snapshot(snapshot))
 
     def prepare(self) -> "Engine":
         """Builds the tables that a review would otherwise have to build while others wait, and returns the engine."""
         fleet = self.fleet
-        daemonset_shares(fleet)
+        size_limits(fleet)
         cohorts_of(fleet)
         in_namespace(fleet, QUOTAS, "")
         in_namespace(fleet, LIMIT_RANGES, "")
@@ -80,121 +78,95 @@ class Engine:
         workload: Workload,
         namespaces: Mapping[str, Labels],
         final: bool = False,
-        out_of_time: Callable[[], bool] = bool,
+        out_of_time: Callable[[], bool] = never,
     ) -> list[Verdict]:
-        """A verdict for each template, with the findings on the whole. A Pod is a workload of one."""
-        if workload.namespace in self.exempt:
-            return [Verdict([]).on(template) for template in workload.templates]
-        if workload.owner_in_doubt:
-            return self._hold_to_the_cap(workload, namespaces, out_of_time)
+        """Returns a verdict for each template, with the findings on the whole. A Pod is a workload of one."""
+        if workload.namespace in self.exempt or (workload.owner_in_doubt and not self.policy.workload_caps):
+            return [Verdict([], template=template) for template in workload.templates]
+        if workload.owner_in_doubt:  # it is held only to maxGpusPerWorkload, the one rule that its pods are not held to
+            return [
+                Verdict(
+                    [f for f in v.findings if f.code == "too-many-gpus"],
+                    None,
+                    None,
+                    None,
+                    v.lacks_namespace,
+                    v.template,
+                )
+                for v in self.judge_workload(workload.without_owner(), namespaces, out_of_time=out_of_time)
+            ]
         workload = with_runtime(workload, self.fleet.snapshot)
-        judged = JudgedWorkload(workload, [], self.policy, self.fleet)
+        verdicts: list[Verdict] = []
         for template in workload.templates:
             if out_of_time():
-                return judged.cut_short("it would take too long")
-            judged.verdicts.append(self.judge(template, namespaces.get(template.namespace), final))
+                return [*verdicts, self._not_judged(workload, "it would take too long")]
+            verdicts.append(self.judge(template, namespaces.get(template.namespace), final))
         if workload.too_large:
-            return judged.cut_short(workload.too_large)
-        for check in ON_CREATED_POD if judged.is_created_pod else ON_WORKLOAD:
-            for verdict, finding in list(check(judged)):
-                verdict.findings += as_written(modes.apply_mode([finding], self.policy), verdict.template)
-        return judged.verdicts
+            return [*verdicts, self._not_judged(workload, workload.too_large)]
+        judged = JudgedWorkload(workload, verdicts, self.fleet)
+        self._check_whole(judged, ON_CREATED_POD if judged.is_created_pod else ON_WORKLOAD)
+        return verdicts
 
-    def _hold_to_the_cap(
-        self, workload: Workload, namespaces: Mapping[str, Labels], out_of_time: Callable[[], bool]
-    ) -> list[Verdict]:
-        """Returns verdicts by maxGpusPerWorkload alone, the one rule that a workload's pods are not held to."""
-        if all(rule.source.max_gpus_per_workload is None for rule in self.policy.rules):
-            return [Verdict([]).on(template) for template in workload.templates]
-        verdicts = self.judge_workload(workload.without_owner(), namespaces, out_of_time=out_of_time)
-        return [
-            Verdict(
-                [f for f in verdict.findings if f.code == "too-many-gpus"],
-                lacks_namespace=verdict.lacks_namespace,
-                template=verdict.template,
-            )
-            for verdict in verdicts
-        ]
+    def judge_created_pod(self, pod: Json, namespace: str, namespaces: Mapping[str, Labels], final: bool) -> Verdict:
+        """Returns the verdict on a Pod that has reached the API server. `namespace` is for one that names none.
+
+        It is what `judge_workload` would give, but few pods need the checks on a whole workload, so it is quicker.
+        """
+        if (template := read_created_pod(pod, namespace)) is None:
+            return Verdict([])
+        verdict = self.judge_pod(read_pod(template), namespaces.get(template.namespace), final)
+        verdict.template = template
+        if verdict.context and concerns_created_pod(template, self.policy):
+            self._check_whole(JudgedWorkload(workload_of_pod(pod, template), [verdict], self.fleet), ON_CREATED_POD)
+        return verdict
 
     def judge(self, template: Template, namespace_labels: Labels | None, final: bool = False) -> Verdict:
-        """With `final`, the pod is about to be stored as it is, so what it lacks can no longer be added."""
+        """Returns the verdict on one template, with the defaults that the API server will give its pods."""
         if template.owned:
-            return Verdict([]).on(template)
+            return Verdict([], template=template)
         defaulted = with_defaults(template, self.fleet)
-        return explained(self.judge_pod(read_pod(defaulted.template), namespace_labels, final).on(template), defaulted)
+        verdict = self.judge_pod(read_pod(defaulted.template), namespace_labels, final)
+        verdict.findings, verdict.template = as_written(verdict.findings, template), template
+        return explained(verdict, defaulted)
 
-    def read(self, template: Template) -> Pod:
-        return read_pod(with_defaults(template, self.fleet).template)
-
-    def judge_pod(self, spec: Pod, namespace_labels: Labels | None, final: bool = False) -> Verdict:
-        """The verdict is shared with every equal pod, so it is not for changing."""
-        if spec.namespace in self.exempt:
+    def judge_pod(self, pod: Pod, namespace_labels: Labels | None, final: bool = False) -> Verdict:
+        """Returns the verdict on a parsed pod. With `final`, it is about to be stored, and can be given no more."""
+        if pod.namespace in self.exempt:
             return Verdict([])
-        matched = match_rules(self.policy, spec, namespace_labels)
-        return (self._decide if spec.size else self._recent)(spec, matched, final)  # a large pod is not kept
+        plan = self._plans.get(pod, match_rules(self.policy, pod, namespace_labels), final)
+        return Verdict(plan.findings.copy(), plan.context, plan.mutation, plan.fit, plan.lacks_namespace)
 
     def judge_claim(self, claim: Claim, namespace: str, namespace_labels: Labels | None) -> "ClaimVerdict":
+        """Returns the findings on a ResourceClaim that is being created, and the selectors to add to it."""
         from webhook.engine.claims.review import ClaimVerdict, judge_claim
 
         if namespace in self.exempt:
             return ClaimVerdict([], [], [])
-        return judge_claim(claim, namespace, namespace_labels, self.fleet, self._annotations)
+        verdict = judge_claim(claim, namespace, namespace_labels, self.fleet, self._planner.annotations)
+        return verdict._replace(findings=apply_mode(verdict.findings, self.policy))
 
-    def as_scheduled(self, spec: Pod, verdict: Verdict) -> PodInfo:
-        """The pod with what is really added to it, for a command to run the filters on."""
-        pod = verdict.pod
-        if pod is None:  # ordinary or exempt
-            request, mutation = self._request(spec), verdict.mutation or Mutation(spec)
-            return PodInfo(spec, request.need if request else spec.requests, mutation.constraints, mutation.additions)
-        info = pod.info(verdict.mutation or Mutation(pod.spec))
+    def read(self, template: Template) -> Pod:
+        """Returns the parsed pod that the API server would make of a template."""
+        return read_pod(with_defaults(template, self.fleet).template)
+
+    def as_scheduled(self, pod: Pod, verdict: Verdict) -> PodInfo:
+        """Returns the pod with what is really added to it, for a command to run the filters on."""
+        context = verdict.context
+        if context is None:  # ordinary or exempt
+            request, mutation = self._planner.request_of(pod, None), verdict.mutation or Mutation(pod)
+            return PodInfo(pod, request.need if request else pod.requests, mutation.constraints, mutation.additions)
+        info = context.info(verdict.mutation or Mutation(context.pod))
         info.ruled_out = [(rule, nodes) for rule, nodes in info.ruled_out if rule or self.policy.places_pods]
         return info
 
-    def _request(self, spec: Pod) -> GpuRequest | None:
-        resources = self.fleet.unshown.resources
-        return read_gpu_request(spec.containers, spec.requests, spec.labels, spec.annotations, resources)
+    def _check_whole(self, judged: JudgedWorkload, checks: Iterable[Check]) -> None:
+        """Adds the findings of these checks to the workload's verdicts."""
+        for check in checks:
+            for verdict, finding in list(check(judged)):
+                verdict.findings += as_written(apply_mode([finding], self.policy), verdict.template)
 
-    def _fence_for(self, matched: Matched) -> Fence | None:
-        return self._fences(matched.owns) if self.policy.reservations else None
-
-    def _decide(self, spec: Pod, matched: Matched, final: bool) -> Verdict:
-        policy, fleet = self.policy, self.fleet
-        spec, request = within_limits(spec, policy), self._request(spec)
-        if claims := read_claims(spec, fleet):
-            request = claims.added_to(request, spec)
-        any_pod = AnyPod(spec, policy, fleet, *matched, request, claims)
-        findings = run_checks(ON_ANY_POD, any_pod)
-        narrowed = None
-        if claims and claims.first_unknown:
-            from webhook.engine.claims.unknown import guard_unknown_claim
-
-            refusals, narrowed = guard_unknown_claim(any_pod, self._fence_for(matched), final)
-            for refusal in refusals:
-                if refusal.action(policy) != "ignore":  # it takes the place of the warning: one cause gives one finding
-                    findings = [*(finding for finding in findings if finding.field != refusal.field), refusal]
-        lacks_namespace = bool(matched.undecided and (request or findings))
-        if spec.unread:
-            return Verdict(modes.apply_mode(findings, policy), lacks_namespace=lacks_namespace)
-        if request is None:
-            found, guard = guard_ordinary_pod(spec, matched.owns, fleet, self._off_gpus)
-            lacks_namespace = lacks_namespace or bool(matched.undecided and guard)
-            return Verdict(modes.apply_mode(findings + found, policy), None, guard or narrowed, None, lacks_namespace)
-
-        spec, annotations = without_expressions(spec), self._annotations.read(spec)
-        fence = self._fence_for(matched)
-        known = fence.fleet if fence else fleet
-        placements: Placements | ClaimPlacements = self._placements
-        if claims and claims.for_gpus:
-            from webhook.engine.claims import placement as by_devices
-
-            placements = by_devices.ClaimPlacements(self._placements, self._annotations, spec, claims, known)
-        placement = placements.get(request, annotations, modes.enforced(matched.rules))
-        pod = GpuPod(spec, policy, known, *matched, request, claims, annotations, placement, placements, fence)
-
-        malformed = is_malformed(pod, findings)
-        outcome = place(pod, malformed, final)
-        findings += (*outcome.findings, *modes.trials(outcome.pod, malformed, outcome.findings))
-
-        _, pod, mutation, fit = modes.applied(outcome)
-        findings = modes.apply_mode(with_ended_exceptions(findings, pod), policy)
-        return Verdict(findings, pod, None if spec.resources_only else mutation, fit, lacks_namespace)
+    def _not_judged(self, workload: Workload, why: str) -> Verdict:
+        """Returns the verdict that stands for all the templates which were not reached."""
+        rest = workload.template_at(("spec",))
+        lines = (f"is not judged in full: {why}", "Its pods are judged when they are made.")
+        return Verdict(apply_mode([Finding("not-evaluated", rest.path, lines)], self.policy), template=rest)

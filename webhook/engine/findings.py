@@ -17,7 +17,7 @@ class Finding(NamedTuple):
     field: FieldPath
     lines: tuple[str, ...]  # a headline, then the details and the fix
     rule: str = ""
-    mild: bool = False  # only a warning here, though its code is usually an error
+    warn_only: bool = False  # only a warning here, though its code is usually an error
     culprit: FieldPath = ()  # the line to point at, where that is narrower than the field
     trial: Mode | None = None  # it is what rules in this mode would cause if they were enforced
     severity: Severity = "error"  # set by `apply_mode`
@@ -28,12 +28,16 @@ class Finding(NamedTuple):
         return "\n".join(map(printable, self.lines))
 
     def action(self, policy: Policy) -> Action:
-        return policy.checks.get(self.code) or ("warn" if self.mild else CODES[self.code])
+        return policy.checks.get(self.code) or ("warn" if self.warn_only else CODES[self.code])
+
+    def headline(self, subject: str) -> str:
+        """Returns its first line, after the name of the object and the field."""
+        where = ", ".join(filter(None, (printable(subject), dotted(self.field))))
+        return f"{where}: {printable(self.lines[0])}"
 
     def render(self, subject: str) -> list[str]:
-        headline, *details = map(printable, self.lines)
-        where = ", ".join(filter(None, (printable(subject), dotted(self.field))))
-        return [f"{where}: {headline} [{self.code}]", *details]
+        """Returns its lines for a terminal. The first ends with the code."""
+        return [f"{self.headline(subject)} [{self.code}]", *map(printable, self.lines[1:])]
 
     def to_json(self) -> Json:
         return {

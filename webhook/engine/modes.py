@@ -1,16 +1,16 @@
-"""All that enforce, warn and audit change. Checks and mutations know nothing of them."""
+"""All that enforce, warn and audit change. The checks know nothing of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from webhook.engine.additions import MUTATIONS, add_tolerations, mutated
 from webhook.engine.annotations import NO_ANNOTATIONS
+from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding, Severity
-from webhook.engine.gpu_pod import GpuPod
-from webhook.engine.mutations import MUTATIONS, add_tolerations, mutated
-from webhook.engine.place import Outcome, place
 from webhook.engine.placement.mutation import Mutation
+from webhook.fleet.fit import Fit
 from webhook.policy.codes import Mode
-from webhook.policy.policy import Policy, Rule
+from webhook.policy.policy import Policy
 
 _ERRORS_BECOME: dict[Mode, Severity] = {"enforce": "error", "warn": "warning", "audit": "info"}
 # Each mode that is only tried, with the modes whose rules take part in its trial.
@@ -30,38 +30,41 @@ def apply_mode(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
     return shown
 
 
-def enforced(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-    return tuple([rule for rule in rules if rule.mode == "enforce"])
-
-
-def trials(pod: GpuPod, refused: bool, found: list[Finding]) -> Iterator[Finding]:
-    """Rules that are not enforced add nothing. Trying them shows what they would refuse."""
-    if len(pod.rules) == len(pod.placement.rules):
+def trials(
+    context: GpuPodContext, found: list[Finding], findings_of: Callable[[GpuPodContext], list[Finding]]
+) -> Iterator[Finding]:
+    """Yields what the rules that are not enforced would refuse, beyond what is `found` already."""
+    if len(context.rules) == len(context.placement.rules):
         return
-    said = {(finding.code, finding.field, finding.mild) for finding in found}
+    said = {(finding.code, finding.field, finding.warn_only) for finding in found}
     for mode, taking_part in _TRIALS.items():
-        if not any(rule.mode == mode for rule in pod.rules):
+        if not any(rule.mode == mode for rule in context.rules):
             continue
-        trial = pod.under(tuple(rule for rule in pod.rules if rule.mode in taking_part))
-        for finding in place(trial, refused, final=False).findings:
-            key = (finding.code, finding.field, finding.mild)
-            if key not in said and (finding.action(pod.policy) == "deny" or finding.code == "forbidden-model"):
+        trial = context.under(tuple(rule for rule in context.rules if rule.mode in taking_part))
+        for finding in findings_of(trial):
+            key = (finding.code, finding.field, finding.warn_only)
+            if key not in said and (finding.action(context.policy) == "deny" or finding.code == "forbidden-model"):
                 said.add(key)
                 yield finding._replace(trial=mode)
 
 
-def applied(outcome: Outcome) -> Outcome:
-    """What is really added. Under audit, only the rules that are themselves in enforce mode add anything."""
-    findings, pod, mutation, fit = outcome
-    if pod.fence and not pod.policy.guards_nodes:
-        pod = pod.unfenced()
-        mutation = mutated(pod)
-        fit = fit and (fit if pod.placement.impossible else pod.fit(mutation))
-    if not pod.policy.places_pods:
-        bare = replace(pod, annotations=NO_ANNOTATIONS).under(pod.placement.rules)
-        if pod.annotations.models or pod.annotations.min_memory:
+def in_force(context: GpuPodContext) -> GpuPodContext:
+    """Returns the context with only the reservations that keep pods off nodes. Otherwise they only report."""
+    return context if context.policy.guards_nodes else context.without_reservations()
+
+
+def applied(tried: GpuPodContext, mutation: Mutation, fit: Fit | None) -> tuple[GpuPodContext, Mutation, Fit | None]:
+    """Returns what is really added, with its context and its fit. Under audit, only enforced rules add anything."""
+    context = in_force(tried)
+    if context is not tried:
+        mutation = mutated(context)
+        fit = fit and (fit if context.placement.impossible else context.fit(mutation))
+    if not context.policy.places_pods:
+        bare = replace(context, annotations=NO_ANNOTATIONS).under(context.placement.rules)
+        if context.annotations.models or context.annotations.min_memory:
             bare.placement = replace(bare.placement, default=None)
-        mutation = mutated(bare, [step for step in MUTATIONS if step is not add_tolerations and pod.placement.rules])
-    elif pod is outcome.pod:
-        return outcome
-    return Outcome(findings, pod, Mutation(pod.spec) if mutation.excess else mutation, fit)
+        steps = [step for step in MUTATIONS if step is not add_tolerations] if context.placement.rules else []
+        mutation = mutated(bare, steps)
+    elif context is tried:
+        return context, mutation, fit
+    return context, Mutation(context.pod) if mutation.excess else mutation, fit

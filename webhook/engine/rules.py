@@ -1,11 +1,11 @@
-"""Which rules match a pod, which of them an exception lifts, and which reservations it owns."""
+"""Which rules match a pod, which of them an exception lifts, which reservations it owns, and the caps that follow."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.policy.policy import Match, Policy, Reservation, Rule, RuleException
+from webhook.workloads.metadata import operator_may_add
 from webhook.workloads.pod import Pod
-from webhook.workloads.pod_labels import operator_may_add
 
 
 class Matched(NamedTuple):
@@ -13,6 +13,18 @@ class Matched(NamedTuple):
     undecided: tuple[Rule | Reservation, ...] = ()  # these need namespace labels that are not known
     exceptions: tuple[RuleException, ...] = ()  # those for a rule that matches, ended or not
     owns: tuple[Reservation, ...] = ()
+
+    @property
+    def enforced(self) -> tuple[Rule, ...]:
+        """Returns the rules that match and are in enforce mode. Only these add to a pod."""
+        return tuple([rule for rule in self.rules if rule.mode == "enforce"])
+
+
+class Cap(NamedTuple):
+    """The smallest value that some rules give one of their limits, and the name of the rule that gives it."""
+
+    most: int
+    rule: str
 
 
 def match_rules(policy: Policy, pod: Pod, namespace_labels: Mapping[str, str] | None) -> Matched:
@@ -42,3 +54,31 @@ def match_rules(policy: Policy, pod: Pod, namespace_labels: Mapping[str, str] | 
         tuple(exceptions),
         tuple([reservation for reservation, holds in owned.items() if holds is not False]),
     )
+
+
+def most_gpus(rules: Iterable[Rule]) -> Cap | None:
+    """Returns the smallest maxGpusPerPod, or None if no rule has one."""
+    caps = [Cap(most, rule.name) for rule in rules if (most := rule.source.max_gpus_per_pod) is not None]
+    return min(caps, key=lambda cap: cap.most, default=None)
+
+
+def most_per_gpu(rules: Iterable[Rule], resource: str) -> Cap | None:
+    """Returns the smallest maxPerGpu for "cpu" or "memory", or None if no rule has one."""
+    amounts = [(getattr(rule.source.max_per_gpu, resource, None), rule.name) for rule in rules]
+    return min((Cap(most, name) for most, name in amounts if most is not None), default=None)
+
+
+def longest_runtime(rules: Iterable[Rule]) -> Cap | None:
+    """Returns the shortest maxRuntime in seconds, or None if no rule has one."""
+    return min((Cap(rule.source.max_runtime, rule.name) for rule in rules if rule.source.max_runtime), default=None)
+
+
+def for_claims(rules: Sequence[Rule], namespace: str, policy: Policy) -> tuple[Rule, ...]:
+    """A claim does not show its pod's labels. A rule that depends on them is left to the pod's affinity."""
+    liftable = {
+        name
+        for exception in policy.exceptions
+        if exception.pod_selector and exception.covers_namespace(namespace) and not policy.has_ended(exception)
+        for name in exception.source.rules
+    }
+    return tuple(rule for rule in rules if not rule.pod_selector and rule.name not in liftable)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
+from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import GpuPod
-from webhook.engine.placement.mutation import Mutation
-from webhook.engine.placement.patch import write_patch
+from webhook.engine.placement.mutation import Mutation, write_patch
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import Json
 from webhook.workloads.templates import Template
@@ -28,16 +27,11 @@ def as_written(findings: list[Finding], template: Template | None) -> list[Findi
 @dataclass(slots=True)
 class Verdict:
     findings: list[Finding]
-    pod: GpuPod | None = None  # None for an ordinary or exempt pod
+    context: GpuPodContext | None = None  # None for an ordinary or exempt pod
     mutation: Mutation | None = None  # what is added, if the pod is admitted
     fit: Fit | None = None
     lacks_namespace: bool = False  # a rule needs namespace labels that were not given
     template: Template | None = None  # where the pod was read from
-
-    def on(self, template: Template) -> "Verdict":
-        """For one of the many templates that give the same pod."""
-        findings = as_written(self.findings, template)
-        return Verdict(findings, self.pod, self.mutation, self.fit, self.lacks_namespace, template)
 
     @property
     def allowed(self) -> bool:
@@ -46,12 +40,12 @@ class Verdict:
     @property
     def checked(self) -> bool:
         """Whether it was judged as a GPU pod."""
-        return self.pod is not None
+        return self.context is not None
 
     @property
     def is_reported(self) -> bool:
         """A lone resources map is no pod spec, unless it has to do with GPUs."""
-        return bool(self.template and (self.pod or self.findings or not self.template.resources_only))
+        return bool(self.template and (self.context or self.findings or not self.template.resources_only))
 
     @property
     def patch(self) -> list[Json]:

@@ -1,91 +1,103 @@
-"""Whatever a pod might run on, behind one type: a node, a pool, or a node as it was or should be."""
+"""Whatever a pod might run on, behind one type: a node, a node group's template, or a node as it was or should be."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from webhook.fleet.node_pools import Launch, NodePools
+from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
+from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
+from webhook.fleet.node_groups import AUTOSCALERS
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus import supply
 from webhook.gpus.identify import Card, identify, signature
-from webhook.kube.node import Node, lasting
+from webhook.gpus.supply import GpuSupply
+from webhook.kube.node import Node
 from webhook.policy.policy import Policy
 
 
 class Origin(NamedTuple):
     """How we know of a candidate."""
 
-    noun: str
     doubt: str = ""  # why a pod that fits only such a candidate is `unknown`; {} stands for the candidate
     partial: bool = False  # it is described and not seen, so what it leaves out is no obstacle
 
 
-LIVE = Origin("node")
-POOL = Origin("pool", partial=True)
-REPAIRED = Origin("node", "{} advertises fewer devices than it has; its plugin may be down")
-REMEMBERED = Origin("node", "{} would take it, and was seen in the last seven days")
-# What a NodePool can launch: a type of the table, one that the table lacks, and either with its cards shared.
-KNOWN_TYPE = Origin("NodePool", partial=True)
-OTHER_TYPE = Origin("NodePool", "{} may take it: not all that the pool can launch is known", partial=True)
-SHARED_TYPE = Origin("NodePool", "{} may advertise other numbers than the type's", partial=True)
-ORIGINS = (LIVE, POOL, KNOWN_TYPE, REPAIRED, OTHER_TYPE, SHARED_TYPE, REMEMBERED)  # the surest first
+LIVE = Origin()
+REPAIRED = Origin("{} advertises fewer devices than it has; its plugin may be down")
+REMEMBERED = Origin("{} would take it, and was seen in the last seven days")
+# A node group's template is of a known type, or stands for types that we do not know, or has its cards shared.
+KNOWN_TYPE = Origin(partial=True)
+OTHER_TYPE = Origin("{} may take it: not all that the pool can launch is known", partial=True)
+SHARED_TYPE = Origin("{} may advertise other numbers than the type's", partial=True)
+ORIGINS = (LIVE, KNOWN_TYPE, REPAIRED, OTHER_TYPE, SHARED_TYPE, REMEMBERED)  # the surest first
 
 CardLabels = tuple[tuple[str, str], ...]
 
 
 @dataclass(slots=True, eq=False)
 class Candidate:
-    position: int  # in a NodeSet
     origin: Origin
     node: Node
-    card_labels: CardLabels
+    card_labels: CardLabels  # those of its labels that say something about its cards
     card: Card
+    gpus: GpuSupply
     amounts: Mapping[str, int]  # what a pod's requests are compared with
-    ailing: bool = False  # a live node that is entered a second time, as REPAIRED
-    launch: Launch | None = None  # for what a NodePool can launch
+    group: NodeGroup | None = None  # the group that would add it, with its `template`
+    template: NodeTemplate | None = None
+    plugin_down: bool = False  # a live node that is entered a second time, as REPAIRED
+    position: int = 0  # in a NodeSet
+
+    @property
+    def name(self) -> str:
+        """Returns a node's name, or else the kind and the name of its group."""
+        return f"{self.group.kind} {self.node.name}" if self.group else self.node.name
 
     @property
     def title(self) -> str:
-        details = filter(None, (self.launch and self.launch.shape.name, self.card.name and self.card.title))
-        return f"{self.origin.noun} {self.node.name} ({', '.join(details)})".removesuffix(" ()")
+        """Returns what a message calls it, such as "node a (t4)" or "NodePool gpu (g6.xlarge, l4)"."""
+        name = self.name if self.group else f"node {self.name}"
+        details = [self.template.instance_type if self.template else "", self.card.title if self.card.name else ""]
+        return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
 
 
-def read_candidates(snapshot: Snapshot, policy: Policy, node_pools: NodePools) -> list[Candidate]:
-    """The live nodes come first, by name, so they have the same positions under every policy."""
-    found: list[Candidate] = []
-    cards: dict[CardLabels, tuple[CardLabels, Card]] = {}
+def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate], list[Autoscaler]]:
+    """Returns the candidates, and the autoscalers whose templates are among them.
 
-    def add(origin: Origin, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            labels = signature(node.labels, policy.catalogue, node.annotations)
-            if (key := tuple(labels.items())) not in cards:
-                cards[key] = key, identify(labels, policy.catalogue)
-            key, card = cards[key]
-            found.append(Candidate(len(found), origin, node, key, card, supply.offered(node, card, policy)))
+    The live nodes come first, by name, so they have the same positions under every policy.
+    """
+    cards: dict[CardLabels, tuple[CardLabels, Card]] = {}  # thousands of nodes share a few
 
-    startup_taints = snapshot.startup_taints
+    def candidate(origin: Origin, node: Node) -> Candidate:
+        labels = signature(node.labels, policy.catalogue, node.annotations)
+        if (key := tuple(labels.items())) not in cards:
+            cards[key] = key, identify(labels, policy.catalogue)
+        key, card = cards[key]
+        gpus = GpuSupply(node, card, policy)
+        return Candidate(origin, node, key, card, gpus, gpus.offered())
 
     def started(node: Node) -> Node:
-        taints = tuple(taint for taint in node.taints if taint.key not in startup_taints)
+        taints = tuple(taint for taint in node.taints if taint.key not in snapshot.startup_taints)
         return node if taints == node.taints else replace(node, taints=taints, away=True)
 
-    add(LIVE, (started(snapshot.nodes[name]) for name in sorted(snapshot.nodes)))
-    add(POOL, _declared_pools(policy))
-    add(REMEMBERED, sorted((started(seen.node) for seen in snapshot.departed()), key=lambda node: node.name))
+    live = [candidate(LIVE, started(snapshot.nodes[name])) for name in sorted(snapshot.nodes)]
+    departed = sorted((started(seen.node) for seen in snapshot.departed()), key=lambda node: node.name)
+    doubtful = [candidate(REMEMBERED, node) for node in departed]
     # A node that advertises fewer cards than it has is entered a second time, as it would be if repaired.
-    for candidate in [candidate for candidate in found if not candidate.origin.partial]:
-        node = candidate.node
-        if more := supply.recovered(node, candidate.card, policy):
-            candidate.ailing = candidate.origin is LIVE
-            add(REPAIRED if candidate.ailing else REMEMBERED, [replace(node, allocatable=node.allocatable | more)])
-    for launch in node_pools.launches([(c.node, c.card) for c in found if not c.origin.partial]):
-        add(SHARED_TYPE if launch.shared else KNOWN_TYPE if launch.shape.exact else OTHER_TYPE, [launch.node])
-        found[-1].launch = launch
-    return found
-
-
-def _declared_pools(policy: Policy) -> list[Node]:
-    return [
-        Node(pool.name, pool.labels, lasting(tuple(t.compiled() for t in pool.taints)), pool.allocatable, {})
-        for pool in policy.source.pools
-    ]
+    for each in live + doubtful:
+        if more := each.gpus.recovered():
+            each.plugin_down = each.origin is LIVE
+            repaired = replace(each.node, allocatable=each.node.allocatable | more)
+            doubtful.append(candidate(REPAIRED if each.plugin_down else REMEMBERED, repaired))
+    autoscalers = [read(snapshot, policy, [each.gpus for each in live + doubtful]) for read in AUTOSCALERS]
+    # A message names the first candidate of a set, so a template that states all its labels comes early.
+    stated: list[Candidate] = []
+    launched: list[Candidate] = []
+    for group in (group for autoscaler in autoscalers for group in autoscaler.groups):
+        for template in group.templates:
+            origin = SHARED_TYPE if template.shares_cards else KNOWN_TYPE if template.is_exact else OTHER_TYPE
+            each = candidate(origin, template.node)
+            each.group, each.template = group, template
+            (launched if isinstance(template, LaunchTemplate) else stated).append(each)
+    candidates = live + stated + doubtful + launched
+    for position, each in enumerate(candidates):
+        each.position = position
+    return candidates, autoscalers

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
+from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.dra.inventory import Inventory
 from webhook.dra.matching import Classes
 from webhook.dra.products import GPU_DRIVERS, Product, card_of, catalogued, parent_of
 from webhook.fleet.candidates import LIVE, REPAIRED, Candidate
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus import supply
 from webhook.gpus.identify import Card
 from webhook.policy.policy import Policy
 from webhook.sources.dra import DEVICE_CLASSES, SLICES
@@ -47,7 +47,7 @@ class Devices:
         if not self._known:
             return None
         live = [candidate for candidate in self._candidates if candidate.origin is LIVE]
-        with_plugin = {c.node.name for c in live if supply.advertised(c.node, self._policy)}
+        with_plugin = {c.node.name for c in live if c.gpus.advertised}
         # Unless some node runs both, a node that a device plugin serves has no DRA driver.
         served = self.gpus.keys() | (with_plugin if with_plugin.isdisjoint(self.gpus) else set())
         return NodeSet.of(
@@ -55,8 +55,7 @@ class Devices:
             for c in self._candidates
             if not (c.origin in (LIVE, REPAIRED) and c.node.name in served)
             and (
-                (c.origin.partial and not c.launch)
-                or (c.launch and (c.origin.doubt or supply.advertised(c.node, self._policy)))
+                (c.template and (c.origin.doubt or c.gpus.advertised or not isinstance(c.template, LaunchTemplate)))
                 or c.card_labels
                 or c.node.name in with_plugin
                 or any(key.startswith("nvidia.com/gpu.") for key in c.node.labels)

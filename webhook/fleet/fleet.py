@@ -4,24 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
-from webhook.fleet.candidates import LIVE, ORIGINS, POOL, REMEMBERED, REPAIRED, Candidate, read_candidates
+from webhook.fleet.candidates import LIVE, ORIGINS, REMEMBERED, REPAIRED, Candidate, read_candidates
 from webhook.fleet.devices import Devices
 from webhook.fleet.index import NodeIndex
-from webhook.fleet.node_pools import NodePools
+from webhook.fleet.node_groups import Unknown, shown_autoscalers
 from webhook.fleet.node_set import NO_NODES, NodeSet
-from webhook.fleet.snapshot import KARPENTER, Snapshot
-from webhook.fleet.unshown import Unshown
-from webhook.gpus import supply
+from webhook.fleet.snapshot import Snapshot
+from webhook.fleet.unadvertised import Unadvertised
 from webhook.gpus.catalogue import ModelLabel
 from webhook.gpus.identify import Card
-from webhook.karpenter.labels import NODE_POOL
+from webhook.gpus.sharing.time_slicing import is_time_shared
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
 from webhook.sources import SOURCES
-from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
 from webhook.text import listed
-
-_PROVISIONER = "karpenter.sh/provisioner-name"  # from before there were NodePools
 
 
 class Group(NamedTuple):
@@ -38,18 +34,11 @@ def has_gpus(node: Node, policy: Policy) -> bool:
     )
 
 
-def _autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
-    """Returns the autoscalers that the objects show. An exempt namespace is the platform's, so its status counts."""
-    if shows_autoscaler(snapshot.objects(STATUS), policy.exempt_namespaces(snapshot.own_namespace)):
-        return snapshot.autoscalers | {CLUSTER_AUTOSCALER}
-    return set(snapshot.autoscalers)
-
-
 def _inputs(snapshot: Snapshot, policy: Policy) -> object:
     """Returns all that the candidates are made of. No object that a tenant writes is among it."""
     kinds = [each for source in SOURCES if source.supplies_nodes for each in source.collections]
     supplied = [(snapshot.objects(each), snapshot.knows(each)) for each in kinds if not each.namespaced]
-    summaries = _autoscalers(snapshot, policy), snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
+    summaries = shown_autoscalers(snapshot, policy), snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
     return snapshot.nodes, snapshot.remembered, supplied, summaries
 
 
@@ -59,21 +48,20 @@ class Fleet:
         self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
         self.policy = policy
         self.tables: dict[object, tuple[list[Any], Any]] = {}  # see `derived`
-        self.node_pools = NodePools(snapshot, policy)
-        self.candidates = candidates = read_candidates(snapshot, policy, self.node_pools)
+        candidates, autoscalers = read_candidates(snapshot, policy)
+        self.candidates, self.node_groups = candidates, [group for each in autoscalers for group in each.groups]
         self.index = NodeIndex(candidates, policy.resources, self._must_state)
-        self.unshown = Unshown(candidates, policy)
+        self.unadvertised = Unadvertised(candidates, policy)
         self.devices = Devices(snapshot, policy, candidates)
 
         self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
-        self.live, self.pools = self.by_origin[LIVE], self.by_origin[POOL]
+        self.live = self.by_origin[LIVE]
         self.repaired, self.remembered = self.by_origin[REPAIRED], self.by_origin[REMEMBERED]
-        self.present = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
-        self.launchable = self.index.shapes.everything
-        obstacles = ((c.position, c.launch.obstacle) for c in candidates if c.launch and c.launch.obstacle)
-        self.not_launched = NodeSet.by_key(obstacles)
-        self.ailing = self.where(lambda candidate: candidate.ailing)
-        self.time_shared = self.where(lambda candidate: supply.is_time_shared(candidate.node))
+        self.certain = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
+        self.launchable = self.index.launches.everything  # the templates of Karpenter's NodePools
+        self.pools = self.index.partial - self.launchable  # those of all other node groups
+        self.plugin_down = self.where(lambda candidate: candidate.plugin_down)
+        self.time_shared = self.where(lambda candidate: is_time_shared(candidate.node))
 
         by_labels = NodeSet.by_key((c.position, c.card_labels) for c in candidates)
         self.groups = [Group(dict(labels), self.first(nodes).card, nodes) for labels, nodes in by_labels.items()]
@@ -82,23 +70,26 @@ class Fleet:
         names = sorted(name for name in self.index.resources if policy.resources.get(name))
         self.offering = {name: members for name in names if (members := self.index.at_least(name, 1))}
         self.gpu_nodes = NodeSet.union(
-            (self.ailing, self.devices.with_gpus, self.with_card(lambda card: card.readings), *self.offering.values())
+            (
+                self.plugin_down,
+                self.devices.with_gpus,
+                self.with_card(lambda card: card.readings),
+                *self.offering.values(),
+            )
         )
 
         labels = policy.catalogue.labels.values()
         self.labels_in_use = [
             label for label in labels if any(map(policy.catalogue.read, self.index.values(label.key)[0]))
         ]
-        keys = self.index.label_keys | {pool.provider.card for pool in self.node_pools.pools}
+        keys = self.index.label_keys | {key for each in autoscalers for key in each.label_keys}
         self.platform_labels: list[ModelLabel] = [
             label for label in labels if any(key.startswith(tuple(label.platform)) for key in keys)
         ]
-        self.autoscaler = self._autoscaler()
-        # Whether a node may come that is like none that we know.
-        self.open_ended = bool(self.autoscaler) and not (policy.source.pools_complete or self._karpenter_alone())
-        # The open shapes that may hold any card, and whether a card may come that no candidate has.
-        self.any_card = (self.launchable - self.present) & self.with_card(lambda card: not card.readings)
-        self.new_cards = self.open_ended or bool(self.any_card or self.node_pools.problems)
+        # These templates stand for types that we do not know, so they may hold any card.
+        self.any_card = (self.index.partial - self.certain) & self.with_card(lambda card: not card.readings)
+        self.unknown = Unknown(snapshot, policy, autoscalers, bool(self.any_card))
+        self.autoscaler = " and ".join(self.unknown.autoscalers)  # for messages; empty if none runs here
         self.known = bool(self.live) and not snapshot.stale
         for resource in ("cpu", "memory", "pods"):
             self.index.at_least(resource, 1)  # so that the first review does not pay for these
@@ -112,24 +103,16 @@ class Fleet:
         fleet.snapshot, fleet.tables = snapshot, self.tables.copy()
         return fleet
 
+    @property
+    def may_have_other_cards(self) -> bool:
+        """Returns whether a pod might get a card that no candidate shows, now or later."""
+        return bool(self.unknown.card or self.unadvertised.any_card or not self.known)
+
     def _must_state(self, key: str, values: Sequence[str]) -> bool:
         catalogue = self.policy.catalogue
         if key in catalogue.labels:
             return not values or any(map(catalogue.read, values))  # `accelerator: nvidia` names no model
         return self.policy.resources.get(key) is not None
-
-    def _karpenter_alone(self) -> bool:
-        """Whether its NodePools are all the pools that there are."""
-        detected = self.policy.source.autoscaler == "detect" and self.autoscaler == KARPENTER
-        return detected and self.node_pools.complete and not self.index.values(_PROVISIONER)[1] & self.live
-
-    def _autoscaler(self) -> str:
-        setting, found = self.policy.source.autoscaler, _autoscalers(self.snapshot, self.policy)
-        if any(self.index.values(key)[1] & self.live for key in (NODE_POOL, _PROVISIONER)):
-            found.add(KARPENTER)
-        if setting == "absent":
-            return ""
-        return " and ".join(sorted(found)) or ("an autoscaler" if setting == "present" else "")
 
     def members(self, nodes: NodeSet) -> Iterator[Candidate]:
         return map(self.candidates.__getitem__, nodes)
@@ -151,7 +134,7 @@ class Fleet:
         return [title for title, members in self._by_title.items() if members & nodes]
 
     def names(self, nodes: NodeSet) -> str:
-        return listed((f"{c.origin.noun} {c.node.name}".removeprefix("node ") for c in self.members(nodes)), 3)
+        return listed((candidate.name for candidate in self.members(nodes)), 3)
 
     def describe(self, nodes: NodeSet) -> str:
         """Names the first of a set."""

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from webhook.autoscalers.karpenter.labels import stable
+from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.fleet.candidates import Candidate
-from webhook.fleet.ladder import Ladder, label_ladder
-from webhook.fleet.node_set import NO_NODES, NodeSet
-from webhook.fleet.shape_index import ShapeIndex
+from webhook.fleet.launch_index import LaunchIndex
+from webhook.fleet.node_set import NO_NODES, Ladder, NodeSet, label_ladder
+from webhook.gpus.base import UNLIMITED
 from webhook.gpus.resources import GpuResources
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.gpus.supply import UNLIMITED
-from webhook.karpenter.labels import stable
-from webhook.karpenter.values import values_of
+from webhook.kube.label_values import values_of
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
 from webhook.kube.taints import untolerated
@@ -26,9 +26,9 @@ class NodeIndex:
     ) -> None:
         """What a partial candidate leaves out is no obstacle, except GPUs and the labels that it `must_state`."""
         self._candidates, self._gpus, self._must_state = candidates, gpus, must_state
-        launches = {c.position: c.launch for c in candidates if c.launch}
-        self.shapes = ShapeIndex({position: launch.shape for position, launch in launches.items()})
-        self._any_gpu = NodeSet.of(position for position, launch in launches.items() if launch.any_gpu)
+        self.launches = LaunchIndex(
+            {c.position: c.template for c in candidates if isinstance(c.template, LaunchTemplate)}
+        )
         self.everything = NodeSet.of(range(len(candidates)))
         self.partial = NodeSet.of(c.position for c in candidates if c.origin.partial)
         self.label_keys: set[str] = set().union(*(c.node.labels for c in candidates))
@@ -71,8 +71,8 @@ class NodeIndex:
             return nodes  # it names nodes that are there already
         if not self._must_state(key, values):
             nodes |= self.partial - labelled
-        if shapes := self.shapes.everything:
-            nodes = (nodes - shapes) | self.shapes.matching(stable(key), values_of((requirement,))).running
+        if launchable := self.launches.everything:
+            nodes = (nodes - launchable) | self.launches.matching(stable(key), values_of((requirement,))).running
         return nodes
 
     def _compared(self, requirement: Requirement) -> NodeSet:
@@ -131,8 +131,8 @@ class NodeIndex:
         if not self.partial or not (gpu := self._gpus.get(resource)):
             return self.partial
         if resource in self._gpus.site_names:
-            return self.shapes.everything  # a NodePool does not say what its device plugin calls the cards
-        return NO_NODES if gpu.mistyped else self._any_gpu
+            return self.launches.everything  # a NodePool does not say what its device plugin calls the cards
+        return NO_NODES if gpu.mistyped else self.launches.any_gpu
 
     def _ladder(self, resource: str) -> Ladder:
         if resource not in self._amounts:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from webhook.autoscalers.karpenter.labels import KARPENTER
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import read_all
 from webhook.fleet.remembered import Seen, read_seen, seen_to_json
@@ -25,7 +26,6 @@ from webhook.policy.policy import OWN_NAMESPACE
 from webhook.sources import SOURCES
 from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
 from webhook.sources.dra import DEVICE_CLASSES
-from webhook.sources.karpenter import KARPENTER as KARPENTER
 from webhook.sources.karpenter import NODE_POOLS
 from webhook.sources.source import Collection, key_of
 from webhook.text import nearest, quote, suggestion

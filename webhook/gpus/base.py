@@ -79,7 +79,8 @@ class AskingPod(NamedTuple):
         return max((container.amounts.get(resource, 0) for container, _ in self.containers), default=0)
 
 
-class GpuNode(NamedTuple):
+@dataclass(slots=True, eq=False)
+class GpuNode:
     """What a scheme may read of a node."""
 
     node: Node

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
-from webhook.gpus.data import built_in
+import yaml
+
 from webhook.gpus.names import as_driver_writes, hyphenated, normalise, parse_name, without_vendor
+from webhook.kube.fields import Json
 
 # What a name can mean: one model, or several sizes of a family. A card that the catalogue lacks is its own name.
 Models = frozenset[str]
@@ -208,3 +211,10 @@ class Catalogue:
             parts = (*(f"MIG-{profile}" for profile in model.profiles), *model.vgpu)
             values += [f"{value}-{part}" for value in values for part in parts]
         return [variant for value in values for variant in (value, f"{value}-SHARED") if len(variant) <= 63]
+
+
+@cache
+def built_in() -> Json:
+    text = Path(__file__).with_name("catalogue.yaml").read_text(encoding="utf-8")
+    data: Json = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return data

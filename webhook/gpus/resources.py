@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from webhook.gpus.base import NVIDIA_GPU, GpuResource
-from webhook.gpus.data import built_in
+from webhook.gpus.catalogue import built_in
 from webhook.gpus.sharing import SCHEMES
 from webhook.text import nearest
 

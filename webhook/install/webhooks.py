@@ -96,7 +96,10 @@ def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json]
     # It fails open, also because the API server cannot tell a GPU's claim from a network card's.
     place = entry(
         "place",
-        [new_pods, *([_rule(dra.CLAIMS.group, [dra.CLAIMS.resource], "CREATE", "UPDATE")] if claims else ())],
+        [
+            new_pods,
+            *([_rule(dra.RESOURCE_CLAIMS.group, [dra.RESOURCE_CLAIMS.resource], "CREATE", "UPDATE")] if claims else ()),
+        ],
         {"gpu-pod": conditions.to_place(policy.resources, claims, guard)},
         "/mutate",
         timeoutSeconds=_ORDINARY_SECONDS if guard else _GPU_SECONDS,

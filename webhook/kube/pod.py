@@ -5,8 +5,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, FrozenMap, Json, all_text, dig, mapping, mappings, text, text_map
+from webhook.kube.label_values import ANY, values_of
 from webhook.kube.quantity import QuantityError, parse_quantity, round_up
-from webhook.kube.selectors import Clause, Requirement, Term, by_key, can_hold, equalities, read_term
+from webhook.kube.selectors import Clause, Requirement, Term, by_key, equalities, read_term
 from webhook.kube.taints import Toleration, read_tolerations
 
 REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
@@ -57,7 +58,7 @@ class Constraints(NamedTuple):
         selector = by_key(self.selector)
 
         def is_possible(term: Term) -> bool:
-            return all(can_hold([*selector.get(key, ()), *alike]) for key, alike in by_key(term).items())
+            return all(values_of([*selector.get(key, ()), *alike]).meets(ANY) for key, alike in by_key(term).items())
 
         return not any(map(is_possible, self.ways))
 

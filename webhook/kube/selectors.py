@@ -1,8 +1,7 @@
 """Label selectors and node selector terms."""
 
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, all_text, as_text, mappings, sequence, text
@@ -105,19 +104,6 @@ def by_key(requirements: Iterable[Requirement]) -> dict[str, list[Requirement]]:
     for requirement in requirements:
         found.setdefault(requirement.key, []).append(requirement)
     return found
-
-
-def can_hold(requirements: Sequence[Requirement]) -> bool:
-    """Whether some value of one label, or its absence, may meet all of these. False is a proof."""
-    if any(requirement.operator == "DoesNotExist" for requirement in requirements):
-        return all(requirement.holds(None) for requirement in requirements)
-    limits = [(r.operator, n) for r in requirements if r.operator in ("Gt", "Lt") for n in map(integer, r.values)]
-    above = max((n for operator, n in limits if operator == "Gt" and n is not None), default=-math.inf)
-    below = min((n for operator, n in limits if operator == "Lt" and n is not None), default=math.inf)
-    if not (choices := [{*r.values} for r in requirements if r.operator == "In"]):
-        return below - above > 1
-    values = set.intersection(*choices).difference(*(r.values for r in requirements if r.operator == "NotIn"))
-    return any(n is not None and above < n < below for n in map(integer, values)) if limits else bool(values)
 
 
 def describe_clause(clause: Clause, most: int = 3, common: Term = ()) -> str:

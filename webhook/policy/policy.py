@@ -1,8 +1,9 @@
 """A policy in the form that the engine reads: names resolved and selectors compiled, once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from webhook.gpus.catalogue import Catalogue, Models
 from webhook.gpus.resources import GpuResources
@@ -84,7 +85,7 @@ class RuleException(Match):
     source: schema.RuleException
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Policy:
     source: schema.GPUPolicy
     revision: str
@@ -115,6 +116,16 @@ class Policy:
 
     def tolerations_for(self, models: Models) -> tuple[Toleration, ...]:
         return tuple(t for named, tolerations in self.model_tolerations if named & models for t in tolerations)
+
+    @cached_property
+    def workload_caps(self) -> list[Rule]:
+        """Returns the rules with maxGpusPerWorkload. The enforced ones come first, and then those that allow least."""
+        capping = [rule for rule in self.rules if rule.source.max_gpus_per_workload is not None]
+        return sorted(capping, key=lambda rule: (rule.mode != "enforce", rule.source.max_gpus_per_workload))
+
+    def mildest(self, rules: Iterable[str]) -> str:
+        """Returns the name of the rule among these whose mode does least, or "" if there are none."""
+        return min(rules, key=lambda name: ("audit", "warn", "enforce").index(self.modes[name]), default="")
 
     @property
     def places_pods(self) -> bool:

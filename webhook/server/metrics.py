@@ -18,7 +18,7 @@ from webhook.admission.request import Request
 from webhook.cluster.source_watch import STATES
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
-from webhook.gpus import supply
+from webhook.gpus.sharing.time_slicing import replicas
 from webhook.kube.quantity import ONE
 from webhook.policy.codes import CODES
 from webhook.policy.policy import Policy
@@ -146,7 +146,7 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
     amounts: Tally[tuple[str, str]] = Tally()
     for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
         node, card = candidate.node, candidate.card
-        model, offered = card.name or "unlabelled", supply.advertised(node, policy)
+        model, offered = card.name or "unlabelled", candidate.gpus.advertised
         for product, count in fleet.devices.gpus.get(node.name, {}).items():
             amounts[fleet.devices.cards[product].name or "unlabelled", product.driver] += count
         if node.name in fleet.devices.gpus and not offered:
@@ -156,7 +156,7 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
             continue
         amounts.update({(model, name): amount // ONE for name, amount in offered.items()})
         whole = [amount // ONE for name, amount in offered.items() if (r := policy.resources.get(name)) and not r.unit]
-        count = supply.card_count(node, policy) or sum(whole) // supply.replicas(node)
+        count = candidate.gpus.cards or sum(whole) // replicas(node)
         cards[model] += count
         by_node.add_metric([node.name, model], count)
     by_model = GaugeMetricFamily("gpu_policy_gpus", "Cards, by model.", labels=["model"])

@@ -12,15 +12,15 @@ from webhook.admission.request import NAMES_CLAIMS, Request
 from webhook.admission.validation import validate
 from webhook.dra.claims import Claim
 from webhook.dra.evaluator import EVALUATOR
-from webhook.engine.claims.supposed import with_current_claims
-from webhook.engine.unenforced import addition_for_log
+from webhook.engine.claims.pod_claims import with_current_claims
+from webhook.engine.queries.would_add import addition_for_log
 from webhook.kube.fields import dig
 from webhook.log import log
 from webhook.server.state import LINGER_SECONDS, State
-from webhook.sources.dra import TEMPLATES
+from webhook.sources.dra import CLAIM_TEMPLATES
 from webhook.sources.source import Collection
 from webhook.text import shorten
-from webhook.workloads.annotations import APPLIED
+from webhook.workloads.metadata import APPLIED
 
 _SHORT_LINGER_SECONDS = 1.25
 # Everyone waits for the review in hand. What is left of a workload after this is judged when its pods are made.
@@ -37,7 +37,7 @@ Wait = Callable[[], Mapping[str, str] | None]  # something slow, which ends by r
 def claims_to_watch_for(state: State, request: Request, body: bytes) -> ClaimKeys:
     """Returns the claims and templates that the object names, if a watch could have news of them."""
     names_claims = NAMES_CLAIMS in body and len(body) <= _MOST_BYTES_TO_WAIT_FOR
-    if names_claims and state.watch and state.engine.fleet.snapshot.knows(TEMPLATES):
+    if names_claims and state.watch and state.engine.fleet.snapshot.knows(CLAIM_TEMPLATES):
         return claims_named_by(request)
     return set()
 
@@ -73,16 +73,18 @@ def decide(
         namespaces = ChainMap({request.namespace: looked_up}, namespaces)  # type: ignore[arg-type]
     # Claims come straight from the watch, since the snapshot may be waiting for a rebuild of the fleet.
     current = {claim: state.watch.current(*claim) for claim in claims} if claims and state.watch else {}
-    engine = with_current_claims(state.engine, current) if current else state.engine
+    engine = state.engine
+    if current:
+        engine = engine.with_fleet(with_current_claims(engine.fleet, current))
     if webhook == "mutate" and request.is_claim:
         return review_claim(request, engine, namespaces)
     if webhook == "mutate" and not is_question(request):
         return review_pod(request, engine, namespaces, final=False)
-    deadline = _processor_time() + _WORKLOAD_SECONDS
-    if webhook == "mutate":
-        return answer(request, engine, namespaces, lambda: _processor_time() > deadline)
-    decision = validate(request, engine, namespaces, lambda: _processor_time() > deadline)
-    if state.neighbours and request.is_pod and request.operation == "CREATE" and not decision.allowed:
+    if webhook == "mutate" or not request.is_pod:
+        deadline, judge = _processor_time() + _WORKLOAD_SECONDS, answer if webhook == "mutate" else validate
+        return judge(request, engine, namespaces, lambda: _processor_time() > deadline)
+    decision = review_pod(request, engine, namespaces, final=True)
+    if state.neighbours and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
         patched = bool(dig(request.object, "metadata", "annotations", APPLIED))
@@ -92,7 +94,9 @@ def decide(
         linger = LINGER_SECONDS if patched and undone else _SHORT_LINGER_SECONDS
         for neighbour, left in state.neighbours:
             if time.monotonic() - left < linger:
-                other = validate(request, with_current_claims(neighbour, current), namespaces)
+                other = validate(
+                    request, neighbour.with_fleet(with_current_claims(neighbour.fleet, current)), namespaces
+                )
                 if other.allowed:
                     return other
     return decision

@@ -145,7 +145,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
             reloads.follow_certificate_folder(state, settings.cert_dir)
         if settings.metrics_listener:
             serve_plain(create_app(state, metrics, reviews=False), settings.metrics_listener)
-        return Adapter(create_app(state, metrics), state)
+        adapter = Adapter(create_app(state, metrics), state)
+        gc.freeze()  # what has been built so far lasts, and each second's collection would walk through it all
+        return adapter
 
 
 def _follow_cluster(state: State, settings: Settings, api: Api, port: int) -> None:

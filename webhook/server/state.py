@@ -67,10 +67,10 @@ class State:
 
     def set_snapshot(self, snapshot: Snapshot) -> None:
         with self._lock:
-            first, logged = self._snapshot is None, self.engine.fleet.node_pools.problems
+            first, logged = self._snapshot is None, self.engine.fleet.unknown.problems
             self.engine = self.engine.with_snapshot(snapshot).prepare()
             self._snapshot = snapshot
-        for problem in sorted({*self.engine.fleet.node_pools.problems} - {*logged}):
+        for problem in sorted({*self.engine.fleet.unknown.problems} - {*logged}):
             log("nodepool-unreadable", problem=problem)
         if first:
             log(

@@ -3,7 +3,7 @@
 from webhook.dra.claims import read_claim, read_class, read_template
 from webhook.dra.slices import read_slice
 from webhook.sources.source import Collection, Source
-from webhook.workloads.annotations import KEYS
+from webhook.workloads.metadata import KEYS
 
 _API = "resource.k8s.io", ("v1",)
 _CLASS_FIELDS = ("spec.selectors", "spec.extendedResourceName")
@@ -22,7 +22,7 @@ _ALLOCATION_FIELDS = (
 
 DEVICE_CLASSES = Collection(*_API, "deviceclasses", "DeviceClass", _CLASS_FIELDS, read_class, namespaced=False)
 SLICES = Collection(*_API, "resourceslices", "ResourceSlice", _SLICE_FIELDS, read_slice, namespaced=False)
-CLAIMS = Collection(
+RESOURCE_CLAIMS = Collection(
     *_API,
     "resourceclaims",
     "ResourceClaim",
@@ -31,7 +31,7 @@ CLAIMS = Collection(
     namespaced=True,
     namespace_bytes=24 * 2**20,  # each pod may have one
 )
-TEMPLATES = Collection(
+CLAIM_TEMPLATES = Collection(
     *_API,
     "resourceclaimtemplates",
     "ResourceClaimTemplate",
@@ -40,4 +40,4 @@ TEMPLATES = Collection(
     namespaced=True,
     namespace_bytes=8 * 2**20,
 )
-SOURCE = Source("dra", (DEVICE_CLASSES, SLICES, CLAIMS, TEMPLATES), supplies_nodes=True)
+SOURCE = Source("dra", (DEVICE_CLASSES, SLICES, RESOURCE_CLAIMS, CLAIM_TEMPLATES), supplies_nodes=True)

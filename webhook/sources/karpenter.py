@@ -1,9 +1,7 @@
 """Karpenter's NodePools and NodeOverlays: the nodes that it can launch."""
 
-from webhook.karpenter.objects import read_node_overlay, read_node_pool
+from webhook.autoscalers.karpenter.objects import read_node_overlay, read_node_pool
 from webhook.sources.source import Collection, Source
-
-KARPENTER = "Karpenter"
 
 _REQUIREMENT = ("key", "operator", "values")
 

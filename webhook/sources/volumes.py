@@ -3,7 +3,7 @@
 from webhook.kube.volumes import read_bound_volume, read_node_affinity
 from webhook.sources.source import Collection, Source
 
-CLAIMS = Collection(
+VOLUME_CLAIMS = Collection(
     "",
     ("v1",),
     "persistentvolumeclaims",
@@ -16,4 +16,4 @@ CLAIMS = Collection(
 VOLUMES = Collection(
     "", ("v1",), "persistentvolumes", "PersistentVolume", ("spec.nodeAffinity",), read_node_affinity, namespaced=False
 )
-SOURCE = Source("volumes", (CLAIMS, VOLUMES))
+SOURCE = Source("volumes", (VOLUME_CLAIMS, VOLUMES))

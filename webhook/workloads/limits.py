@@ -1,11 +1,23 @@
-"""How large an object may be for its pod templates to be read."""
+"""How large an object and a pod may be. Below these limits a review's cost is in line with the size."""
 
 from typing import Any
+
+import orjson
+
+from webhook.kube.fields import Json, dig
+from webhook.kube.pod import PREFERRED, REQUIRED
 
 MAX_TEMPLATES = 1000
 MAX_VALUES = 100_000  # a list or mapping counts twice
 MAX_DEPTH = 100
 NESTED = (dict, list)
+MOST_TERMS = 1_000
+MOST_EXPRESSIONS = 10_000
+MOST_RESOURCES = 8_000
+MOST_CARD_NAMES = 2_000
+MOST_BYTES = 2**20
+# Sizes are rounded down to this, so that pods which differ only in a name are still equal.
+SIZE_STEP = 2**14
 
 
 class TooLarge(Exception):
@@ -32,3 +44,53 @@ class Budget:
             self.spend(len(filled) + sum(map(len, filled)))
             level = [child for item in filled for child in (item.values() if isinstance(item, dict) else item)]
         raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def rough_size(value: object) -> int:
+    """In bytes of JSON, and never more than it is. Zero only for what is small and plain JSON."""
+    try:
+        return len(orjson.dumps(value)) // SIZE_STEP * SIZE_STEP
+    except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
+        return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, 1)
+
+
+def past(count: int, most: int, what: str) -> str:
+    return f"more than {most:,} {what}, which is the limit" if count > most else ""
+
+
+def excess(spec: Json, size: int) -> str:
+    """The limit that a pod spec is past, in words. It only counts, so it is quick on any spec."""
+    preferred = [dig(item, "preference") for item in _items(dig(spec, *PREFERRED))]
+    terms = [*_items(dig(spec, *REQUIRED, "nodeSelectorTerms")), *preferred]
+    if len(terms) > MOST_TERMS:
+        return excess_of(len(terms), 0, 0, 0)
+    lists = [dig(term, name) for term in terms for name in ("matchExpressions", "matchFields")]
+    expressions = sum(map(_length, (spec.get("nodeSelector"), spec.get("tolerations"), *lists)))
+    containers = sum(_length(spec.get(key)) for key in ("containers", "initContainers", "resourceClaims"))
+    resources = 0 if containers > MOST_RESOURCES else sum(map(len, resource_maps(spec)))
+    return excess_of(len(terms), expressions, containers + resources, size)
+
+
+def excess_of(terms: int, expressions: int, resources: int, size: int) -> str:
+    return (
+        past(terms, MOST_TERMS, "node affinity terms")
+        or past(expressions, MOST_EXPRESSIONS, "selector entries, expressions and tolerations")
+        or past(resources, MOST_RESOURCES, "containers, requests, limits and claims")
+        or ("more than 1 MiB, which is the limit" if size >= MOST_BYTES else "")
+    )
+
+
+def resource_maps(spec: Json) -> list[Json]:
+    """Every limits and requests map in a pod spec, or in a lone resources map."""
+    holders = (spec, *_items(spec.get("containers")), *_items(spec.get("initContainers")))
+    every = [spec, *[each.get("resources") for each in holders if type(each) is dict]]
+    sides = [each.get(side) for each in every if each and type(each) is dict for side in ("limits", "requests")]
+    return [side for side in (*sides, spec.get("overhead")) if type(side) is dict]
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _length(value: Any) -> int:
+    return len(value) if isinstance(value, list | dict) else 0

@@ -1,4 +1,4 @@
-"""A pod, parsed once. It is all that a verdict may depend on, so it is also the key of the engine's cache."""
+"""A pod, parsed once. It holds all that a verdict may depend on, so the key of the engine's cache is made from it."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -20,8 +20,8 @@ from webhook.kube.pod import (
 )
 from webhook.kube.selectors import Clause
 from webhook.kube.taints import Toleration
-from webhook.workloads.annotations import KEYS
-from webhook.workloads.pod_limits import MOST_RESOURCES, excess, resource_maps, rough_size
+from webhook.workloads.limits import MOST_RESOURCES, excess, resource_maps, rough_size
+from webhook.workloads.metadata import KEYS
 from webhook.workloads.templates import Template, gates
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
@@ -102,6 +102,10 @@ class Pod(NamedTuple):
     def gains_tolerations(self) -> bool:
         """Kueue's own webhook gates a queued pod, so in a file it has no gate yet."""
         return not self.is_pod or self.queued or self.gated
+
+    def own_request(self, resource: str) -> int:
+        """Returns its request without a RuntimeClass's overhead, which is not its author's choice."""
+        return self.requests.get(resource, 0) - self.overhead.get(resource, 0)
 
 
 def read_pod(template: Template) -> Pod:

@@ -13,9 +13,10 @@ from webhook.workloads.identity import controller_of, group_of, name_of, namespa
 from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.kind import Count, Kind
 from webhook.workloads.limits import MAX_TEMPLATES, NESTED, Budget, TooLarge
-from webhook.workloads.pod_labels import labels_added_by_kubernetes
+from webhook.workloads.metadata import labels_added_by_kubernetes
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+MANAGED_ELSEWHERE = "another cluster may run it (managedBy)"  # one of the reasons in Template.dormant
 
 _BUILT_IN_GROUPS = ("", "apps", "batch")
 # Their operators merge what is written with a runtime or with defaults.
@@ -149,6 +150,16 @@ def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -
     return pod
 
 
+def read_created_pod(pod: Json, default_namespace: str) -> Template | None:
+    """Returns a Pod that has reached the API server, which nothing will complete. It is None if it has no spec."""
+    if not isinstance(spec := pod.get("spec"), dict):
+        return None
+    metadata = pod.get("metadata")
+    template = _pod(text_at(metadata, "namespace") or default_namespace, name_of(pod), metadata, spec, fragment=False)
+    template.admitted, template.partial = True, False
+    return template
+
+
 def gates(spec: Json) -> list[Any]:
     found = spec.get("schedulingGates")
     return found if isinstance(found, list) else []
@@ -271,7 +282,7 @@ def _read_surroundings(template: Template, parents: _Parents) -> None:
             template.dormant = "it is scaled to zero"
         manager = text_at(parent, "managedBy") or text_at(parent, "runPolicy", "managedBy")
         if manager and manager not in _LOCAL_CONTROLLERS:
-            template.dormant = "another cluster may run it (managedBy)"
+            template.dormant = MANAGED_ELSEWHERE
         if parent.get("kind") == "DaemonSet":
             template.dormant = "a DaemonSet waits for its nodes"
 

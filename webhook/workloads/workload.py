@@ -83,9 +83,7 @@ def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> 
         workload.too_large = str(error)
         return workload
     if len(templates) == 1 and templates[0].is_pod:
-        pods = 0 if templates[0].dormant else 1
-        workload.pod_sets = (PodSet(templates[0], pods, pods, pods),)
-        return workload
+        return workload_of_pod(obj, templates[0], fragment)
     # What has a uid comes from a cluster, which has judged it. The webhook goes by who writes it instead.
     workload.owner_in_doubt = bool(controller_of(obj.get("metadata"))) and not text_at(obj, "metadata", "uid")
     kind = KINDS.get((group_of(obj), workload.kind)) or Kind("", workload.kind)
@@ -101,6 +99,13 @@ def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> 
     anyone = workload.gang < sum(count.least for count in counts)
     workload.pod_sets = tuple(_pod_set(template, workload, anyone) for template in templates)
     return workload
+
+
+def workload_of_pod(obj: Json, template: Template, fragment: bool = False) -> Workload:
+    """Returns a Pod as a workload of one."""
+    pods = 0 if template.dormant else 1
+    pod_sets = (PodSet(template, pods, pods, pods),)
+    return Workload(obj, template.kind, template.namespace, template.name, pod_sets, fragment=fragment)
 
 
 def _pod_set(template: Template, workload: Workload, anyone: bool) -> PodSet:

@@ -16,7 +16,7 @@ from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, Term
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
-from webhook.workloads.annotations import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
+from webhook.workloads.metadata import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
 from webhook.workloads.pod import Pod
 
 _OTHER_SOURCES = frozenset((*INSTANCE_TYPE_KEYS, *CARD_LABELS, HOSTNAME))

@@ -6,22 +6,21 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from webhook.commands.audit.as_submitted import Record, read_record, readings
-from webhook.commands.audit.objects import Owner, RunningPod
 from webhook.commands.audit.reach import Reach, differences, reach_of, ways_of
 from webhook.dra.products import Product, card_of
-from webhook.engine.claims.restricted import rule_limits
+from webhook.engine.claims.card_limits import rule_limits
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.modes import enforced
-from webhook.engine.placement.placement import rule_filter
+from webhook.engine.placement.allowed_cards import rule_filter
 from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
-from webhook.fleet.held_devices import held_devices
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
+from webhook.running.owners import Ref
+from webhook.running.usage import held_devices
+from webhook.running.workloads import Owner, RunningPod
 from webhook.text import counted, listed, printable, quote
-from webhook.workloads.owners import Ref
 from webhook.workloads.pod import Pod
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import Workload
@@ -157,10 +156,12 @@ class Auditor:
         known = old if self._baseline else Verdict([])
         judged.findings = list(self._findings(*(Verdict(as_written(v.findings, written)) for v in (known, new))))
         judged.refused_already = not known.allowed and not new.allowed
-        if new.pod:
-            judged.forbidden = tuple((rule, nodes) for rule, nodes in new.pod.placement.ruled_out if rule and running)
-            judged.forbidden_already = known.pod.placement.forbidden if known.pod else NO_NODES
-        if old.allowed and new.allowed and (old.pod or new.pod or old.mutation or new.mutation):
+        if new.context:
+            judged.forbidden = tuple(
+                (rule, nodes) for rule, nodes in new.context.placement.ruled_out if rule and running
+            )
+            judged.forbidden_already = known.context.placement.forbidden if known.context else NO_NODES
+        if old.allowed and new.allowed and (old.context or new.context or old.mutation or new.mutation):
             before = reach_of(self._old, running if running and not self._baseline else template, old)
             after = reach_of(self._new, template, new)
             if before and after:
@@ -216,8 +217,8 @@ class Auditor:
 
     def _forbidden_device(self, engine: Engine, pod: Pod, held: list[Product]) -> tuple[str, str] | None:
         """The card and the rule. What a claim holds counts, since a node's labels name only one of its models."""
-        rules = match_rules(engine.policy, pod, self._namespaces.get(pod.namespace)).rules
-        limits = [] if pod.namespace in engine.exempt else rule_limits(enforced(rules), engine.fleet)
+        rules = match_rules(engine.policy, pod, self._namespaces.get(pod.namespace)).enforced
+        limits = [] if pod.namespace in engine.exempt else rule_limits(rules, engine.fleet)
         cards = [card_of(product, engine.policy.catalogue) for product in held]
         return next(((card.title, one.rule) for card in cards for one in limits if not one.accepts(card)), None)
 

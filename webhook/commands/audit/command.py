@@ -10,13 +10,12 @@ from webhook.cli.pods_option import pods_option
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.clock import today
 from webhook.commands.audit.changes import Auditor, ChangeType, Outcome
-from webhook.commands.audit.objects import ObjectsByOwner
-from webhook.commands.audit.trimming import Trimmer
 from webhook.engine.engine import Engine
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import STDIN, expand, read_objects
 from webhook.policy.loader import load_policy
 from webhook.policy.policy import Policy
+from webhook.running.workloads import ObjectsByOwner, Trimmer
 from webhook.text import counted, listed, printable, quote
 from webhook.workloads.kinds import WORKLOADS
 

@@ -12,7 +12,7 @@ from webhook.fleet.node_set import NodeSet
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import Requirement, Term, describe_clause
 from webhook.text import counted, listed
-from webhook.workloads.annotations import APPLIED
+from webhook.workloads.metadata import APPLIED
 from webhook.workloads.pod import Pod
 
 

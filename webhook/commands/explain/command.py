@@ -21,8 +21,8 @@ from webhook.cli.terminal import echo_json, paint, progress
 from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, state_lines
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
-from webhook.commands.explain.teams import team_lines
 from webhook.commands.explain.whole import whole_of
+from webhook.engine.context import GpuPodContext
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
 from webhook.fleet.filters.filter import Addition
@@ -130,7 +130,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
 
 def _rules(result: Result, engine: Engine) -> Iterator[str]:
     template, verdict = result.template, result.verdict
-    if verdict.pod is None:
+    if verdict.context is None:
         if template.namespace in engine.exempt:
             yield f"Namespace {template.namespace} is exempt, so nothing is checked or added."
         elif template.owned:
@@ -141,12 +141,12 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
             yield "It asks for no GPU, so no rule applies and nothing is added."
         return
     yield from _additions("The policy and its own annotations", "add", verdict, "")
-    for rule in verdict.pod.rules:
+    for rule in verdict.context.rules:
         subject = f"Rule {quote(rule.name)} matches" + ("" if rule.mode == "enforce" else f" in {rule.mode} mode")
         yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
-    if not verdict.pod.rules:
+    if not verdict.context.rules:
         yield "No rule matches."
-    yield from team_lines(verdict.pod)
+    yield from team_lines(verdict.context)
 
 
 def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:
@@ -158,7 +158,7 @@ def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator
 
 def _describe(addition: Addition, verdict: Verdict) -> str:
     """One selector carries out both what the author asks for and what the rules permit."""
-    pod = verdict.pod
+    pod = verdict.context
     asks = pod and (pod.annotations.models or pod.annotations.excluded or pod.annotations.min_memory)
     jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.placement.cards)
     return addition.describe() + (" (with the pod's annotations)" if jointly else "")
@@ -203,3 +203,14 @@ def _ranking(explanation: Explanation, binpack: Binpack, engine: Engine) -> Iter
     scheduler = (mutation and mutation.fields.get("schedulerName")) or text_at(template.spec, "schedulerName")
     if template.built_in and scheduler in ("", "default-scheduler"):
         yield "This pod goes to the default scheduler. To send it to Volcano, set its schedulerName."
+
+
+def team_lines(context: GpuPodContext) -> Iterator[str]:
+    for exception in context.exceptions:
+        rules, until = listed(map(quote, exception.source.rules)), exception.source.until
+        if context.policy.has_ended(exception):
+            yield f"Its exception from {rules} ended on {until}."
+        else:
+            yield f"An exception lifts {rules} until {until}: {exception.source.reason}"
+    if context.owns:
+        yield f"It may use the nodes that are reserved for {listed(quote(each.name) for each in context.owns)}."

@@ -1,10 +1,9 @@
 """Objects that are named as kubectl names them, such as pod/train, and what the cluster says of them."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import click
@@ -15,8 +14,9 @@ from webhook.cli.results import Report, Result, judge_documents, judge_paths
 from webhook.cli.terminal import echo_json, paint, progress
 from webhook.engine.engine import Engine
 from webhook.files.document import Document
-from webhook.kube.fields import Json, dig, text_at
+from webhook.kube.fields import Json, dig
 from webhook.policy.loader import load_policy
+from webhook.running.states import State, state_of, states_of, troubles_of
 from webhook.text import listed, printable, shorten
 
 if TYPE_CHECKING:
@@ -32,16 +32,7 @@ _KINDS = {
     for spelling in spellings.split()
 }
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-_TROUBLES = ("ReplicaFailure", "Suspended", "Failed")
 _MOST_STATES = 10
-
-
-class State(NamedTuple):
-    """What holds for some pods, or with none for the workload."""
-
-    reason: str
-    message: str
-    pods: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -128,13 +119,13 @@ def _fetch(api: "Api", named: str, namespace: str) -> Document:
     (prefix, resource), inside = _KINDS[kind.lower()], namespace_path(namespace)
     obj = api.call("GET", f"{prefix}{inside}/{resource}/{quote(name, errors='replace')}")
     if resource == "pods":
-        states = [_state_of(obj)]
+        states = [state_of(obj)]
         obj["spec"].pop("nodeName", None)  # the scheduler's choice, not the author's
     else:
         pods = _list(api, f"/api/v1{inside}/pods?labelSelector={quote(_selector(obj))}")
         if pods is None:
             note(f"you may not list pods, so those of {printable(named)} are not shown")
-        states = [*_troubles(obj), *_states_of(pods or ())]
+        states = [*troubles_of(obj), *states_of(pods or ())]
         obj["metadata"].pop("ownerReferences", None)  # or it would be left to its owner, such as a CronJob
     obj["metadata"].pop("managedFields", None)
     return _LiveDocument(named, 0, obj, lambda _: 0, states=states)
@@ -158,27 +149,3 @@ def _selector(workload: Json) -> str:
     for each in selector.get("matchExpressions", ()):
         terms.append(_OPERATORS[each["operator"]].format(each["key"], ",".join(each.get("values", ()))))
     return ",".join(terms)
-
-
-def _troubles(workload: Json) -> Iterator[State]:
-    for condition in dig(workload, "status", "conditions") or ():
-        if condition["type"] in _TROUBLES and condition["status"] == "True":
-            yield State(text_at(condition, "reason") or condition["type"], text_at(condition, "message"))
-
-
-def _states_of(pods: Sequence[Json]) -> list[State]:
-    """Those that wait come first."""
-    alike: dict[State, list[str]] = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: "nodeName" in pod["spec"]):
-        alike[_state_of(pod)._replace(pods=())].append(pod["metadata"]["name"])
-    return [state._replace(pods=names) for state, names in alike.items()]
-
-
-def _state_of(pod: Json) -> State:
-    names = [pod["metadata"]["name"]]
-    if node := text_at(pod, "spec", "nodeName"):
-        return State(text_at(pod, "status", "phase"), f"it is bound to node {node}", names)
-    for condition in dig(pod, "status", "conditions") or ():
-        if condition["type"] == "PodScheduled" and condition.get("message"):
-            return State(text_at(condition, "reason"), condition["message"], names)
-    return State("Pending", f"{text_at(pod, 'spec', 'schedulerName')} has said nothing of it; is it running?", names)

@@ -5,26 +5,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.cli.results import Result
 from webhook.commands.explain.binpack import Binpack
 from webhook.commands.explain.live import state_json
 from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.engine import Engine
-from webhook.fleet.allocation import Allocation
 from webhook.fleet.candidates import ORIGINS, Candidate
-from webhook.fleet.filters.cards import RuledOut
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
+from webhook.fleet.filters.policy import RuledOut
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.fit import run_filters
-from webhook.fleet.held_devices import held_devices
 from webhook.fleet.shapes import group_by_shape
+from webhook.gpus.base import UNLIMITED
 from webhook.gpus.resources import NVIDIA_GPU
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.gpus.supply import UNLIMITED, advertised, sharing_mode
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
-from webhook.workloads.owners import Ref
+from webhook.running.owners import Ref
+from webhook.running.usage import Allocation, held_devices
 
 _MOST_AMOUNTS = 4  # of what is free, that get a row each
 
@@ -77,9 +77,9 @@ class Explanation(NamedTuple):
 
     def to_json(self) -> Json:
         pools = [
-            {"name": each.candidate.node.name, "type": launch.shape.name, "launches": each.is_sure}
+            {"name": each.candidate.node.name, "type": template.instance_type, "launches": each.is_sure}
             for each in self.possible
-            if (launch := each.candidate.launch)
+            if isinstance(template := each.candidate.template, LaunchTemplate)
         ]
         nodes = [node.to_json() for node in self.nodes]
         more = state_json(self.result.document) | ({"nodePools": pools} if pools else {})
@@ -96,13 +96,13 @@ class Explainer:
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
         # A remembered node that was ailing is entered twice, and the later entry counts.
         gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.members(fleet.remembered)}
-        self._possible = {f"pool {candidate.node.name}": candidate for candidate in fleet.members(fleet.pools)} | gone
+        self._possible = {candidate.name: candidate for candidate in fleet.members(fleet.pools)} | gone
 
     def explain(self, result: Result) -> Explanation:
         template, verdict = result.template, result.verdict
         spec = self._engine.read(template)
         malformed = spec.unread or any(f.code in MALFORMED and f.severity == "error" for f in verdict.findings)
-        if malformed or template.owned or not template.spec or (template.resources_only and not verdict.pod):
+        if malformed or template.owned or not template.spec or (template.resources_only and not verdict.context):
             return Explanation(result, {}, [], [])
         info = self._engine.as_scheduled(spec, verdict)
         reasons: dict[int, list[Reason]] = defaultdict(list)
@@ -120,14 +120,14 @@ class Explainer:
         """For each, the smallest type that it would launch, or else the one that comes closest."""
 
         def rank(each: Candidate) -> tuple[int, ...]:
-            stops, size = reasons[each.position], each.amounts["cpu"] + sum(advertised(each.node, policy).values())
+            stops, size = reasons[each.position], each.amounts["cpu"] + sum(each.gpus.advertised.values())
             hard = sum(not reason.doubt for reason in stops)
             return hard, len(stops), ORIGINS.index(each.origin), -size if hard else size
 
-        policy, rows = self._engine.policy, []
+        rows = []
         for name, shapes in groupby(self._fleet.members(self._fleet.launchable), key=lambda each: each.node.name):
             best = min(shapes, key=rank)
-            kind = (best.launch.shape.name if best.launch else "") + (", unsure" if best.origin.doubt else "")
+            kind = (best.template.instance_type if best.template else "") + (", unsure" if best.origin.doubt else "")
             rows.append(NodeFit(f"NodePool {name} ({kind})", best, tuple(reasons[best.position]), None))
         return rows
 
@@ -185,17 +185,16 @@ class Explainer:
 
     def _offers(self, candidate: Candidate, asked: Mapping[str, int]) -> str:
         """A node may list a dozen GPU resources, so only those that the pod asks for are named."""
-        node, card, policy = candidate.node, candidate.card, self._engine.policy
-        gpus = {name: amount // ONE for name, amount in advertised(node, policy).items() if amount != UNLIMITED}
-        sharing = sharing_mode(node, card, policy)
-        title = card.title if sharing == "whole" or card.sliced else f"{card.title} ({sharing})"
+        node, card, sharing = candidate.node, candidate.card, candidate.gpus.sharing
+        gpus = {name: amount // ONE for name, amount in candidate.gpus.advertised.items() if amount != UNLIMITED}
+        title = card.title if not sharing or card.sliced else f"{card.title} ({sharing})"
         if candidate.position in self._fleet.devices.with_gpus and not gpus.keys() & asked.keys():
             return f"{self._fleet.devices.describe(node.name)} (DRA)"
         if named := sorted(gpus.keys() & asked.keys() - {NVIDIA_GPU}):
             return f"{card.title}: {', '.join(f'{gpus[name]} {name}' for name in named)}"
         if NVIDIA_GPU in gpus:
             return f"{gpus[NVIDIA_GPU]} x {title}"
-        return title if gpus or card.name or candidate.launch else "none"
+        return title if gpus or card.name or candidate.position in self._fleet.launchable else "none"
 
 
 def _split(alike: list[NodeFit]) -> Iterator[tuple[list[NodeFit], str]]:

@@ -1,17 +1,33 @@
-"""For a workload of several pods: how many it makes, and how many the fleet holds."""
+"""For a workload of several pods: how many it makes, and how many the fleet, its quotas and its queue let run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.cli.results import Result
-from webhook.commands.explain.limits import Limit, tightest_limit
-from webhook.engine.capacity import most_held, read_members
-from webhook.engine.checks.workload import JudgedWorkload
-from webhook.fleet.packing import Bound
+from webhook.engine.checks.workload import kueue, queue_caps, quotas
+from webhook.engine.workload.capacity import most_held
+from webhook.engine.workload.packing import Bound
+from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.kube.fields import Json
 from webhook.text import counted, printable
 from webhook.workloads.workload import Workload
+
+
+class Limit(NamedTuple):
+    pods: int
+    by: str
+    resource: str
+
+
+def tightest_limit(judged: JudgedWorkload) -> Limit | None:
+    """Of those that count every one of its pod sets. Pods of several sizes count as the smallest."""
+    found = []
+    for cap in (*quotas.ceilings(judged), *kueue.ceilings(judged), *queue_caps.ceilings(judged)):
+        amounts = [amount for _, amount in cap.amounts if amount > 0]
+        if amounts and len(amounts) == len(judged.verdicts):
+            found.append(Limit(cap.most // min(amounts), cap.title, cap.resource))
+    return min(found, default=None)
 
 
 class Whole(NamedTuple):
@@ -60,11 +76,10 @@ class Whole(NamedTuple):
 def whole_of(results: Sequence[Result]) -> Whole:
     """From the results of one workload."""
     workload, fleet = results[0].workload, results[0].engine.fleet
-    verdicts = {result.template.path: result.verdict for result in results if result.verdict.pod}
+    verdicts = {result.template.path: result.verdict for result in results if result.verdict.context}
     pod_sets = [each for each in workload.pod_sets if each.template.path in verdicts and each.template.count]
     in_order = [verdicts[pod_set.template.path] for pod_set in pod_sets]
-    members = read_members(pod_sets, in_order, fleet)
-    limit = tightest_limit(JudgedWorkload(replace(workload, pod_sets=tuple(pod_sets)), in_order, fleet.policy, fleet))
+    judged = JudgedWorkload(replace(workload, pod_sets=tuple(pod_sets)), in_order, fleet)
     gpu_pods = sum(pod_set.at_once for pod_set in pod_sets)
-    bounded = members and sum(member.pod_set.at_once for member in members) == gpu_pods
-    return Whole(workload, gpu_pods, most_held(fleet, members) if bounded else None, limit)
+    bounded = judged.bounded and sum(each.at_once for each in judged.bounded) == gpu_pods
+    return Whole(workload, gpu_pods, most_held(fleet, judged.bounded) if bounded else None, tightest_limit(judged))

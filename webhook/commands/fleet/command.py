@@ -10,9 +10,8 @@ from webhook.cli.columns import Cell, Painted, bar, table
 from webhook.cli.options import FleetSource, fleet_options, output_option, policy_in_force_option
 from webhook.cli.pods_option import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, paint
-from webhook.commands.fleet.allocatable import Allocatable
 from webhook.commands.fleet.node_pools import node_pool_table, read_node_pools
-from webhook.commands.fleet.rows import FleetRows, Holding, ModelRow, NodeRow, read_rows
+from webhook.commands.fleet.rows import Allocatable, FleetRows, Holding, ModelRow, NodeRow, read_rows
 from webhook.commands.fleet.snapshot_file import snapshot_yaml, with_policy_option
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
@@ -139,7 +138,7 @@ def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
     for row in found.nodes:
         if row.problem:
             yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
-    for problem in fleet.node_pools.problems:
+    for problem in fleet.unknown.problems:
         yield f"{paint('warning:', 'yellow')} {printable(problem)}"
     for what, nodes in (("Declared pools", fleet.pools), ("Seen in the last seven days", fleet.remembered)):
         if nodes:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from webhook.autoscalers.karpenter.node_groups import NODE_POOL_KIND
 from webhook.cli.columns import table
 from webhook.fleet.candidates import KNOWN_TYPE, OTHER_TYPE, SHARED_TYPE, Candidate
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.supply import advertised
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE
 from webhook.text import listed
@@ -17,15 +17,15 @@ def read_node_pools(fleet: Fleet) -> list[Json]:
     for candidate in fleet.members(fleet.launchable):
         by_pool[candidate.node.name].append(candidate)
     rows = []
-    for pool in fleet.node_pools.pools:
+    for pool in (group for group in fleet.node_groups if group.kind == NODE_POOL_KIND):
         origins = {candidate.origin for candidate in by_pool[pool.name]}
         known = [candidate for candidate in by_pool[pool.name] if candidate.origin is KNOWN_TYPE]
-        cards = (amount for candidate in known for amount in advertised(candidate.node, fleet.policy).values())
+        cards = (amount for candidate in known for amount in candidate.gpus.advertised.values())
         rows.append(
             {
                 "name": pool.name,
                 "models": sorted({candidate.card.name for candidate in known} - {""}),
-                "instanceTypes": [candidate.launch.shape.name for candidate in known if candidate.launch],
+                "instanceTypes": [candidate.template.instance_type for candidate in known if candidate.template],
                 "otherTypes": OTHER_TYPE in origins,
                 "mostCards": max(cards, default=0) // ONE,
                 "shared": SHARED_TYPE in origins,

@@ -4,18 +4,71 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.commands.fleet.allocatable import Allocatable, allocatable_of, summed
 from webhook.dra.products import Product
-from webhook.fleet.allocation import Allocation
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.held_devices import HeldDevices, held_devices
-from webhook.gpus import supply
+from webhook.gpus.base import UNLIMITED
 from webhook.gpus.identify import Card
+from webhook.gpus.sharing import COUNT_RESOURCES
+from webhook.gpus.supply import GpuSupply
 from webhook.kube.fields import Json
 from webhook.kube.node import Node
 from webhook.kube.quantity import ONE
 from webhook.policy.policy import Policy
-from webhook.workloads.owners import Ref
+from webhook.running.owners import Ref
+from webhook.running.usage import Allocation, HeldDevices, held_devices
+
+
+class Allocatable(NamedTuple):
+    """In whole units. `allocated`, `free` and `largest_now` are None where allocation is not known."""
+
+    resource: str
+    unit: str
+    total: int
+    allocated: int | None
+    free: int | None  # nothing is free on a node that takes no pods
+    largest: int  # the most that one pod can have
+    largest_now: int | None
+
+    def to_json(self) -> Json:
+        return {
+            "name": self.resource,
+            "unit": self.unit,
+            "total": self.total,
+            "allocated": self.allocated,
+            "free": self.free,
+            "largestPod": self.largest,
+            "largestPodNow": self.largest_now,
+        }
+
+
+def allocatable_of(gpus: GpuSupply, policy: Policy, used: Counter[str] | None) -> list[Allocatable]:
+    # A node whose plugin is down still shows what it should offer, and what its pods hold.
+    missing = [name for name in gpus.recovered() if policy.resources.get(name)]
+    offered = gpus.advertised
+    names = {*offered, *(name for name in missing if used and used[name])} or set(missing[:1])
+    found = []
+    for name in sorted(names - COUNT_RESOURCES):
+        total, unit = offered.get(name, 0) // ONE, gpus.unit(name)
+        largest = gpus.largest_pod(name)
+        if used is None:
+            found.append(Allocatable(name, unit, total, None, None, largest, None))
+        else:
+            allocated = used[name] // ONE
+            free = 0 if gpus.node.away else max(total - allocated, 0)
+            found.append(Allocatable(name, unit, total, allocated, free, largest, min(free, largest)))
+    return found
+
+
+def summed(resources: list[Allocatable]) -> Allocatable:
+    """Of one resource on several nodes."""
+    known = resources[0].allocated is not None
+    return resources[0]._replace(
+        total=sum(offer.total for offer in resources),
+        allocated=sum(offer.allocated or 0 for offer in resources) if known else None,
+        free=sum(offer.free or 0 for offer in resources) if known else None,
+        largest=max(offer.largest for offer in resources),
+        largest_now=max(offer.largest_now or 0 for offer in resources) if known else None,
+    )
 
 
 class Kind(NamedTuple):
@@ -93,7 +146,7 @@ def read_rows(fleet: Fleet, policy: Policy, allocation: Allocation | None) -> Fl
     for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
         node = candidate.node
         has_plugin = node.name not in fleet.devices.gpus or any(map(policy.resources.get, node.allocatable))
-        by_plugin += [_node_row(node, candidate.card, policy, allocation)] if has_plugin else []
+        by_plugin += [_node_row(candidate.gpus, policy, allocation)] if has_plugin else []
         by_driver += _device_rows(node, fleet, held, allocation, counts_cards=not has_plugin)
     nodes = sorted(by_plugin + by_driver, key=lambda row: row.node.name)
     holdings = _holdings(allocation, by_plugin, held, fleet) if allocation else None
@@ -125,20 +178,20 @@ def _memory(card: Card) -> float | None:
     return card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
 
 
-def _node_row(node: Node, card: Card, policy: Policy, allocation: Allocation | None) -> NodeRow:
-    used = allocation.used(node.name) if allocation else None
-    kind = Kind(card.name, _memory(card), supply.sharing_mode(node, card, policy))
-    resources = allocatable_of(node, card, policy, used)
-    return NodeRow(node, kind, supply.physical_cards(node, card, policy), resources, used, _problem(node, card, policy))
+def _node_row(gpus: GpuSupply, policy: Policy, allocation: Allocation | None) -> NodeRow:
+    used = allocation.used(gpus.node.name) if allocation else None
+    kind = Kind(gpus.card.name, _memory(gpus.card), gpus.sharing or "whole")
+    resources = allocatable_of(gpus, policy, used)
+    return NodeRow(gpus.node, kind, gpus.physical_cards(), resources, used, _problem(gpus, policy))
 
 
-def _problem(node: Node, card: Card, policy: Policy) -> str:
-    if not supply.advertised(node, policy):
+def _problem(gpus: GpuSupply, policy: Policy) -> str:
+    if not gpus.advertised:
         return "its device plugin advertises nothing"
     return "; ".join(
-        f"it advertises {node.allocatable.get(name, 0) // ONE} of {amount // ONE} {name}"
-        for name, amount in supply.recovered(node, card, policy).items()
-        if policy.resources.get(name) and amount != supply.UNLIMITED
+        f"it advertises {gpus.node.allocatable.get(name, 0) // ONE} of {amount // ONE} {name}"
+        for name, amount in gpus.recovered().items()
+        if policy.resources.get(name) and amount != UNLIMITED
     )
 
 

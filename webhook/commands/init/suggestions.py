@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from webhook.autoscalers.karpenter.labels import NODE_POOL
+from webhook.autoscalers.karpenter.node_groups import NODE_POOL_KIND
 from webhook.commands.init.taints import Purpose, purpose
-from webhook.engine.unusable import blocking_taints
+from webhook.engine.queries.blocked_nodes import blocking_taints
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus.supply import UNLIMITED, advertised
-from webhook.karpenter.labels import NODE_POOL
+from webhook.gpus.base import UNLIMITED
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_exact
 from webhook.kube.taints import Taint, Toleration
@@ -134,13 +135,13 @@ def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
 
 def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
     """One for each kind of GPU node, as large as the largest of its kind. A NodePool needs no declaring."""
-    read = {pool.name for pool in fleet.node_pools.pools}
+    read = {group.name for group in fleet.node_groups if group.kind == NODE_POOL_KIND}
     kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
     for group in fleet.groups:
         # A node that advertises fewer cards than it has is in the fleet a second time, as it would be if repaired.
-        for candidate in fleet.members((group.nodes & fleet.gpu_nodes) - fleet.ailing):
+        for candidate in fleet.members((group.nodes & fleet.gpu_nodes) - fleet.plugin_down):
             node = candidate.node
-            gpus = advertised(node, policy)
+            gpus = candidate.gpus.advertised
             named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}
             if node.labels.get(NODE_POOL) in read:
                 continue

@@ -113,7 +113,7 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
         lines += [f"  - name: {_flow(pool['name'])}", f"    labels: {_flow(pool['labels'])}"]
         lines += [f"    taints: {_flow(pool['taints'])}"] if pool["taints"] else []
         lines += [f"    allocatable: {_flow(pool['allocatable'])}"]
-    if suggestions.fleet.autoscaler and not suggestions.fleet.open_ended:
+    if suggestions.fleet.autoscaler and not suggestions.fleet.unknown.node:
         yield "# Karpenter's NodePools are read, so enforce will refuse a pod that fits no node and no NodePool."
         yield "# If another autoscaler adds GPU nodes too, say so here. Such pods are then admitted."
         yield from _offered(["autoscaler: present", *lines])

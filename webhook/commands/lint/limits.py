@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from webhook.commands.lint.problem import Subject
-from webhook.engine.placement.allowed_cards import CardFilter
-from webhook.engine.placement.placement import union
+from webhook.engine.placement.allowed_cards import CardFilter, union
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.catalogue import Models, slice_memory
 from webhook.gpus.sharing import shares_any_card
-from webhook.gpus.supply import shares_memory
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import Clause, Term, contradicts, describe_clause, equalities
 from webhook.policy.policy import Rule
@@ -107,4 +105,4 @@ class _Reader:
         fleet, policy = self._fleet, self._subject.policy
         if any(shares_any_card(rule.source.set.scheduler_name or "") for rule in policy.rules):
             return fleet.gpu_nodes  # nothing on the node shows it
-        return fleet.gpu_nodes & fleet.where(lambda candidate: shares_memory(candidate.node, candidate.card, policy))
+        return fleet.gpu_nodes & fleet.where(lambda candidate: candidate.gpus.shares_memory())

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
+from webhook.autoscalers.karpenter.labels import KARPENTER
 from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.placement.affinity import CardAffinity
-from webhook.engine.placement.allowed_cards import CardFilter
-from webhook.engine.placement.placement import union
-from webhook.fleet.snapshot import KARPENTER
+from webhook.engine.placement.allowed_cards import CardFilter, union
 from webhook.gpus.catalogue import Models
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import Clause, equalities
@@ -24,7 +23,7 @@ def check_absent_models(subject: Subject) -> Iterator[Problem]:
         *(entry for rule in policy.rules for entry in subject.named_models(rule, *_LISTS)),
     ]
     present, has = union(fleet.card_names), f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
-    undeclared = fleet.open_ended or (fleet.autoscaler and not fleet.node_pools.complete)
+    undeclared = fleet.unknown.node or (fleet.autoscaler and not fleet.unknown.groups_are_listed)
     advice = f"{has} If {fleet.autoscaler} can add it, declare it under pools." if undeclared else has
     for field, name, models in named:
         if not models & present:
@@ -71,7 +70,7 @@ def _late_key(subject: Subject, clause: Clause) -> str:
 
 def check_karpenter_preferences(subject: Subject) -> Iterator[Problem]:
     for rule in subject.policy.rules:
-        if rule.preferred and KARPENTER in subject.fleet.autoscaler:
+        if rule.preferred and KARPENTER in subject.fleet.unknown.autoscalers:
             best = subject.policy.catalogue.describe(rule.preferred[0])
             lines = (
                 f"Karpenter tries a preference as a requirement first, so it buys {best} while other cards idle",

@@ -6,7 +6,7 @@ from functools import cache, partial
 from webhook.commands.lint.limits import Limit, are_contradictory, in_effect, open_nodes, read_limits
 from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.findings import Severity
-from webhook.engine.unusable import blocking_taints
+from webhook.engine.queries.blocked_nodes import blocking_taints
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.selectors import matches
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
@@ -43,8 +43,14 @@ def _tests(subject: Subject) -> Iterator[tuple[_Test, Severity, str]]:
     yield are_contradictory, "error", ""
     if subject.knows_cards:
         has = f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
-        advice = f"{has} Its pods wait for {fleet.autoscaler} to add another kind of node." if fleet.open_ended else has
-        yield lambda limits: not open_nodes(limits, fleet.gpu_nodes), "warning" if fleet.open_ended else "error", advice
+        advice = (
+            f"{has} Its pods wait for {fleet.autoscaler} to add another kind of node." if fleet.unknown.node else has
+        )
+        yield (
+            lambda limits: not open_nodes(limits, fleet.gpu_nodes),
+            "warning" if fleet.unknown.node else "error",
+            advice,
+        )
     else:
         advice = "No such card or MIG slice is that small. Only a pod that asks for a share of a card's memory can run."
         yield lambda limits: not frozenset.intersection(*(limit.whole_models for limit in limits)), "warning", advice

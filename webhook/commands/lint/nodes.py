@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.unusable import unusable
-from webhook.fleet.candidates import POOL
+from webhook.engine.queries.blocked_nodes import unusable
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
@@ -63,7 +62,5 @@ def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
 
 def _field(subject: Subject, nodes: NodeSet, otherwise: str) -> FieldPath:
     """A pool has a line of its own in the policy. For a node, the field that bears on it stands in."""
-    candidate = subject.fleet.first(nodes)
-    if candidate.origin is not POOL:
-        return (otherwise,)
-    return ("pools", [pool.name for pool in subject.policy.source.pools].index(candidate.node.name))
+    name, declared = subject.fleet.first(nodes).node.name, [pool.name for pool in subject.policy.source.pools]
+    return ("pools", declared.index(name)) if nodes.first in subject.fleet.pools and name in declared else (otherwise,)

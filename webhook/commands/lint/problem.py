@@ -45,7 +45,7 @@ class Subject:
     @property
     def gpu_nodes(self) -> NodeSet:
         """The nodes and declared pools that have cards."""
-        return self.fleet.gpu_nodes & self.fleet.present
+        return self.fleet.gpu_nodes & self.fleet.certain
 
     @property
     def knows_cards(self) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.flavors import Barred, barred_by
-from webhook.engine.placement.placement import rule_filter
+from webhook.engine.placement.allowed_cards import rule_filter
+from webhook.engine.workload.flavors import Barred, barred_by
 from webhook.policy.policy import Rule
 from webhook.sources.queues import CLUSTER_QUEUES, FLAVORS, LOCAL_QUEUES
 from webhook.text import listed, quote

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.commands.lint.nodes import unlabelled_nodes
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.placement.placement import union
+from webhook.engine.placement.allowed_cards import union
 from webhook.text import quote
 
 

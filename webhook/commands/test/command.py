@@ -75,7 +75,7 @@ def _failure_lines(failure: Failure) -> Iterator[str]:
     rows = [("", "expected", "actual"), *((d.key, _shown(d.expected), _shown(d.actual)) for d in failure.differences)]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     yield from (f"  {key:{widths[0]}}  {expected:{widths[1]}}  {actual}" for key, expected, actual in rows)
-    if not verdict.pod and not verdict.findings:
+    if not verdict.context and not verdict.findings:
         yield "  It is left alone: it asks for no GPU, its namespace is exempt, or a controller owns it."
     yield from (f"  {line}" for line in finding_lines(replace(failure.result, template=template)))
 

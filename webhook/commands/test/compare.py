@@ -33,7 +33,7 @@ def differences(expect: Expectation, result: Result) -> Iterator[Difference]:
         yield Difference("codes", sorted(expect.codes), sorted(codes))
 
     # A pod that is not placed may run anywhere, which must not pass for an expected [].
-    placed = verdict.pod is not None
+    placed = verdict.context is not None
     reach = verdict.fit.nodes if verdict.allowed and verdict.fit and verdict.fit.verdict == "fits" else NO_NODES
     cards = {group.card for group in fleet.groups if group.nodes & reach}
     if expect.models is not None and not (placed and _same_models(expect.models, cards, engine.policy.catalogue)):

@@ -84,7 +84,9 @@ def _run_case(suite: LoadedSuite, index: int) -> Outcome:
     if not report.results:
         raise document.error(("cases", index, "manifests"), f"case {quote(case.name)} has no pod spec to judge")
     # A Ray head or a launcher beside the workers is not what the case is about.
-    results = [result for result in report.results if result.verdict.pod or result.verdict.findings] or report.results
+    results = [
+        result for result in report.results if result.verdict.context or result.verdict.findings
+    ] or report.results
     compared = (Failure(result, list(differences(case.expect, result))) for result in results)
     return Outcome(document.file, document.line_of(("cases", index)), case.name, [f for f in compared if f.differences])
 
@@ -93,7 +95,7 @@ def _check_expectation(suite: LoadedSuite, index: int) -> None:
     expect, field = suite.source.cases[index].expect, ("cases", index, "expect")
     fleet, catalogue = suite.engine.fleet, suite.engine.policy.catalogue
     for key, names in (("models", expect.models), ("nodes", expect.nodes)):
-        if names is not None and not fleet.present:
+        if names is not None and not fleet.certain:
             cause = f"{dotted((*field, key))} needs nodes. Name a fleet in the suite, or give --nodes or --cluster"
             raise suite.document.error((*field, key), cause)
     for position, name in enumerate(expect.models or ()):

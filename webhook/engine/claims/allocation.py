@@ -8,8 +8,8 @@ from webhook.dra.allocator import Group, Outcome, Wanted, allocate, at_most
 from webhook.dra.budget import Undecided
 from webhook.dra.products import Product
 from webhook.dra.selectors import NO_LIBRARY, can_evaluate
-from webhook.engine.claims.named import PodClaims
-from webhook.engine.claims.restricted import Limit
+from webhook.engine.claims.card_limits import Limit
+from webhook.engine.claims.pod_claims import PodClaims
 from webhook.fleet.filters.devices import Disrupting, NoDevices, TooFewDevices
 from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet

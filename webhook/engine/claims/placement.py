@@ -6,21 +6,21 @@ from dataclasses import replace
 from webhook.dra.allocator import Outcome
 from webhook.engine.annotations import AnnotationReader, Annotations
 from webhook.engine.claims.allocation import Allocated, allocate_claims
-from webhook.engine.claims.named import NamedClaim, PodClaims
-from webhook.engine.claims.restricted import (
+from webhook.engine.claims.card_limits import (
     Limit,
     carried,
     default_limit,
-    for_claims,
     forbidden_devices,
     forbidden_names,
     has_chosen,
     own_limits,
     rule_limits,
-    smallest_cap,
 )
+from webhook.engine.claims.pod_claims import NamedClaim, PodClaims
 from webhook.engine.findings import Finding
-from webhook.engine.placement.placement import Default, Placement, Placements, Step, union
+from webhook.engine.placement.allowed_cards import union
+from webhook.engine.placement.placement import Default, Placement, Placements, Step
+from webhook.engine.rules import for_claims, most_gpus
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.base import GpuRequest
@@ -28,7 +28,7 @@ from webhook.gpus.resources import DRA_PREFIX
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement
 from webhook.policy.policy import Rule
 from webhook.text import counted, listed, quote
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 from webhook.workloads.pod import Pod
 
 _MOST_ANNOTATED = 32  # claims of one pod whose annotations are read
@@ -42,9 +42,9 @@ class ClaimPlacements:
     """Stands in for Placements, for one pod."""
 
     def __init__(
-        self, by_labels: Placements, reader: AnnotationReader, spec: Pod, claims: PodClaims, fleet: Fleet
+        self, by_labels: Placements, reader: AnnotationReader, pod: Pod, claims: PodClaims, fleet: Fleet
     ) -> None:
-        self._by_labels, self._spec, self._claims, self._fleet = by_labels, spec, claims, fleet
+        self._by_labels, self._pod, self._claims, self._fleet = by_labels, pod, claims, fleet
         self._gpu_claims = list({named.title: named for named in claims.for_gpus}.values())[:_MOST_ANNOTATED]
         self._annotations = {named.title: read_annotations(named, reader) for named in self._gpu_claims}
 
@@ -59,7 +59,7 @@ class ClaimPlacements:
             (of_claim,) = self._annotations.values()
             annotations = of_claim._replace(preferred=annotations.preferred or of_claim.preferred)
         base = self._by_labels.get(request, annotations, rules, restrict)
-        of_claims = for_claims(rules, self._spec.namespace, fleet.policy)
+        of_claims = for_claims(rules, self._pod.namespace, fleet.policy)
         kept_to = {
             named.title: carried(named, self._annotations[named.title], of_claims, restrict, fleet, claims.budget)
             for named in self._gpu_claims
@@ -94,7 +94,7 @@ class ClaimPlacements:
 
     def _on_claims(self, annotations: Annotations, limits: list[Limit]) -> Iterator[Finding]:
         fleet = self._fleet
-        found = [*forbidden_names(annotations, limits, (*self._spec.metadata_path, "annotations", MODELS), fleet)]
+        found = [*forbidden_names(annotations, limits, (*self._pod.metadata_path, "annotations", MODELS), fleet)]
         for named in self._gpu_claims:
             own = self._annotations[named.title]
             for finding in () if named.stored else own.findings:
@@ -102,7 +102,7 @@ class ClaimPlacements:
                 yield finding._replace(field=named.field, lines=(headline, *finding.lines[1:]))
             found += forbidden_names(own, limits, named.field, fleet)
             found += forbidden_devices(named, limits, fleet, self._claims.budget)
-        yield from sorted(found, key=lambda finding: finding.mild)[:1]
+        yield from sorted(found, key=lambda finding: finding.warn_only)[:1]
 
     def _may_get(self, allocated: Allocated, limit: Limit) -> NodeSet:
         rejected = limit.rejected(self._fleet)
@@ -114,7 +114,7 @@ class ClaimPlacements:
         return (
             bool(nodes)
             and _where(allocated, lambda _: True) <= nodes
-            and not (fleet.open_ended or fleet.devices.unseen)
+            and not (fleet.unknown.node or fleet.devices.unseen)
         )
 
     def _beside_forbidden(
@@ -137,7 +137,7 @@ class ClaimPlacements:
         self, allocated: Allocated, rules: Sequence[Rule], request: GpuRequest, findings: list[Finding]
     ) -> list[tuple[str, NodeSet]]:
         """How many devices `All` and `firstAvailable` take depends on the node."""
-        if not (smallest := smallest_cap(rules)) or smallest[0] < request.cards:
+        if not (smallest := most_gpus(rules)) or smallest[0] < request.cards:
             return []
         (cap, rule), others = smallest, request.cards - sum(named.least_gpus for named in self._claims.named)
         others = 0 if all(name.startswith(DRA_PREFIX) for name in request.gpus) else others
@@ -163,12 +163,12 @@ class ClaimPlacements:
         for limit in own_limits(annotations):
             rejected, nodes = limit.rejected(self._fleet), self._may_get(allocated, limit)
             mixed = nodes - _where(allocated, lambda outcome: outcome.products <= rejected)  # noqa: B023
-            if mixed & self._fleet.present and not _where(allocated, lambda _: True) - nodes - _all_of(ruled_out):
+            if mixed & self._fleet.certain and not _where(allocated, lambda _: True) - nodes - _all_of(ruled_out):
                 lines = (
-                    f"{self._fleet.names(mixed & self._fleet.present)} has other cards too, which the claim may get",
+                    f"{self._fleet.names(mixed & self._fleet.certain)} has other cards too, which the claim may get",
                     "Put the gpu-policy/ annotations on the claim, or under the template's spec.metadata.",
                 )
-                findings.append(Finding("not-evaluated", (*self._spec.metadata_path, "annotations"), lines))
+                findings.append(Finding("not-evaluated", (*self._pod.metadata_path, "annotations"), lines))
                 nodes -= mixed
             yield "", nodes
 

@@ -6,27 +6,18 @@ from typing import NamedTuple
 from webhook.dra.budget import Budget
 from webhook.dra.claims import MOST_EXPRESSION_BYTES, MOST_SELECTORS, Claim
 from webhook.dra.restriction import MARK, add_selectors, write_selector
-from webhook.engine import modes
 from webhook.engine.annotations import AnnotationReader
-from webhook.engine.claims.named import NamedClaim, name_claim
+from webhook.engine.claims.card_limits import Limit, carried, forbidden_devices, forbidden_names, rule_limits
 from webhook.engine.claims.placement import read_annotations
-from webhook.engine.claims.restricted import (
-    Limit,
-    carried,
-    for_claims,
-    forbidden_devices,
-    forbidden_names,
-    rule_limits,
-    smallest_cap,
-)
+from webhook.engine.claims.pod_claims import NamedClaim, with_gpu_ways
 from webhook.engine.findings import Finding
-from webhook.engine.placement.reservations import make_fence
-from webhook.engine.rules import match_rules
+from webhook.engine.placement.reservations import find_reserved_nodes
+from webhook.engine.rules import for_claims, match_rules, most_gpus
 from webhook.fleet.fleet import Fleet
 from webhook.kube.fields import Json
 from webhook.policy.policy import Rule
 from webhook.text import counted, quote
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 from webhook.workloads.pod import Pod
 
 _REQUESTS = ("spec", "devices", "requests")
@@ -43,23 +34,24 @@ class ClaimVerdict(NamedTuple):
 def judge_claim(
     claim: Claim, namespace: str, namespace_labels: Mapping[str, str] | None, fleet: Fleet, reader: AnnotationReader
 ) -> ClaimVerdict:
+    """Returns the selectors to add to a new claim, and its findings before any mode applies."""
     policy, budget = fleet.policy, Budget()
-    named = name_claim("the claim", _REQUESTS, claim, False, fleet, budget)
+    named = with_gpu_ways(NamedClaim("the claim", _REQUESTS, claim), fleet, budget)
     if not named.gpu_ways:
         return ClaimVerdict([], [], [])
     matched = match_rules(policy, Pod(namespace), namespace_labels)
-    if fence := make_fence(matched.owns, fleet):
-        fleet = fence.fleet
-    rules = for_claims(modes.enforced(matched.rules), namespace, policy)
+    if reserved_nodes := find_reserved_nodes(matched.owns, fleet):
+        fleet = reserved_nodes.fleet
+    rules = for_claims(matched.enforced, namespace, policy)
     annotations, restrictions = read_annotations(named, reader), rule_limits(rules, fleet)
     forbidden = [
         *forbidden_names(annotations, restrictions, (*_ANNOTATIONS, MODELS), fleet),
         *forbidden_devices(named, restrictions, fleet, budget),
     ]
     findings = [finding._replace(field=(*_ANNOTATIONS, *finding.field)) for finding in annotations.findings]
-    findings += [*sorted(forbidden, key=lambda finding: finding.mild)[:1], *_over_cap(named, rules)]
+    findings += [*sorted(forbidden, key=lambda finding: finding.warn_only)[:1], *_over_cap(named, rules)]
     # Where `checks` lets a claim have a forbidden card, it must not be steered off it.
-    restrict = all(finding.mild or finding.action(policy) == "deny" for finding in forbidden)
+    restrict = all(finding.warn_only or finding.action(policy) == "deny" for finding in forbidden)
     limits = carried(named, annotations, rules, restrict, fleet, budget)
     selectors = {
         driver: _selector(driver, limits, fleet) for driver in frozenset[str]().union(*named.gpu_ways.values())
@@ -76,12 +68,12 @@ def judge_claim(
         else:
             patch += add_selectors(way, added)
     sources = list(dict.fromkeys(limit.rule for limit in limits if limit.rule and patch))
-    return ClaimVerdict(modes.apply_mode(findings, policy), patch, sources, bool(matched.undecided))
+    return ClaimVerdict(findings, patch, sources, bool(matched.undecided))
 
 
 def _over_cap(named: NamedClaim, rules: Sequence[Rule]) -> list[Finding]:
     """A pod that was admitted before its claim existed is caught here."""
-    if not (smallest := smallest_cap(rules)) or named.least_gpus <= smallest[0]:
+    if not (smallest := most_gpus(rules)) or named.least_gpus <= smallest[0]:
         return []
     cap, rule = smallest
     headline = f"asks for {counted(named.least_gpus, 'GPU')}, but rule {quote(rule)} allows at most {cap} for one pod"

@@ -1,10 +1,10 @@
 """No node that the pod may use can serve its claims."""
 
-from webhook.engine.gpu_pod import Placed
+from webhook.engine.context import Placed
 from webhook.engine.messages.wording import Refusal
-from webhook.fleet.filters.cards import RuledOut
 from webhook.fleet.filters.devices import NoDevices, TooFewDevices
 from webhook.fleet.filters.node_affinity import NotSelected
+from webhook.fleet.filters.policy import RuledOut
 from webhook.fleet.fit import Fit, surely_stopped
 from webhook.fleet.node_set import NodeSet
 from webhook.text import counted, listed, quote
@@ -16,8 +16,8 @@ def lacking_devices(fit: Fit) -> NodeSet:
 
 def no_devices(placed: Placed) -> Refusal | None:
     """None if something else is in the way."""
-    fleet, fit = placed.pod.fleet, placed.fit
-    with_gpus = (fleet.devices.with_gpus | fleet.devices.unseen) & (fleet.present | fleet.launchable)
+    fleet, fit = placed.context.fleet, placed.fit
+    with_gpus = (fleet.devices.with_gpus | fleet.devices.unseen) & (fleet.certain | fleet.launchable)
     nodes = with_gpus - fit.stopped_by(NotSelected) or with_gpus
     if nodes - lacking_devices(fit):
         return None

@@ -1,6 +1,6 @@
 """Finds the reason that leaves no node, and words it."""
 
-from webhook.engine.gpu_pod import Placed
+from webhook.engine.context import Placed
 from webhook.engine.messages.choice import impossible, not_selected
 from webhook.engine.messages.devices import lacking_devices, no_devices
 from webhook.engine.messages.size import not_offered, too_small
@@ -12,29 +12,29 @@ from webhook.fleet.fit import stopped
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.taints import untolerated
 from webhook.text import listed
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 
 
 def why_it_never_fits(placed: Placed) -> Refusal:
     """Takes the filters' reasons in the order in which an author thinks: GPUs, choice, size, and the rest."""
-    pod, fit = placed.pod, placed.fit
-    if pod.placement.impossible:
-        return impossible(pod)
-    if pod.placement.devices and (refusal := no_devices(placed)):
+    context, fit = placed.context, placed.fit
+    if context.placement.impossible:
+        return impossible(context)
+    if context.placement.devices and (refusal := no_devices(placed)):
         return refusal
-    fleet, resources = pod.fleet, pod.policy.resources
+    fleet, resources = context.fleet, context.policy.resources
     short = [reason for reason in fit.of(Insufficient) if not reason.doubt and reason.resource != "pods"]
     served = {reason.resource for reason in fit.of(Insufficient) if reason.doubt}
-    gpus = [name for name in pod.request.need if resources.get(name) and name not in served]
-    known = offering = (fleet.present - fleet.ailing) | fleet.repaired | fleet.launchable
+    gpus = [name for name in context.request.need if resources.get(name) and name not in served]
+    known = offering = (fleet.certain - fleet.plugin_down) | fleet.repaired | fleet.launchable
     for name in gpus:
         if not known & fleet.index.at_least(name, 1):
-            return not_offered(pod, name, known)
+            return not_offered(context, name, known)
         offering &= fleet.index.at_least(name, 1)
     offering -= stopped(reason for reason in fit.of(Insufficient) if reason.resource == "pods")
     # A toleration is poor advice where it only leads to a type that may not exist.
-    offering = offering - ((fleet.launchable - fleet.present) & fit.stopped_by(Untolerated)) or offering
-    if pod.placement.devices:
+    offering = offering - ((fleet.launchable - fleet.certain) & fit.stopped_by(Untolerated)) or offering
+    if context.placement.devices:
         offering -= lacking_devices(fit)
 
     if not (nodes := (offering or known) - fit.stopped_by(*CHOICE)):
@@ -52,12 +52,12 @@ def why_it_never_fits(placed: Placed) -> Refusal:
 
 
 def _tainted(placed: Placed, nodes: NodeSet) -> Refusal:
-    pod, candidate = placed.pod, placed.pod.fleet.first(nodes)
+    context, candidate = placed.context, placed.context.fleet.first(nodes)
     taints = [reason.taint for reason in placed.fit.of(Untolerated) if candidate.position in reason.nodes]
     if not taints:
         return Refusal((f"{candidate.title} has the GPUs, but allows no pods",))
     card = candidate.card
-    if card.readings and not untolerated(taints, pod.policy.tolerations_for(card.readings[0])):
+    if card.readings and not untolerated(taints, context.policy.tolerations_for(card.readings[0])):
         fix = f"Ask for it by name, with the annotation `{MODELS}: {card.name}`."
     else:
         fix = f"If the pod may use it, add the toleration {{key: {taints[0].key}, operator: Exists}}."

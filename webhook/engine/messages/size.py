@@ -1,6 +1,6 @@
 """No node that the pod may use has enough of a resource."""
 
-from webhook.engine.gpu_pod import GpuPod, Placed
+from webhook.engine.context import GpuPodContext, Placed
 from webhook.engine.messages.wording import Refusal
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.filters.devices import NoDevices
@@ -8,45 +8,51 @@ from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.gpus.supply import device_noun
 from webhook.kube.pod import Constraints
 from webhook.kube.quantity import ONE, format_short
 from webhook.kube.selectors import Term
 from webhook.kube.taints import untolerated
 from webhook.text import counted, listed, quote
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 
 
-def not_offered(pod: GpuPod, name: str, known: NodeSet) -> Refusal:
-    others = [other for other, nodes in pod.fleet.offering.items() if nodes & known]
-    offer = "offer" if all(pod.fleet.offering[other] & pod.fleet.present for other in others) else "should offer"
+def not_offered(context: GpuPodContext, name: str, known: NodeSet) -> Refusal:
+    others = [other for other, nodes in context.fleet.offering.items() if nodes & known]
+    offer = (
+        "offer" if all(context.fleet.offering[other] & context.fleet.certain for other in others) else "should offer"
+    )
     fix = f"Ask for what the nodes {offer}: {listed(others)}." if others else "Ask the platform team for GPU nodes."
     return Refusal(
-        (f"it needs {format_short(pod.request.need[name])} {name}, and no node offers any", fix),
-        pod.request_field(name),
+        (f"it needs {format_short(context.request.need[name])} {name}, and no node offers any", fix),
+        context.request_field(name),
     )
 
 
 def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
-    pod = placed.pod
-    fleet, index, need, placement = pod.fleet, pod.fleet.index, pod.request.need, pod.placement
+    context = placed.context
+    fleet, index, need, placement = context.fleet, context.fleet.index, context.request.need, context.placement
     # A node that the pod may use is a more useful yardstick than a larger one that it may not.
     nodes = nodes - placed.fit.stopped_by(Untolerated) or nodes
     # A limit of single cards is the tighter one, so asking for the node's total would be refused again.
     for reason in placed.fit.of(Insufficient):
         if (tighter := CARD_LIMITS.get(reason.resource)) and tighter.resource == name and nodes <= reason.nodes:
             name = reason.resource
-    best, resource = fleet.first(index.largest(name, nodes)), pod.policy.resources.get(name)
+    best, resource = fleet.first(index.largest(name, nodes)), context.policy.resources.get(name)
     closest = best.title
     have, wanted = format_short(index.amount(best, name)), format_short(need[name])
-    own = pod.spec.constraints
+    own = context.pod.constraints
     narrowed = bool(
         placement.unwanted or placement.forbidden or placement.pins or own.selector or own.terms or own.node_name
     )
     titles = fleet.titles(nodes) if narrowed else []
-    kind = f"{' or '.join(titles)} node" if 0 < len(titles) <= 3 and "unlabelled" not in titles else "node"
+    is_labelled = not nodes & fleet.with_card(lambda card: not card.name and not (card.sliced and card.memory))
+    kind = f"{' or '.join(titles)} node" if 0 < len(titles) <= 3 and is_labelled else "node"
     if per_card := CARD_LIMITS.get(name):
-        field = pod.request_field(per_card.resource) if per_card.resource else pod.annotation_field(per_card.annotation)
+        field = (
+            context.request_field(per_card.resource)
+            if per_card.resource
+            else context.annotation_field(per_card.annotation)
+        )
         return Refusal(per_card.refusal(wanted, have, closest), field)
     if resource:
         lines = [f"it needs {wanted} {name} on one {kind}; the largest has {have}"]
@@ -60,22 +66,23 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
         f"and {closest} has {format_short(index.amount(best, other.resource))}"
         for other in others[:3]
     ]
-    if resource and not resource.unit and need[name] > ONE:
-        noun = device_noun(name, best.node, best.card)
+    is_several = bool(resource and not resource.unit and need[name] > ONE)
+    if is_several:
+        noun = best.gpus.device_noun(name)
         subject, limit = f"{wanted} {noun}s fit", counted(index.amount(best, name) // ONE, noun)
     else:
         subject, limit = "It fits", f"{have} {name}"
-    fix, rule = _way_out(placed, subject, limit if index.amount(best, name) else "")
-    return Refusal((*lines, fix), pod.request_field(name), rule)
+    fix, rule = _way_out(placed, subject, limit if index.amount(best, name) else "", is_several)
+    return Refusal((*lines, fix), context.request_field(name), rule)
 
 
-def _way_out(placed: Placed, subject: str, limit: str) -> tuple[str, str]:
-    pod = placed.pod
-    fleet, index, placement = pod.fleet, pod.fleet.index, pod.placement
+def _way_out(placed: Placed, subject: str, limit: str, can_spread: bool) -> tuple[str, str]:
+    context = placed.context
+    fleet, index, placement = context.fleet, context.fleet.index, context.placement
     less = f"for at most {limit}" if limit else "for none of it"
-    large = fleet.present - placed.fit.stopped_by(Insufficient, NoDevices)
+    large = fleet.certain - placed.fit.stopped_by(Insufficient, NoDevices)
     if not large:
-        spread = ", or spread the work over several pods" if subject != "It fits" else ""
+        spread = ", or spread the work over several pods" if can_spread else ""
         return f"Ask {less}{spread}." if limit else "Check the name, or remove the request.", ""
     permitted = large - placement.forbidden
     for clause, _ in placement.pins:
@@ -86,7 +93,7 @@ def _way_out(placed: Placed, subject: str, limit: str) -> tuple[str, str]:
         titles = listed(fleet.titles(large))
         return f"Rule {quote(rule)} keeps it off the nodes that are large enough ({titles}). Ask {less}.", rule
     if names := _other_models(placed, permitted):
-        pinned = _without_models(pod).requirements != pod.spec.constraints.requirements
+        pinned = _without_models(context).requirements != context.pod.constraints.requirements
         where = f"{MODELS} in place of its selector" if pinned else MODELS
         return f"{subject} on: {listed(names)}. Ask for one of those in {where}, or {less}.", ""
     if outside := permitted - placed.fit.stopped_by(Untolerated):
@@ -100,20 +107,23 @@ def _way_out(placed: Placed, subject: str, limit: str) -> tuple[str, str]:
 
 def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
     """Those that it would get by naming them, with the rest of its selector and annotations as they are."""
-    pod = placed.pod
-    index, still_asked = pod.fleet.index, CardFilter(None, pod.annotations.excluded, pod.annotations.min_memory)
-    elsewhere, names = permitted & index.selected(_without_models(pod)), set()
+    context = placed.context
+    index, still_asked = (
+        context.fleet.index,
+        CardFilter(None, context.annotations.excluded, context.annotations.min_memory),
+    )
+    elsewhere, names = permitted & index.selected(_without_models(context)), set()
     tainted = {reason.taint: reason.nodes for reason in placed.fit.of(Untolerated)}
-    for _, card, nodes in pod.fleet.groups:
+    for _, card, nodes in context.fleet.groups:
         if card.name and nodes & elsewhere and still_asked.accepts(card, doubt=True):
-            still = untolerated(tainted, pod.policy.tolerations_for(card.readings[0]))
+            still = untolerated(tainted, context.policy.tolerations_for(card.readings[0]))
             if (nodes & elsewhere) - NodeSet.union(tainted[taint] for taint in still):
                 names.add(card.name)
     return sorted(names)
 
 
-def _without_models(pod: GpuPod) -> Constraints:
-    catalogue, own = pod.policy.catalogue, pod.spec.constraints
+def _without_models(context: GpuPodContext) -> Constraints:
+    catalogue, own = context.policy.catalogue, context.pod.constraints
 
     def rest(term: Term) -> Term:
         return tuple(r for r in term if r.key not in catalogue.labels and r.key not in catalogue.size_keys)

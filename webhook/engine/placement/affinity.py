@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
+from webhook.autoscalers.karpenter.labels import KARPENTER, PROVIDERS
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.engine.placement.without_labels import bans_without_labels, instance_types_of, selectable
 from webhook.fleet.fleet import Fleet, Group
 from webhook.fleet.node_set import NodeSet
-from webhook.fleet.snapshot import KARPENTER
 from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, slice_memory
 from webhook.gpus.identify import LEAST_REPORTED, LISTED, Card, identify
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
-from webhook.karpenter.labels import PROVIDERS
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 
 Labels = dict[str, str]
@@ -58,7 +57,7 @@ class CardAffinity:
         wanted = self.wanted(names)
         rivals = [group.labels for group in self._fleet.groups if group not in wanted]
         examples = [group.labels for group in wanted]
-        if not names and (not wanted or self._fleet.new_cards):
+        if not names and (not wanted or self._fleet.unknown.card):
             names = [frozenset({name}) for name in self._catalogue.models]
         lacking = [name for name in names if not any(r & name for group in wanted for r in group.card.readings)]
         examples += (labels for name in lacking for labels in self._imagined(name, self._labels_here()))
@@ -109,7 +108,7 @@ class CardAffinity:
         fleet, labels = self._fleet, self._catalogue.labels.values()
         if fleet.platform_labels:
             return [label for label in labels if label.site or label in fleet.platform_labels + fleet.labels_in_use]
-        neutral = KARPENTER in fleet.autoscaler
+        neutral = KARPENTER in fleet.unknown.autoscalers
         return [label for label in labels if not neutral or label.site or label.late or label in fleet.labels_in_use]
 
     def _labels_to_guard(self) -> list[ModelLabel]:
@@ -213,10 +212,10 @@ def _by_type_alone(term: Term) -> Term:
 
 def launchable_last(clause: Clause, fleet: Fleet, requests: Mapping[str, int]) -> Clause:
     """Karpenter drops terms from the front before it drops a preference, so only the last is ever tried alone."""
-    if len(clause) < 2 or KARPENTER not in fleet.autoscaler:
+    if len(clause) < 2 or KARPENTER not in fleet.unknown.autoscalers:
         return clause
     index = fleet.index
-    large = (fleet.launchable & fleet.present) - NodeSet.union(fleet.not_launched.values())
+    large = (fleet.launchable & fleet.certain) - NodeSet.union(fleet.index.launches.by_obstacle.values())
     for resource, amount in requests.items():
         large &= index.at_least(resource, amount)
 

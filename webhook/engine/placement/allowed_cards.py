@@ -1,7 +1,9 @@
 """Tests on a card: what a rule permits, or what an author asks for."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from webhook.engine.annotations import Annotations
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import Card
 from webhook.policy.policy import Policy, Rule
@@ -33,6 +35,10 @@ class CardFilter(NamedTuple):
         least, most = reversed(card.memory) if doubt else card.memory
         return least >= (self.min_memory or 0) and most <= (self.max_memory or most)
 
+    def permits(self, models: Models) -> bool:
+        """Returns whether one of these models passes by its name. Memory is left out, since a slice may meet it."""
+        return CardFilter(self.within, self.without).accepts(Card(readings=(models,)), doubt=True)
+
     def surely_accepts(self, card: Card) -> bool:
         return self.accepts(card) and not any(reading & self.without for reading in card.readings)
 
@@ -48,3 +54,18 @@ def describe_rule(policy: Policy, rule: Rule) -> str:
     if source.max_gpu_memory:
         parts.append(f"allows at most {source.max_gpu_memory:g}GB for each card or slice")
     return f"rule {quote(rule.name)} {' and '.join(parts)}"
+
+
+def rule_filter(rule: Rule, within_cap: bool = False, share: float = 1) -> CardFilter:
+    within = None if rule.allowed is None else union(rule.allowed)
+    cap = None if within_cap else rule.source.max_gpu_memory
+    return CardFilter(within, rule.forbidden, max_memory=cap and round(cap / share, 6))
+
+
+def own_filter(annotations: Annotations) -> CardFilter:
+    """Returns the filter that an author's gpu-policy/ annotations ask for."""
+    return CardFilter(union(annotations.models) or None, annotations.excluded, annotations.min_memory)
+
+
+def union(names: Iterable[Models]) -> Models:
+    return frozenset().union(*names)

@@ -1,6 +1,6 @@
 """The placement that some rules and annotations call for. It is the same for many pods, so the engine caches it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webhook.engine.annotations import Annotations
 from webhook.engine.findings import Finding
 from webhook.engine.placement.affinity import CardAffinity
-from webhook.engine.placement.allowed_cards import CardFilter
+from webhook.engine.placement.allowed_cards import CardFilter, own_filter, rule_filter, union
 from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -94,16 +94,6 @@ class Placements:
         return self._make(key)
 
 
-def rule_filter(rule: Rule, within_cap: bool = False, share: float = 1) -> CardFilter:
-    within = None if rule.allowed is None else union(rule.allowed)
-    cap = None if within_cap else rule.source.max_gpu_memory
-    return CardFilter(within, rule.forbidden, max_memory=cap and round(cap / share, 6))
-
-
-def union(names: Iterable[Models]) -> Models:
-    return frozenset().union(*names)
-
-
 def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement:
     rules, annotations, catalogue = key.rules, key.annotations, policy.catalogue
     filters = [
@@ -116,23 +106,21 @@ def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement
         filters = [(rule, card_filter) for rule, card_filter in filters if not card_filter.surely_accepts(card)]
     limits = [card_filter for _, card_filter in filters]
     slice_size = key.smallest_slice
-    own = CardFilter(
-        union(annotations.models) or None, annotations.excluded, None if slice_size else annotations.min_memory
-    )
+    own = own_filter(annotations._replace(min_memory=None) if slice_size else annotations)
     alone = CardAffinity(catalogue, fleet, own, (), annotations.unlisted)
     affinity = CardAffinity(catalogue, fleet, own, limits, annotations.unlisted)
 
     def is_refused(name: Models) -> bool:
         if not alone.towards([name]) or affinity.wanted([name]):
             return False
-        return not affinity.towards([name]) or (bool(alone.wanted([name])) and fleet.known and not fleet.open_ended)
+        return not affinity.towards([name]) or (bool(alone.wanted([name])) and fleet.known and not fleet.unknown.node)
 
     refused = tuple(filter(is_refused, annotations.models)) if limits else ()
     permitted = [name for name in annotations.models if name not in refused]
     too_small = bool(slice_size and annotations.min_memory and slice_size < annotations.min_memory)
     unmet = own.closed and not alone.towards(annotations.models)
     # An autoscaler, or a fleet that we are not shown, may have a card that is larger than any in the catalogue.
-    may_come = unmet and not annotations.models and bool(fleet.new_cards or fleet.unshown.any_card or not fleet.known)
+    may_come = unmet and not annotations.models and fleet.may_have_other_cards
     impossible = too_small or (unmet and not may_come)
     closed = any(limit.closed for limit in limits)
     sources = tuple(rule.name for rule, _ in filters)

@@ -9,20 +9,20 @@ from webhook.kube.complement import matching_none
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import Clause, Requirement
 from webhook.policy.policy import Reservation
-from webhook.workloads.pod_limits import MOST_TERMS
+from webhook.workloads.limits import MOST_TERMS
 
 _NO_NODE = (Requirement("kubernetes.io/os", "Exists"), Requirement("kubernetes.io/os", "DoesNotExist"))
 
 
-class Fence(NamedTuple):
+class ReservedNodes(NamedTuple):
     clause: Clause  # holds on the nodes that the pod may use
-    reserved: tuple[tuple[str, NodeSet], ...]  # the others, by reservation
+    by_reservation: tuple[tuple[str, NodeSet], ...]  # the others, by reservation
     foreign: tuple[Reservation, ...]
     fleet: Fleet  # without them, so that no message offers one, or the toleration that opens it
     whole: Fleet
 
 
-def make_fence(owns: tuple[Reservation, ...], fleet: Fleet) -> Fence | None:
+def find_reserved_nodes(owns: tuple[Reservation, ...], fleet: Fleet) -> ReservedNodes | None:
     """None for a pod that may use every node. A node of two reservations is open to the owners of both."""
     foreign = tuple(each for each in fleet.policy.reservations if each not in owns)
     shared = matching_none([each.nodes for each in foreign], MOST_TERMS + 1)
@@ -32,9 +32,9 @@ def make_fence(owns: tuple[Reservation, ...], fleet: Fleet) -> Fence | None:
     clause = (*shared, *own) or (_NO_NODE,)
     closed = fleet.index.everything - fleet.index.meeting_any(clause)
     rest = copy(fleet)
-    rest.present, rest.repaired = fleet.present - closed, fleet.repaired - closed
+    rest.certain, rest.repaired = fleet.certain - closed, fleet.repaired - closed
     rest.launchable = fleet.launchable - closed
-    return Fence(
+    return ReservedNodes(
         clause, tuple((r.name, closed & fleet.index.meeting_all(r.nodes)) for r in foreign), foreign, rest, fleet
     )
 

@@ -7,11 +7,10 @@ all go by those, and only word them.
 from collections.abc import Callable, Iterable
 
 from webhook.fleet.filters import (
-    cards,
     devices,
     launch,
     node_affinity,
-    reservations,
+    policy,
     resources,
     runtime_class,
     taints,
@@ -22,8 +21,8 @@ from webhook.fleet.fleet import Fleet
 
 FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
     resources.filter_resources,
-    cards.filter_cards,
-    reservations.filter_reservations,
+    policy.filter_cards,
+    policy.filter_reservations,
     devices.filter_devices,
     node_affinity.filter_node_affinity,
     taints.filter_taints,

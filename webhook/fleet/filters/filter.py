@@ -19,9 +19,15 @@ class Addition(NamedTuple):
     value: Any
     rules: tuple[str, ...]
 
+    @property
+    def shown_value(self) -> str:
+        """Returns the value as a message shows it."""
+        is_clause = self.field in ("nodeSelector", "affinity", "preference")
+        return describe_clause(self.value) if is_clause else str(self.value)
+
     def describe(self) -> str:
-        shown = describe_clause(self.value) if self.field in ("nodeSelector", "affinity", "preference") else self.value
-        return f"{self.field} {shown}"
+        """Returns the field and its value, for a message."""
+        return f"{self.field} {self.shown_value}"
 
 
 @dataclass(slots=True)

@@ -6,19 +6,18 @@ It knows less than the scheduler: a node that it launched for another pod may st
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from webhook.autoscalers.karpenter.labels import by_key, stable
 from webhook.fleet.candidates import Candidate
-from webhook.fleet.filters.cached import by_constraints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.launch_index import Match
 from webhook.fleet.node_set import NO_NODES, NodeSet
-from webhook.fleet.shape_index import Match
 from webhook.gpus.instance_types import VENDOR_RESOURCES
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.karpenter.labels import by_key, stable
-from webhook.karpenter.values import Values
+from webhook.kube.label_values import Values
 from webhook.kube.selectors import HOSTNAME, NODE_NAME, equalities
 from webhook.text import shorten
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 
 _COUNTED = frozenset({"cpu", "memory", "ephemeral-storage", "pods", *VENDOR_RESOURCES.values()})
 _COUNTED_PREFIXES = ("vpc.amazonaws.com/", "aws.amazon.com/neuron")
@@ -26,7 +25,9 @@ _COUNTED_PREFIXES = ("vpc.amazonaws.com/", "aws.amazon.com/neuron")
 
 @dataclass(slots=True)
 class NotLaunched(Reason):
-    """Always a doubt, which says what Karpenter lacks."""
+    """Karpenter would not launch the node for this pod. It is always a doubt, which says what Karpenter lacks."""
+
+    by_host_name: bool = False  # because the pod selects nodes by their names
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         return f"would not be launched: {self.doubt}"
@@ -45,21 +46,20 @@ def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     for name in info.requests:
         if name not in _COUNTED and name not in CARD_LIMITS and not name.startswith(_COUNTED_PREFIXES):
             doubt, fix = f"it knows of no type with {shorten(name)}", "A NodeOverlay can tell it which types have that."
-            yield NotLaunched(fleet.launchable - fleet.index.shapes.counting(name), fix=fix, doubt=doubt)
-    for obstacle, nodes in fleet.not_launched.items():
+            yield NotLaunched(fleet.launchable - fleet.index.launches.counting(name), fix=fix, doubt=doubt)
+    for obstacle, nodes in fleet.index.launches.by_obstacle.items():
         yield NotLaunched(nodes, doubt=obstacle)
 
 
-@by_constraints
 def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     constraints = info.constraints
-    shapes, selected = fleet.index.shapes, by_key(constraints.selector)
+    launches, selected = fleet.index.launches, by_key(constraints.selector)
     unknown: dict[str, NodeSet] = {}  # for each key, the shapes that have it only after boot
 
     def narrowed(match: Match, wanted: dict[str, Values]) -> Match:
         running, launched = match
         for key, values in wanted.items():
-            found = shapes.matching(key, values)
+            found = launches.matching(key, values)
             running, launched = running & found.running, launched & found.launched
             if not running:
                 break
@@ -67,7 +67,7 @@ def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
                 unknown[key] = unknown.get(key, NO_NODES) | (running - found.launched)
         return Match(running, launched)
 
-    common = narrowed(Match(shapes.everything, shapes.everything), selected)
+    common = narrowed(Match(launches.everything, launches.everything), selected)
     running = launched = NO_NODES
     for term in constraints.ways:
         # A selector's entry is one value, so it can stand beside the term's expressions on the same key.
@@ -75,10 +75,12 @@ def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
         found = narrowed(common, by_key((*term, *equalities({k: v or "" for k, v in shared.items()}))))
         running, launched = running | found.running, launched | found.launched
 
-    yield NoValueLeft((shapes.everything - running) & fleet.index.selected(constraints))
+    yield NoValueLeft((launches.everything - running) & fleet.index.selected(constraints))
     if any(r.key in (HOSTNAME, NODE_NAME) for r in constraints.requirements):
         doubt = "it ignores a pod that selects nodes by name"
-        yield NotLaunched(shapes.everything, fix=f"Remove {HOSTNAME} and matchFields from the pod.", doubt=doubt)
+        yield NotLaunched(
+            launches.everything, True, fix=f"Remove {HOSTNAME} and matchFields from the pod.", doubt=doubt
+        )
     left = running - launched
     for key, nodes in unknown.items():
         if nodes & left:

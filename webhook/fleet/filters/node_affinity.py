@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webhook.fleet.candidates import Candidate
-from webhook.fleet.filters.cached import by_constraints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
@@ -44,7 +43,6 @@ class Contradictory(Reason):
         return "its choice of nodes contradicts itself, so no node can meet it", "Require one value for each label."
 
 
-@by_constraints
 def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     index, own, everything = fleet.index, info.pod.constraints, fleet.index.everything
     if own.node_name:

@@ -19,7 +19,7 @@ class Insufficient(Reason):
         if self.lacks_gpus(fleet, candidate):
             return (
                 f"advertises no {self.resource}; its device plugin may be down"
-                if candidate.ailing
+                if candidate.plugin_down
                 else f"has no {self.resource}"
             )
         has = fleet.index.amount(candidate, self.resource)

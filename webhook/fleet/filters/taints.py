@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webhook.fleet.candidates import Candidate
-from webhook.fleet.filters.cached import by_constraints
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 from webhook.kube.taints import Taint, untolerated
@@ -18,7 +17,6 @@ class Untolerated(Reason):
         return f"taint {self.taint}"
 
 
-@by_constraints
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
         if not info.constraints.node_name or taint.effect == "NoExecute":

@@ -8,7 +8,7 @@ from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.selectors import HOSTNAME, Clause, Term, describe_clause
-from webhook.sources.volumes import CLAIMS, VOLUMES
+from webhook.sources.volumes import VOLUME_CLAIMS, VOLUMES
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class OutOfReach(Reason):
 def filter_volumes(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     if not info.pod.volume_claims:
         return
-    claims, volumes = fleet.snapshot.objects(CLAIMS), fleet.snapshot.objects(VOLUMES)
+    claims, volumes = fleet.snapshot.objects(VOLUME_CLAIMS), fleet.snapshot.objects(VOLUMES)
     bound = ((claims.get(f"{info.pod.namespace}/{name}", ""), name) for name in reversed(info.pod.volume_claims))
     for affinity, name in {volumes[volume]: name for volume, name in bound if volume in volumes}.items():
         reach = NodeSet.union(_reaching(fleet, term) for term in affinity)

@@ -51,6 +51,9 @@ class Ack(Scheme):
             return f"ACK {mode}"
         return "ACK shared" if MEMORY in node.advertised else ""
 
+    def gives_whole_cards(self, node: GpuNode) -> bool:
+        return node.node.labels.get(MODE) == "topology"
+
     def offered(self, node: GpuNode) -> dict[str, int]:
         allocatable, count = node.node.allocatable, node.cards
         if not (total := allocatable.get(MEMORY)):

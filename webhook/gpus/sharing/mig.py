@@ -32,6 +32,9 @@ class Mig(Scheme):
     def mode(self, node: GpuNode) -> str:
         return "MIG mixed" if any(map(is_slice, node.advertised)) else "MIG single" if node.card.mig else ""
 
+    def counts_slices_as_cards(self, node: GpuNode) -> bool:
+        return not any(map(is_slice, node.advertised))
+
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
         return () if self.recovered(node) or node.node.labels.get(REPLICAS) == "0" else None
 

@@ -77,6 +77,14 @@ class Scheme:
         """The name of the way in which it shares this node's cards, if it does."""
         return ""
 
+    def gives_whole_cards(self, node: GpuNode) -> bool:
+        """Returns whether each device that the node advertises is a whole card, though the node is in this scheme."""
+        return False
+
+    def counts_slices_as_cards(self, node: GpuNode) -> bool:
+        """Returns whether the driver's label for the number of cards counts slices on this node."""
+        return False
+
     def offered(self, node: GpuNode) -> dict[str, int]:
         """Its limits on this node, and corrections to what the node advertises."""
         return {}

@@ -5,31 +5,26 @@ from itertools import islice
 from typing import TypeVar
 
 from webhook.engine.checks.pod.annotations import check_annotations, check_misplaced_annotations
+from webhook.engine.checks.pod.caps import check_per_gpu, check_runtime, check_too_many_gpus
 from webhook.engine.checks.pod.claims import check_claimed_devices, check_claims
 from webhook.engine.checks.pod.conflict import check_conflict
 from webhook.engine.checks.pod.daemonset_overhead import check_daemonset_overhead
-from webhook.engine.checks.pod.expressions import check_expressions
 from webhook.engine.checks.pod.fit import check_fit
 from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
 from webhook.engine.checks.pod.label_values import check_label_values
-from webhook.engine.checks.pod.namespace_labels import check_namespace_labels
-from webhook.engine.checks.pod.needs_scheduler import check_needs_scheduler
-from webhook.engine.checks.pod.per_gpu import check_per_gpu
+from webhook.engine.checks.pod.not_judged import check_expressions, check_namespace_labels, check_unread
 from webhook.engine.checks.pod.queued_placement import check_queued_placement
 from webhook.engine.checks.pod.request_form import check_request_form
-from webhook.engine.checks.pod.runtime import check_runtime
-from webhook.engine.checks.pod.shared_count import check_shared_count
-from webhook.engine.checks.pod.too_many_gpus import check_too_many_gpus
-from webhook.engine.checks.pod.unread import check_unread
+from webhook.engine.checks.pod.sharing import check_needs_scheduler, check_shared_count
 from webhook.engine.checks.pod.visible_devices import check_visible_devices
+from webhook.engine.context import GpuPodContext, Placed, PodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import AnyPod, GpuPod, Placed
 
 T = TypeVar("T")
 
 _MOST_FINDINGS = 20  # of one check on one pod: wording thousands would be slow, and nobody would read them
 
-ON_ANY_POD: tuple[Callable[[AnyPod], Iterable[Finding]], ...] = (
+ON_ANY_POD: tuple[Callable[[PodContext], Iterable[Finding]], ...] = (
     check_unread,
     check_request_form,
     check_visible_devices,
@@ -37,7 +32,7 @@ ON_ANY_POD: tuple[Callable[[AnyPod], Iterable[Finding]], ...] = (
     check_claims,
     check_expressions,
 )
-ON_GPU_POD: tuple[Callable[[GpuPod], Iterable[Finding]], ...] = (
+ON_GPU_POD: tuple[Callable[[GpuPodContext], Iterable[Finding]], ...] = (
     check_annotations,
     check_misplaced_annotations,
     check_forbidden_model,

@@ -2,30 +2,31 @@
 
 from collections.abc import Iterator
 
+from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import GpuPod
 from webhook.kube.fields import dotted
 from webhook.text import listed, quote
-from webhook.workloads.annotations import PREFIX
+from webhook.workloads.metadata import PREFIX
 
 
-def check_annotations(pod: GpuPod) -> Iterator[Finding]:
-    for finding in pod.annotations.findings:
-        yield finding._replace(field=pod.annotation_field(str(finding.field[0])))
-    for key in pod.spec.unquoted if pod.spec.built_in else ():
-        lines = ("is not text, so Kubernetes refuses it", f"Put it in quotes: {quote(pod.spec.annotations[key])}.")
+def check_annotations(context: GpuPodContext) -> Iterator[Finding]:
+    for finding in context.annotations.findings:
+        yield finding._replace(field=context.annotation_field(str(finding.field[0])))
+    for key in context.pod.unquoted if context.pod.built_in else ():
+        lines = ("is not text, so Kubernetes refuses it", f"Put it in quotes: {quote(context.pod.annotations[key])}.")
         yield Finding(
-            "invalid-annotation" if key.startswith(PREFIX) else "invalid-field", pod.annotation_field(key), lines
+            "invalid-annotation" if key.startswith(PREFIX) else "invalid-field", context.annotation_field(key), lines
         )
-    if pod.placement.doubtful:
+    if context.placement.doubtful:
+        cards = listed(context.fleet.titles(context.placement.doubtful))
         lines = (
-            f"the labels of the {listed(pod.fleet.titles(pod.placement.doubtful))} nodes do not show the card's size",
+            f"the labels of the {cards} nodes do not show the card's size",
             "The pod may get a different size than it asks for.",
         )
-        yield Finding("not-evaluated", (*pod.spec.metadata_path, "annotations"), lines)
+        yield Finding("not-evaluated", (*context.pod.metadata_path, "annotations"), lines)
 
 
-def check_misplaced_annotations(pod: GpuPod) -> Iterator[Finding]:
-    for field in pod.spec.misplaced:
-        fix = f"Move it to {dotted((*pod.spec.metadata_path, 'annotations'))}."
+def check_misplaced_annotations(context: GpuPodContext) -> Iterator[Finding]:
+    for field in context.pod.misplaced:
+        fix = f"Move it to {dotted((*context.pod.metadata_path, 'annotations'))}."
         yield Finding("misplaced-annotation", field, ("has no effect here", fix))

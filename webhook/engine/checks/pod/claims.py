@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from webhook.dra.selectors import NO_LIBRARY, can_evaluate
-from webhook.engine.claims.named import MOST_REQUESTS
+from webhook.engine.claims.pod_claims import MOST_REQUESTS
+from webhook.engine.context import GpuPodContext, PodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import AnyPod, GpuPod
 from webhook.sources.dra import DEVICE_CLASSES
 from webhook.text import quote
-from webhook.workloads.annotations import KEYS, PREFER
+from webhook.workloads.metadata import KEYS, PREFER
 
 
-def check_claims(pod: AnyPod) -> Iterator[Finding]:
-    if (claims := pod.claims) is None:
+def check_claims(context: PodContext) -> Iterator[Finding]:
+    if (claims := context.claims) is None:
         return
     if claims.unread:
         headline = f"its claims have more than {MOST_REQUESTS:,} requests and alternatives"
-        yield Finding("too-complex" if pod.request else "not-evaluated", claims.unread, (headline,))
+        yield Finding("too-complex" if context.request else "not-evaluated", claims.unread, (headline,))
     if claims.for_gpus and not can_evaluate():
         fix = "Install it with `pip install 'gpu-policy[dra]'`."
         yield Finding("not-evaluated", claims.for_gpus[0].field, (NO_LIBRARY, fix))
@@ -27,21 +27,21 @@ def check_claims(pod: AnyPod) -> Iterator[Finding]:
             yield Finding("missing-object", absent.field, (absent.problem, fix))
     classes = {way.device_class: named for named in claims.named for way in named.claim.alternatives}
     for name, named in classes.items():
-        if name in pod.fleet.devices.classes.named:
+        if name in context.fleet.devices.classes.named:
             continue
-        if pod.fleet.snapshot.knows(DEVICE_CLASSES):
+        if context.fleet.snapshot.knows(DEVICE_CLASSES):
             headline = f"{named.title} names the DeviceClass {quote(name)}, which does not exist"
             fix = "The pod waits until it does. Check the name, or install the driver."
             yield Finding("missing-object", named.field, (headline, fix))
         elif not named.gpu_ways:
             unknown.append((f"DeviceClass {quote(name)}", named.field))
-    restricting = [rule.name for rule in pod.rules if rule.restricts_cards] if unknown else []
-    asked = [key for key in KEYS if key != PREFER and pod.spec.annotations.get(key)] if unknown else []
+    restricting = [rule.name for rule in context.rules if rule.restricts_cards] if unknown else []
+    asked = [key for key in KEYS if key != PREFER and context.pod.annotations.get(key)] if unknown else []
     if restricting or asked:
         what, (title, field) = f"rule {quote(restricting[0])}" if restricting else asked[0], unknown[0]
         lines = (f"{what} is not applied to DRA claims here, because {title} is not known",)
         yield Finding("not-evaluated", field, lines, restricting[0] if restricting else "")
 
 
-def check_claimed_devices(pod: GpuPod) -> Iterator[Finding]:
-    return iter(pod.placement.findings)
+def check_claimed_devices(context: GpuPodContext) -> Iterator[Finding]:
+    return iter(context.placement.findings)

@@ -3,31 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from webhook.engine.additions import is_in_conflict
 from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
+from webhook.engine.context import GpuPodContext, Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import GpuPod, Placed
-from webhook.engine.mutations import is_in_conflict
 from webhook.kube.selectors import contradicts, describe_clause
 from webhook.text import quote
-from webhook.workloads.annotations import MODELS
+from webhook.workloads.metadata import MODELS
 
 
-def check_conflict(pod: GpuPod) -> Iterator[Finding]:
-    own, index = pod.spec.constraints, pod.fleet.index
-    for step in pod.placement.pins:
-        node = index.named(own.node_name) & pod.fleet.live if own.node_name else None
-        field = pod.selector_field
+def check_conflict(context: GpuPodContext) -> Iterator[Finding]:
+    own, index = context.pod.constraints, context.fleet.index
+    for step in context.placement.pins:
+        node = index.named(own.node_name) & context.fleet.live if own.node_name else None
+        field = context.selector_field
         if node and not node & index.meeting_any(step.clause):
             what = f"names node {own.node_name}"
-        elif not is_in_conflict(pod, step):
+        elif not is_in_conflict(context, step):
             continue
         elif clash := next((r for r in own.requirements if any(contradicts((r,), term) for term in step.clause)), None):
             what = f"selects {clash}"
             field = (
-                (*pod.spec.path, "nodeSelector", clash.key) if clash in own.selector else (*pod.spec.path, "affinity")
+                (*context.pod.path, "nodeSelector", clash.key)
+                if clash in own.selector
+                else (*context.pod.path, "affinity")
             )
         else:
-            what, field = "asks for other models", pod.annotation_field(MODELS)
+            what, field = "asks for other models", context.annotation_field(MODELS)
         headline = f"{what}, but rule {quote(step.rules[0])} requires {describe_clause(step.clause)}"
         yield Finding(
             "conflict", field, (headline, "Remove it from the pod, and the rule's choice is added."), step.rules[0]
@@ -36,19 +38,19 @@ def check_conflict(pod: GpuPod) -> Iterator[Finding]:
 
 def check_additions_agree(placed: Placed) -> Iterator[Finding]:
     """What a rule sets may contradict what else is added. Validation would blame the author for that selector."""
-    pod = placed.pod
-    if not pod.placement.pins or placed.mutation.constraints == pod.spec.constraints:
+    context = placed.context
+    if not context.placement.pins or placed.mutation.constraints == context.pod.constraints:
         return
-    patched = replace(pod, spec=pod.spec._replace(constraints=placed.mutation.constraints))
+    patched = replace(context, pod=context.pod._replace(constraints=placed.mutation.constraints))
     for finding in (*check_conflict(patched), *check_forbidden_model(patched)):
-        if finding.action(pod.policy) == "deny":
+        if finding.action(context.policy) == "deny":
             required = (
-                f"rule {quote(rules[0])} requires {describe_clause(clause)}" for clause, rules in pod.placement.pins
+                f"rule {quote(rules[0])} requires {describe_clause(clause)}" for clause, rules in context.placement.pins
             )
-            fix = "Change its gpu-policy/ annotations, or ask" if pod.annotations.chooses else "Ask"
+            fix = "Change its gpu-policy/ annotations, or ask" if context.annotations.chooses else "Ask"
             lines = (
                 f"{', and '.join(required)}, which leaves no node that the pod may use",
                 f"{fix} the platform team to check the rules.",
             )
-            yield Finding(finding.code, pod.spec.path, lines, finding.rule)
+            yield Finding(finding.code, context.pod.path, lines, finding.rule)
             return

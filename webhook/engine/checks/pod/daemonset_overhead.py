@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import Placed
 from webhook.fleet.derived import derived_from
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
@@ -40,11 +40,11 @@ def daemonset_shares(fleet: Fleet) -> list[_Share]:
 
 
 def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
-    pod, fleet = placed.pod, placed.pod.fleet
+    context, fleet = placed.context, placed.context.fleet
     daemonsets = fleet.snapshot.objects(DAEMONSETS)
-    if not daemonsets or not placed.fit.nodes or pod.spec.dormant:
+    if not daemonsets or not placed.fit.nodes or context.pod.dormant:
         return
-    need, index, crowded = pod.request.need, fleet.index, []
+    need, index, crowded = context.request.need, fleet.index, []
     for share in daemonset_shares(fleet):
         if not (nodes := share.nodes & placed.fit.nodes):
             continue
@@ -67,4 +67,4 @@ def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
         f"for {listed(takers, 3)}",
         f"Request at most {format_short(max(left, 0))}.",
     )
-    yield Finding("daemonset-overhead", pod.request_field(resource), lines)
+    yield Finding("daemonset-overhead", context.request_field(resource), lines)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import Placed
 from webhook.engine.messages.never_fits import why_it_never_fits
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
 
@@ -11,17 +11,17 @@ _MOST_MISTYPED = 4  # finding the likely name is dear
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:
-    pod, fit = placed.pod, placed.fit
-    fleet, path = pod.fleet, pod.spec.path
+    context, fit = placed.context, placed.fit
+    fleet, path = context.fleet, context.pod.path
     served = fleet.snapshot.dra_resources
     mistyped = [
-        n for n, r in pod.request.gpus.items() if r.mistyped and n not in fleet.index.resources and n not in served
+        n for n, r in context.request.gpus.items() if r.mistyped and n not in fleet.index.resources and n not in served
     ]
     for name in mistyped[:_MOST_MISTYPED]:
-        likely = pod.policy.resources.likely(name, fleet.offering)
+        likely = context.policy.resources.likely(name, fleet.offering)
         lines = (f"{name} is not a known GPU resource", f"Did you mean {likely}?")
-        yield Finding("unknown-gpu-resource", pod.request_field(name), lines, mild=fit.verdict != "never")
-    if fit.verdict == "fits" or (mistyped and pod.policy.checks.get("unknown-gpu-resource", "deny") == "deny"):
+        yield Finding("unknown-gpu-resource", context.request_field(name), lines, warn_only=fit.verdict != "never")
+    if fit.verdict == "fits" or (mistyped and context.policy.checks.get("unknown-gpu-resource", "deny") == "deny"):
         return
     if fit.verdict == "never":
         why = why_it_never_fits(placed)
@@ -29,11 +29,13 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
     elif fit.not_launched:
         headline = f"Karpenter will launch no node for this pod: {fit.not_launched.doubt}"
         fix = fit.not_launched.fix
-        if HOSTNAME in fix and not any(r.key in (HOSTNAME, NODE_NAME) for r in pod.spec.constraints.requirements):
+        if fit.not_launched.by_host_name and not any(
+            r.key in (HOSTNAME, NODE_NAME) for r in context.pod.constraints.requirements
+        ):
             fix = "The policy adds those names. Ask the platform team to have it select by a label."
         said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fix)
         yield Finding("no-scale-up", path, tuple(filter(None, said)))
-    elif fleet.known and (not (bound := pod.spec.constraints.node_name) or fleet.index.named(bound) & fleet.live):
+    elif fleet.known and (not (bound := context.pod.constraints.node_name) or fleet.index.named(bound) & fleet.live):
         details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.doubt}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once

@@ -2,75 +2,83 @@
 
 from collections.abc import Iterator, Sequence
 
+from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import GpuPod
-from webhook.engine.messages.slices import or_a_slice
-from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
-from webhook.engine.placement.placement import union
+from webhook.engine.messages.wording import or_a_slice
+from webhook.engine.placement.allowed_cards import describe_rule, union
 from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import Card
 from webhook.kube.fields import FieldPath
 from webhook.text import listed
-from webhook.workloads.annotations import MIN_MEMORY, MODELS
+from webhook.workloads.metadata import MIN_MEMORY, MODELS
 
 
-def check_forbidden_model(pod: GpuPod) -> Iterator[Finding]:
+def check_forbidden_model(context: GpuPodContext) -> Iterator[Finding]:
     """Gives one finding at most: the first error, or else the first warning."""
-    if pod.placement.filters:
+    if context.placement.filters:
         warning: list[Finding] = []
         for read in (_by_size, _by_annotation, _by_resource, _by_label, _by_nodes):
-            for finding in read(pod):
-                if not finding.mild:
+            for finding in read(context):
+                if not finding.warn_only:
                     yield finding
                     return
                 warning = warning or [finding]
         yield from warning
 
 
-def _by_size(pod: GpuPod) -> Iterator[Finding]:
-    piece = pod.request.largest_piece
-    for rule, card_filter in pod.placement.filters:
+def _by_size(context: GpuPodContext) -> Iterator[Finding]:
+    piece = context.request.largest_piece
+    for rule, card_filter in context.placement.filters:
         if piece and card_filter.max_memory and piece > card_filter.max_memory:
-            field = pod.request_field(next(iter(pod.request.gpus)))
-            headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(pod.policy, rule)}"
+            field = context.request_field(next(iter(context.request.gpus)))
+            headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(context.policy, rule)}"
             yield Finding(
-                "forbidden-model", field, (headline, or_a_slice(pod, "Ask for a smaller part of a card.")), rule.name
+                "forbidden-model",
+                field,
+                (headline, or_a_slice(context, "Ask for a smaller part of a card.")),
+                rule.name,
             )
 
 
-def _by_annotation(pod: GpuPod) -> Iterator[Finding]:
-    placement, annotations = pod.placement, pod.annotations
+def _by_annotation(context: GpuPodContext) -> Iterator[Finding]:
+    placement, annotations = context.placement, context.annotations
     if placement.refused_names:
-        names = listed(map(pod.policy.catalogue.describe, placement.refused_names))
-        cards = [g.card for g in pod.fleet.groups if any(r & union(placement.refused_names) for r in g.card.readings)]
+        names = listed(map(context.policy.catalogue.describe, placement.refused_names))
+        cards = [
+            g.card for g in context.fleet.groups if any(r & union(placement.refused_names) for r in g.card.readings)
+        ]
         cards = cards or [Card(readings=(name,)) for name in placement.refused_names]
-        yield _finding(pod, pod.annotation_field(MODELS), f"asks for {names}", cards, mild=not placement.barred)
+        yield _finding(
+            context, context.annotation_field(MODELS), f"asks for {names}", cards, warn_only=not placement.barred
+        )
     elif placement.barred and annotations.min_memory:
-        yield _finding(pod, pod.annotation_field(MIN_MEMORY), f"asks for {annotations.min_memory:g}GB on a card", [])
+        yield _finding(
+            context, context.annotation_field(MIN_MEMORY), f"asks for {annotations.min_memory:g}GB on a card", []
+        )
     elif placement.barred:
-        yield _finding(pod, pod.spec.path, "has no model left to run on", [])
+        yield _finding(context, context.pod.path, "has no model left to run on", [])
 
 
-def _by_resource(pod: GpuPod) -> Iterator[Finding]:
-    for name, resource in pod.request.gpus.items():
-        models = pod.policy.catalogue.resolve(name.partition("/")[2]) if resource.pattern else None
-        if models and _is_ruled_out(pod, models):
-            yield _finding(pod, pod.request_field(name), f"asks for {name}", [Card(readings=(models,))])
+def _by_resource(context: GpuPodContext) -> Iterator[Finding]:
+    for name, resource in context.request.gpus.items():
+        models = context.policy.catalogue.resolve(name.partition("/")[2]) if resource.pattern else None
+        if models and _is_ruled_out(context, models):
+            yield _finding(context, context.request_field(name), f"asks for {name}", [Card(readings=(models,))])
 
 
-def _by_label(pod: GpuPod) -> Iterator[Finding]:
+def _by_label(context: GpuPodContext) -> Iterator[Finding]:
     """What the selector says holds even where no such node is known."""
-    catalogue, own = pod.policy.catalogue, pod.spec.constraints
+    catalogue, own = context.policy.catalogue, context.pod.constraints
     on_models = [r for r in own.requirements if r.operator == "In" and r.key in catalogue.labels]
     if not on_models:
         return
     readings = {pair: catalogue.read(*pair) for pair in dict.fromkeys((v, r.key) for r in on_models for v in r.values)}
     # Where nodes have the value, their other labels may say more than it does.
-    index = pod.fleet.index
+    index = context.fleet.index
     bad: dict[str, set[str]] = {r.key: set() for r in on_models}
     for (value, key), models in readings.items():
-        if _is_ruled_out(pod, models) and index.values(key)[0].get(value, NO_NODES) <= pod.placement.forbidden:
+        if _is_ruled_out(context, models) and index.values(key)[0].get(value, NO_NODES) <= context.placement.forbidden:
             bad[key].add(value)
     refused = list(dict.fromkeys(readings[v, r.key] for r in on_models for v in r.values if v in bad[r.key]))
     if refused:
@@ -79,42 +87,45 @@ def _by_label(pod: GpuPod) -> Iterator[Finding]:
         closed = own.always(
             lambda r: r.operator == "In" and r.values and r.key in bad and bad[r.key].issuperset(r.values)
         )
-        yield _finding(pod, pod.selector_field, f"selects {names}", cards, mild=not closed)
+        yield _finding(context, context.selector_field, f"selects {names}", cards, warn_only=not closed)
 
 
-def _by_nodes(pod: GpuPod) -> Iterator[Finding]:
-    fleet, own = pod.fleet, pod.spec.constraints
+def _by_nodes(context: GpuPodContext) -> Iterator[Finding]:
+    fleet, own = context.fleet, context.pod.constraints
     if not (own.selector or own.terms or own.node_name) or not fleet.known:
         return
     reach = fleet.index.selected(own) & (fleet.gpu_nodes & fleet.live if own.node_name else fleet.gpu_nodes)
-    if not (reach <= pod.placement.forbidden and reach & fleet.present):
+    if not (reach <= context.placement.forbidden and reach & fleet.certain):
         return
-    if reach & fleet.unshown.any_card and not own.node_name:
+    if reach & fleet.unadvertised.any_card and not own.node_name:
         return  # its card may turn out to be permitted, and our affinity holds the pod until then
-    if pod.pins_one_node or not (fleet.open_ended or pod.spec.dormant or reach == fleet.gpu_nodes):
-        one = len(reach & fleet.present) == 1
+    if context.pins_one_node or not (fleet.unknown.node or context.pod.dormant or reach == fleet.gpu_nodes):
+        one = len(reach & fleet.certain) == 1
         what = fleet.describe(reach) if one else f"only nodes with {listed(fleet.titles(reach))}"
-        yield _finding(pod, pod.selector_field, f"selects {what}", [g.card for g in fleet.groups if g.nodes & reach])
+        yield _finding(
+            context, context.selector_field, f"selects {what}", [g.card for g in fleet.groups if g.nodes & reach]
+        )
 
 
-def _is_ruled_out(pod: GpuPod, models: Models) -> bool:
-    """By name alone. A limit on memory is left out, because a slice of a large card may meet it."""
-    card = Card(readings=(models,))
-    return bool(models) and not all(
-        CardFilter(f.within, f.without).accepts(card, doubt=True) for _, f in pod.placement.filters
-    )
+def _is_ruled_out(context: GpuPodContext, models: Models) -> bool:
+    """Returns whether some rule permits none of these models."""
+    return bool(models) and not all(card_filter.permits(models) for _, card_filter in context.placement.filters)
 
 
-def _finding(pod: GpuPod, field: FieldPath, what: str, cards: Sequence[Card], mild: bool = False) -> Finding:
-    filters, fleet = pod.placement.filters, pod.fleet
+def _finding(
+    context: GpuPodContext, field: FieldPath, what: str, cards: Sequence[Card], warn_only: bool = False
+) -> Finding:
+    filters, fleet = context.placement.filters, context.fleet
     by_name = [rule for rule, f in filters if not all(map(f._replace(max_memory=None).accepts, cards))]
     rules = by_name or [rule for rule, f in filters if not all(map(f.accepts, cards))] or [rule for rule, _ in filters]
-    open_to_it = fleet.titles((fleet.present & fleet.gpu_nodes) - pod.placement.forbidden)
-    if mild:
+    open_to_it = fleet.titles((fleet.certain & fleet.gpu_nodes) - context.placement.forbidden)
+    if warn_only:
         fix = "It will run on one of its other choices."
     elif open_to_it:
         fix = f"Choose from: {listed(open_to_it, 12)}."
     else:
         fix = "Choose another model, or ask the platform team to change the rule."
-    headline = f"{what}, but {', and '.join(describe_rule(pod.policy, rule) for rule in rules)}"
-    return Finding("forbidden-model", field, (headline, fix if mild else or_a_slice(pod, fix)), rules[0].name, mild)
+    headline = f"{what}, but {', and '.join(describe_rule(context.policy, rule) for rule in rules)}"
+    return Finding(
+        "forbidden-model", field, (headline, fix if warn_only else or_a_slice(context, fix)), rules[0].name, warn_only
+    )

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import Placed
 from webhook.fleet.node_set import NodeSet
 from webhook.text import listed, quote
-from webhook.workloads.annotations import EXCLUDE, MODELS
+from webhook.workloads.metadata import EXCLUDE, MODELS
 
 
 def check_label_values(placed: Placed) -> Iterator[Finding]:
-    pod = placed.pod
-    catalogue, fleet, own = pod.policy.catalogue, pod.fleet, pod.spec.constraints
+    context = placed.context
+    catalogue, fleet, own = context.policy.catalogue, context.fleet, context.pod.constraints
     on_models = [r for r in own.requirements if r.key in catalogue.labels and r.operator in ("In", "NotIn")]
-    ours = {r for step in pod.placement.cards for term in step.clause for r in term} if on_models else ()
+    ours = {r for step in context.placement.cards for term in step.clause for r in term} if on_models else ()
     unspelled = [
         (r, values)
         for r in on_models
@@ -23,11 +23,11 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
         return
     # Of the values that no node has, only those matter that mean a card which some node has.
     readings = {value: catalogue.read(value) for value in set().union(*(values for _, values in unspelled))}
-    present = [group for group in fleet.groups if group.nodes & fleet.present]
+    present = [group for group in fleet.groups if group.nodes & fleet.certain]
     holders = {m: [g for g in present if any(r <= m for r in g.card.readings)] for m in {*readings.values()}}
     meant = {value for value, models in readings.items() if holders[models]}
     reached = fleet.index.selected(own)
-    accounted_for = reached | pod.placement.forbidden | pod.placement.unwanted
+    accounted_for = reached | context.placement.forbidden | context.placement.unwanted
     for requirement, values in unspelled:
         if not (values := values & meant):
             continue
@@ -47,7 +47,9 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
                 f"Use that, or the annotation `{MODELS if wants else EXCLUDE}: {name}`, which knows every spelling.",
             )
             field = (
-                (*pod.spec.path, "nodeSelector", key) if requirement in own.selector else (*pod.spec.path, "affinity")
+                (*context.pod.path, "nodeSelector", key)
+                if requirement in own.selector
+                else (*context.pod.path, "affinity")
             )
             yield Finding("unmatched-label-value", field, lines)
             break

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import orjson
 
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import Placed
 from webhook.kube.pod import REQUIRED
 from webhook.kube.selectors import term_to_json
 
 
 def check_queued_placement(placed: Placed) -> Iterator[Finding]:
-    template = placed.pod.spec
+    template = placed.context.pod
     if not template.queued or template.is_pod:
         return
     narrowing = [addition for addition in placed.mutation.additions if addition.field in ("nodeSelector", "affinity")]
     if narrowing:
-        own, final = placed.pod.spec.constraints, placed.mutation.constraints
+        own, final = placed.context.pod.constraints, placed.mutation.constraints
         added = final.selector[len(own.selector) :]
         terms = [term_to_json(term + added) for term in final.ways]
         affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from webhook.engine.annotations import is_expression
+from webhook.engine.context import PodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import AnyPod
 from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.resources import NVIDIA_GPU
 from webhook.gpus.supply import is_part_of_card
@@ -17,23 +17,23 @@ MALFORMED = ("invalid-quantity", "fractional-gpu", "request-without-limit", "req
 _NO_CARD_HAS = 2**14  # GB, even with its memory overcommitted
 
 
-def is_malformed(pod: AnyPod, findings: list[Finding]) -> bool:
+def is_malformed(context: PodContext, findings: list[Finding]) -> bool:
     """Such a pod is not judged for fit."""
-    refused = findings and any(f.code in MALFORMED and f.action(pod.policy) == "deny" for f in findings)
-    return bool(refused) or not all(container.well_formed for container in pod.spec.containers)
+    refused = findings and any(f.code in MALFORMED and f.action(context.policy) == "deny" for f in findings)
+    return bool(refused) or not all(container.well_formed for container in context.pod.containers)
 
 
-def check_request_form(pod: AnyPod) -> Iterator[Finding]:
-    resources = pod.policy.resources
-    for container in pod.spec.containers:
+def check_request_form(context: PodContext) -> Iterator[Finding]:
+    resources = context.policy.resources
+    for container in context.pod.containers:
         for name in {**container.limits, **container.requests}:
             if resource := resources.get(name):
                 if not _is_plain(container, name):
-                    yield from _check_amounts(pod, container, name, device=True)
+                    yield from _check_amounts(context, container, name, device=True)
                 elif resource.virtual and container.amounts[name] * resource.gb >= _NO_CARD_HAS * ONE:
                     yield _in_bytes(container, name)
-            elif pod.request and not container.well_formed:
-                yield from _check_amounts(pod, container, name, device=False)
+            elif context.request and not container.well_formed:
+                yield from _check_amounts(context, container, name, device=False)
 
 
 def _is_plain(container: Container, name: str) -> bool:
@@ -42,7 +42,7 @@ def _is_plain(container: Container, name: str) -> bool:
     return container.well_formed and container.requests.get(name, limit) == limit and not container.amounts[name] % ONE
 
 
-def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -> Iterator[Finding]:
+def _check_amounts(context: PodContext, container: Container, name: str, device: bool) -> Iterator[Finding]:
     amounts = {}
     for side, values in (("limits", container.limits), ("requests", container.requests)):
         if name not in values:
@@ -53,7 +53,7 @@ def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -
             if amount < 0:
                 raise QuantityError("is negative")
         except QuantityError as error:
-            if is_expression(value) and not pod.spec.built_in:
+            if is_expression(value) and not context.pod.built_in:
                 yield Finding(
                     "not-evaluated",
                     field,
@@ -69,10 +69,10 @@ def _check_amounts(pod: AnyPod, container: Container, name: str, device: bool) -
             return
         if device and amount % ONE:
             headline = f"{_who(container)} asks for {value} {name}, but GPUs come in whole numbers"
-            yield Finding("fractional-gpu", field, (headline, _whole_or_shared(pod, amount)))
+            yield Finding("fractional-gpu", field, (headline, _whole_or_shared(context, amount)))
             return
     if device and "requests" in amounts and amounts["requests"] != amounts.get("limits"):
-        yield _unequal(pod, container, name, amounts["requests"] // ONE, amounts.get("limits"))
+        yield _unequal(context, container, name, amounts["requests"] // ONE, amounts.get("limits"))
 
 
 def _in_bytes(container: Container, name: str) -> Finding:
@@ -89,27 +89,29 @@ def _who(container: Container) -> str:
     return f"container {shorten(container.name)}" if container.name else "it"
 
 
-def _unequal(pod: AnyPod, container: Container, name: str, request: int, limit: int | None) -> Finding:
+def _unequal(context: PodContext, container: Container, name: str, request: int, limit: int | None) -> Finding:
     if limit is None:
         code, problem = "request-without-limit", "has no limit for it"
         fix = f"Move `{name}: {request}` from requests to limits; a limit alone is enough."
     else:
         code, problem = "request-limit-mismatch", f"its limit is {limit // ONE}"
         fix = "GPUs cannot be overcommitted. Make the two equal, or give only the limit."
-    partial = pod.spec.partial
+    partial = context.pod.partial
     lines = [f"{_who(container)} requests {request} {name} but {problem}", fix]
     if partial:
         lines.append("This template is partial, so the limit may be set elsewhere.")
-    return Finding(code, (*container.path, "requests", name), tuple(lines), mild=partial)
+    return Finding(code, (*container.path, "requests", name), tuple(lines), warn_only=partial)
 
 
-def _whole_or_shared(pod: AnyPod, amount: int) -> str:
-    fleet, whole = pod.fleet, f"Ask for {-(-amount // ONE)}"
+def _whole_or_shared(context: PodContext, amount: int) -> str:
+    fleet, whole = context.fleet, f"Ask for {-(-amount // ONE)}"
     pieces = [
-        name for name, nodes in fleet.offering.items() if nodes & fleet.present and is_part_of_card(name, pod.policy)
+        name
+        for name, nodes in fleet.offering.items()
+        if nodes & fleet.certain and is_part_of_card(name, context.policy)
     ]
     sliced = fleet.with_card(lambda card: card.sliced)
-    if shared := (fleet.time_shared | sliced) & fleet.present & fleet.offering.get(NVIDIA_GPU, NO_NODES):
+    if shared := (fleet.time_shared | sliced) & fleet.certain & fleet.offering.get(NVIDIA_GPU, NO_NODES):
         pieces.append(f"1 {NVIDIA_GPU} on the shared cards of {listed(fleet.titles(shared), 3)}")
     if pieces:
         return f"{whole}, or for a part of a card: {listed(pieces)}."

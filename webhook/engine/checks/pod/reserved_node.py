@@ -1,11 +1,11 @@
 """Reads a pod that no open node takes: is a reservation what is in its way?"""
 
+from webhook.engine.additions import mutated
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import Placed
-from webhook.engine.mutations import mutated
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.fit import surely_stopped
-from webhook.gpus.supply import UNLIMITED
+from webhook.gpus.base import UNLIMITED
 from webhook.kube.pod import Constraints
 from webhook.kube.quantity import format_short
 from webhook.text import listed, quote
@@ -13,34 +13,34 @@ from webhook.text import listed, quote
 
 def check_reserved_node(placed: Placed) -> Finding | None:
     """The message names the reservation, and shows no way round it."""
-    pod, fence = placed.pod, placed.pod.fence
-    if not fence or pod.spec.dormant or pod.placement.impossible:
+    context, reserved_nodes = placed.context, placed.context.reserved
+    if not reserved_nodes or context.pod.dormant or context.placement.impossible:
         return None
-    free = pod.unfenced()
-    mutation, own = mutated(free), pod.spec.constraints
+    free = context.without_reservations()
+    mutation, own = mutated(free), context.pod.constraints
     if placed.mutation.constraints.is_contradictory() and not mutation.constraints.is_contradictory():
         # Its selector says so itself, which holds for nodes that are still to come too.
         ways = mutation.constraints.ways
         names = [
             reservation.name
-            for reservation in fence.foreign
+            for reservation in reserved_nodes.foreign
             if not Constraints(own.selector + reservation.nodes, tuple(filter(None, ways)) or None).is_contradictory()
         ]
     elif placed.fit.verdict == "never":
         reasons = (r for r in free.fit(mutation).reasons if not isinstance(r, Untolerated))
         could_use = free.fleet.index.everything - surely_stopped(reasons)
-        names = [name for name, nodes in fence.reserved if nodes & could_use]
+        names = [name for name, nodes in reserved_nodes.by_reservation if nodes & could_use]
     else:
         return None
     if not names:
         return None
     what = f"names node {own.node_name}, which is" if own.node_name else "could only use nodes that are"
-    others = (pod.fleet.present & pod.fleet.gpu_nodes) - pod.placement.forbidden
+    others = (context.fleet.certain & context.fleet.gpu_nodes) - context.placement.forbidden
     fix = "Ask the platform team for GPUs."
     if others:
-        resource, index = next(iter(pod.request.gpus), ""), pod.fleet.index
-        most = index.amount(pod.fleet.first(index.largest(resource, others)), resource)
+        resource, index = next(iter(context.request.gpus), ""), context.fleet.index
+        most = index.amount(context.fleet.first(index.largest(resource, others)), resource)
         size = f", with at most {format_short(most)} {resource} on one" if 0 < most < UNLIMITED else ""
-        fix = f"Ask for what the other nodes have: {listed(pod.fleet.titles(others), 12)}{size}."
-    field = pod.selector_field if own.node_name or own.selector or own.terms else pod.spec.path
+        fix = f"Ask for what the other nodes have: {listed(context.fleet.titles(others), 12)}{size}."
+    field = context.selector_field if own.node_name or own.selector or own.terms else context.pod.path
     return Finding("reserved-node", field, (f"{what} reserved for {listed(map(quote, names))}", fix))

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from webhook.engine.context import PodContext
 from webhook.engine.findings import Finding
-from webhook.engine.gpu_pod import AnyPod
 from webhook.text import shorten
 from webhook.workloads.pod import VISIBLE_DEVICES, EnvVar
 
 
-def check_visible_devices(pod: AnyPod) -> Iterator[Finding]:
-    return taking_cards(pod.spec.visible_devices)
+def check_visible_devices(context: PodContext) -> Iterator[Finding]:
+    return taking_cards(context.pod.visible_devices)
 
 
 def taking_cards(settings: Iterable[EnvVar]) -> Iterator[Finding]:

@@ -5,18 +5,17 @@ Each yields a finding together with the verdict of the template that it is repor
 
 from collections.abc import Callable, Iterable
 
-from webhook.engine.checks.workload.gang import check_gang
-from webhook.engine.checks.workload.gpus_per_workload import check_gpus_per_workload
-from webhook.engine.checks.workload.judged import JudgedWorkload as JudgedWorkload
+from webhook.engine.checks.workload.counts import check_gang, check_gpus_per_workload, check_replicas
 from webhook.engine.checks.workload.kueue import check_kueue
-from webhook.engine.checks.workload.limit_range import check_limit_ranges
 from webhook.engine.checks.workload.misplaced_field import check_misplaced_field
-from webhook.engine.checks.workload.queue_caps import check_queue_caps
-from webhook.engine.checks.workload.replicas import check_replicas
-from webhook.engine.checks.workload.resource_quota import check_resource_quotas
+from webhook.engine.checks.workload.queue_caps import QUEUEING_SCHEDULERS, check_queue_caps
+from webhook.engine.checks.workload.quotas import check_limit_ranges, check_resource_quotas
 from webhook.engine.checks.workload.runtime_class import check_runtime_class
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
+from webhook.engine.workload.pod_sets import JudgedWorkload
+from webhook.policy.policy import Policy
+from webhook.workloads.templates import Template
 
 Check = Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
 
@@ -31,3 +30,8 @@ ON_WORKLOAD: tuple[Check, ...] = (
     check_replicas,
     check_misplaced_field,
 )
+
+
+def concerns_created_pod(pod: Template, policy: Policy) -> bool:
+    """Returns False for a Pod of which the checks in ON_CREATED_POD have nothing to say, as is so for most."""
+    return bool(pod.queued or pod.spec.get("schedulerName") in QUEUEING_SCHEDULERS or policy.workload_caps)

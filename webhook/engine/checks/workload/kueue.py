@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.engine.annotations import is_expression
-from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Cap, Member, read_members
 from webhook.engine.findings import Finding
-from webhook.engine.flavors import barred_by, is_complete, reserved_by
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule
 from webhook.engine.verdict import Verdict
+from webhook.engine.workload.flavors import barred_by, is_complete, reserved_by
+from webhook.engine.workload.pod_sets import Ceiling, JudgedPodSet, JudgedWorkload
 from webhook.fleet.derived import derived_from, in_namespace, is_in_use
 from webhook.fleet.fleet import Fleet
 from webhook.kube.fields import FieldPath, dig, text_at
@@ -46,23 +45,23 @@ def cohorts_of(fleet: Fleet) -> Cohorts:
 
 def check_kueue(judged: JudgedWorkload) -> Found:
     if is_in_use(judged.fleet, LOCAL_QUEUES) and any(each.template.queued for each in judged.workload.pod_sets):
-        for queued, members in _by_queue(judged):
-            yield from _check(judged, queued, members)
+        for queued, pod_sets in _by_queue(judged):
+            yield from _check(judged, queued, pod_sets)
 
 
-def caps(judged: JudgedWorkload) -> Iterator[Cap]:
+def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
     """For each resource, what all the flavors give together."""
     snapshot = judged.fleet.snapshot
-    for queued, members in _by_queue(judged):
+    for queued, pod_sets in _by_queue(judged):
         name = snapshot.objects(LOCAL_QUEUES).get(f"{judged.workload.namespace}/{queued.name}", "")
         totals: Counter[str] = Counter()
         for (_, resource), ceiling in (_ceilings(judged.fleet, name) or {}).items():
             totals[resource] += ceiling
         for resource, most in totals.items():
             amounts = [
-                (member, _ask(judged, member, queued, False)._replace(pods=1).total(resource)) for member in members
+                (pod_set, _ask(judged, pod_set, queued, False)._replace(pods=1).total(resource)) for pod_set in pod_sets
             ]
-            yield Cap(f"ClusterQueue {name}", resource, most, amounts)
+            yield Ceiling(f"ClusterQueue {name}", resource, most, amounts)
 
 
 def _ceilings(fleet: Fleet, name: str) -> Ceilings | None:
@@ -75,12 +74,12 @@ def _ceilings(fleet: Fleet, name: str) -> Ceilings | None:
     )
 
 
-def _by_queue(judged: JudgedWorkload) -> list[tuple[_Queued, list[Member]]]:
-    together: dict[_Queued, list[Member]] = {}
-    for member in read_members(judged, with_rules=False):  # Kueue reads a template as it is written
-        if queued := _queue_of(judged, member.template):
-            together.setdefault(queued, []).append(member)
-    return [pair for pair in together.items() if any(member.essential for member in pair[1])][:_MOST_QUEUES]
+def _by_queue(judged: JudgedWorkload) -> list[tuple[_Queued, list[JudgedPodSet]]]:
+    together: dict[_Queued, list[JudgedPodSet]] = {}
+    for pod_set in (each.without_rules() for each in judged.counted):  # Kueue reads a template as it is written
+        if queued := _queue_of(judged, pod_set.template):
+            together.setdefault(queued, []).append(pod_set)
+    return [pair for pair in together.items() if any(pod_set.essential for pod_set in pair[1])][:_MOST_QUEUES]
 
 
 def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
@@ -97,9 +96,9 @@ def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
     return None
 
 
-def _check(judged: JudgedWorkload, queued: _Queued, members: list[Member]) -> Found:
+def _check(judged: JudgedWorkload, queued: _Queued, pod_sets: list[JudgedPodSet]) -> Found:
     snapshot, namespace = judged.fleet.snapshot, judged.workload.namespace
-    first = next(member.verdict for member in members if member.essential)
+    first = next(pod_set.verdict for pod_set in pod_sets if pod_set.essential)
 
     def missing(what: str) -> tuple[Verdict, Finding]:
         return first, Finding("missing-object", queued.field, (what, "Kueue admits nothing to it until there is."))
@@ -116,76 +115,83 @@ def _check(judged: JudgedWorkload, queued: _Queued, members: list[Member]) -> Fo
     flavors, names = snapshot.objects(FLAVORS), [flavor for group in queue.groups for flavor in group.flavors]
     if snapshot.knows(FLAVORS) and (absent := [flavor for flavor in names if flavor not in flavors]):
         yield missing(f"ClusterQueue {name} lists the ResourceFlavor {listed(absent)}, and there is none")
-    if len(members) * len(names) > _MOST_STEPS or (ceilings := _ceilings(judged.fleet, name)) is None:
+    if len(pod_sets) * len(names) > _MOST_STEPS or (most_by_flavor := _ceilings(judged.fleet, name)) is None:
         return
 
     def obstacles(tried: bool) -> list[Obstacle]:
-        asks = [_ask(judged, member, queued, tried) for member in members]
+        asks = [_ask(judged, pod_set, queued, tried) for pod_set in pod_sets]
         if queued.whole:
-            found = list(find_obstacles(queue, ceilings, flavors, asks))
-            if found and (lesser := [_undercounted(judged, *pair) for pair in zip(members, asks, strict=True)]) != asks:
-                proven = {o.ask for o in find_obstacles(queue, ceilings, flavors, lesser) if o.certain}
+            found = list(find_obstacles(queue, most_by_flavor, flavors, asks))
+            if (
+                found
+                and (lesser := [_undercounted(judged, *pair) for pair in zip(pod_sets, asks, strict=True)]) != asks
+            ):
+                proven = {o.ask for o in find_obstacles(queue, most_by_flavor, flavors, lesser) if o.certain}
                 return [o._replace(certain=o.certain and o.ask in proven) for o in found]
             return found
-        alone = ((position, ask) for position, ask in enumerate(asks) if members[position].essential)
+        alone = ((position, ask) for position, ask in enumerate(asks) if pod_sets[position].essential)
         return [
-            o._replace(ask=position) for position, ask in alone for o in find_obstacles(queue, ceilings, flavors, [ask])
+            o._replace(ask=position)
+            for position, ask in alone
+            for o in find_obstacles(queue, most_by_flavor, flavors, [ask])
         ]
 
     found = obstacles(tried=False)
-    if any((pod := member.verdict.pod) and pod.rules != pod.placement.rules for member in members):
+    if any((context := pod_set.context) and context.rules != context.placement.rules for pod_set in pod_sets):
         known = {obstacle.ask for obstacle in found if obstacle.certain}
         found += [o for o in obstacles(tried=True) if o.ask not in known and o not in found]
     for obstacle in found:
-        yield _finding(judged, f"queue {queued.name} (ClusterQueue {name})", queued, members, obstacle)
+        yield _finding(judged, f"queue {queued.name} (ClusterQueue {name})", queued, pod_sets, obstacle)
 
 
-def _ask(judged: JudgedWorkload, member: Member, queued: _Queued, tried: bool) -> Ask:
+def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, tried: bool) -> Ask:
     """With `tried`, the rules that are not enforced count too."""
-    template, pod, mutation = member.template, member.verdict.pod, member.verdict.mutation
+    template, context, mutation = pod_set.template, pod_set.context, pod_set.verdict.mutation
     # Kueue reads a template before we add anything, and a pod after.
     as_pod = not queued.whole or judged.workload.kind in ("StatefulSet", "LeaderWorkerSet")
-    constraints = mutation.constraints if mutation and as_pod else member.constraints
+    constraints = mutation.constraints if mutation and as_pod else pod_set.created.constraints
     if template.partial:
         constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
     filters: Sequence[tuple[Rule, CardFilter]] = ()
-    if pod and not template.dormant:
-        filters = (pod.under(pod.rules) if tried else pod).placement.filters
+    if context and not template.dormant:
+        filters = (context.under(context.rules) if tried else context).placement.filters
 
     def barred(flavor: Flavor) -> Reason | None:
-        if pod and (reserved := reserved_by(pod, flavor)):
+        if context and (reserved := reserved_by(context, flavor)):
             certain = is_complete(judged.fleet) and not template.dormant
             return Reason(f"leads only to nodes that are reserved for {reserved}", "Use another queue.", certain)
         if not (found := barred_by(judged.fleet, flavor, filters)):
             return None
-        rules = " and ".join(describe_rule(judged.policy, rule) for rule in found.rules)
+        rules = " and ".join(describe_rule(judged.fleet.policy, rule) for rule in found.rules)
         names = tuple(rule.name for rule in found.rules)
         return Reason(f"leads only to {found.cards}, and {rules}", "Use another queue.", found.certain, names)
 
-    requests = {r: amount for r, amount in member.totals.requests.items() if member.surely_requests(r)}
-    pods = member.pod_set.queued if queued.whole else min(member.pod_set.least or member.pod_set.at_once, 1)
+    requests = {r: amount for r, amount in pod_set.created.totals.requests.items() if pod_set.surely_requests(r)}
+    pods = pod_set.queued if queued.whole else min(pod_set.least or pod_set.at_once, 1)
     return Ask(pods, requests, constraints, as_pod, barred)
 
 
-def _undercounted(judged: JudgedWorkload, member: Member, ask: Ask) -> Ask:
+def _undercounted(judged: JudgedWorkload, pod_set: JudgedPodSet, ask: Ask) -> Ask:
     """For a container that states only a limit, older releases of Kueue count a LimitRange's default request."""
-    ranges, path = in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace), member.template.path
-    defaults = find_defaults(ranges, [container._replace(limits={}) for container in member.containers])
+    ranges, path = in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace), pod_set.template.path
+    defaults = find_defaults(ranges, [container._replace(limits={}) for container in pod_set.created.containers])
 
     def counted(container: Container) -> Container:
         given = {r: defaults.get((*container.path, "requests", r)) for r in container.amounts}
         lesser = {r: min(default.amount, container.amounts[r]) for r, default in given.items() if default}
         return container._replace(amounts={**container.amounts, **lesser})
 
-    totals = with_overhead(pod_totals(member.spec, path, [*map(counted, member.containers)]), member.spec, path)
+    totals = with_overhead(
+        pod_totals(pod_set.created.spec, path, [*map(counted, pod_set.created.containers)]), pod_set.created.spec, path
+    )
     return ask._replace(requests={r: totals.requests[r] for r in ask.requests})
 
 
 def _finding(
-    judged: JudgedWorkload, title: str, queued: _Queued, members: list[Member], obstacle: Obstacle
+    judged: JudgedWorkload, title: str, queued: _Queued, pod_sets: list[JudgedPodSet], obstacle: Obstacle
 ) -> tuple[Verdict, Finding]:
-    member = next(m for m in members if m.essential) if obstacle.ask is None else members[obstacle.ask]
-    reasons, modes = obstacle.reasons, judged.policy.modes
+    pod_set = next(each for each in pod_sets if each.essential) if obstacle.ask is None else pod_sets[obstacle.ask]
+    reasons = obstacle.reasons
     more = [f"and {len(reasons) - _MOST_REASONS} more flavors"] if len(reasons) > _MOST_REASONS else []
     lines = (
         f"{title} {'can never' if obstacle.certain else 'may never'} admit it",
@@ -193,9 +199,7 @@ def _finding(
         *more,
         reasons[0].fix,
     )
-    # The mildest of the rules behind it sets its mode.
-    rules = [rule for reason in reasons for rule in reason.rules]
-    rule = min(rules, key=lambda name: ("audit", "warn", "enforce").index(modes[name]), default="")
-    field = queued.field if obstacle.ask is None else member.template.path
-    mild = not obstacle.certain or bool(member.template.dormant)
-    return member.verdict, Finding("queue-never-admits", field, lines, rule, mild)
+    rule = judged.fleet.policy.mildest(rule for reason in reasons for rule in reason.rules)
+    field = queued.field if obstacle.ask is None else pod_set.template.path
+    warn_only = not obstacle.certain or bool(pod_set.template.dormant)
+    return pod_set.verdict, Finding("queue-never-admits", field, lines, rule, warn_only)

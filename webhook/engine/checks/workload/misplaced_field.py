@@ -1,21 +1,56 @@
-"""Reads nodeSelector, affinity, tolerations and their like, around a pod spec and in its containers."""
+"""Finds a nodeSelector, tolerations or their like where the kind has no such field, so that they are dropped."""
 
 from collections.abc import Iterator
 
-from webhook.engine.checks.workload.judged import JudgedWorkload
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
-from webhook.kube.fields import FieldPath
-from webhook.workloads.misplaced import misplaced_fields, right_place
+from webhook.engine.workload.pod_sets import JudgedWorkload
+from webhook.kube.fields import FieldPath, Json, dotted
+from webhook.workloads.identity import group_of
+from webhook.workloads.kinds import KINDS
+from webhook.workloads.templates import Template, mappings_along
+
+_FIELDS = frozenset(("nodeSelector", "affinity", "nodeAffinity", "tolerations", "nodeName", "runtimeClassName"))
 
 
 def check_misplaced_field(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     said: set[FieldPath] = set()
     for verdict in judged.verdicts:
-        if not (verdict.pod and (template := verdict.template)):
+        if not (verdict.context and (template := verdict.template)):
             continue
         for path in misplaced_fields(judged.workload.object, template):
             if path not in said:
                 said.add(path)
                 lines = (f"{template.kind} has no {path[-1]} here, so it is dropped", right_place(template, path))
                 yield verdict, Finding("misplaced-field", path, lines)
+
+
+def misplaced_fields(obj: Json, template: Template) -> Iterator[FieldPath]:
+    """Above the pod spec, and in its containers. A kind that we do not know may read them anywhere."""
+    kind = KINDS.get((group_of(obj), template.kind))
+    if template.resources_only or not (kind or template.is_pod):
+        return
+    places = dict(mappings_along(obj, template.path))
+    if not template.origins and "nodeAffinity" in places.pop(template.path, ()):
+        yield (*template.path, "nodeAffinity")
+    if kind and kind.placement_depth:
+        places = {path: place for path, place in places.items() if len(path) < kind.placement_depth}
+    containers = template.spec.get("containers")
+    for index, container in enumerate(containers if isinstance(containers, list) else ()):
+        path = (*template.path, "containers", index)
+        if template.origins:
+            path = template.written_at(path)
+            container = dict(mappings_along(obj, path)).get(path)
+        if isinstance(container, dict):
+            places[path] = container
+    for path, place in places.items():
+        if not _FIELDS.isdisjoint(place):
+            yield from ((*path, key) for key in sorted(_FIELDS) if place.get(key))
+
+
+def right_place(template: Template, misplaced: FieldPath) -> str:
+    """The fix, as a sentence."""
+    if template.kind == "TrainJob":
+        return "Set it in an override of the runtime's pod template."
+    under = ("affinity",) if misplaced[-1] == "nodeAffinity" else ()
+    return f"Move it to {dotted((*(template.holder or template.path), *under, misplaced[-1]))}."

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from webhook.engine.annotations import is_expression
-from webhook.engine.checks.workload.judged import JudgedWorkload
-from webhook.engine.checks.workload.members import Cap, Member, least_total, read_members, who_needs
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
+from webhook.engine.workload.pod_sets import Ceiling, JudgedPodSet, JudgedWorkload
 from webhook.fleet.derived import is_in_use
 from webhook.kube.fields import Json, text_at
 from webhook.kube.quantity import format_exact
@@ -17,38 +16,38 @@ from webhook.text import quote
 from webhook.workloads.identity import controller_of
 from webhook.workloads.templates import Template
 
-_SCHEDULERS = (volcano.SCHEDULER, kai.SCHEDULER)
+QUEUEING_SCHEDULERS = (volcano.SCHEDULER, kai.SCHEDULER)
 
 Found = Iterator[tuple[Verdict, Finding]]
 
 
 class _Queued(NamedTuple):
     name: str
-    members: list[Member]
+    pod_sets: list[JudgedPodSet]
     sure: bool  # else an operator may or may not hand the pods to this scheduler and queue
 
 
 def check_queue_caps(judged: JudgedWorkload) -> Found:
     for queued, of_queue in _queues(judged):
         if of_queue is None:
-            member = next(member for member in queued.members if member.essential)
+            pod_set = next(pod_set for pod_set in queued.pod_sets if pod_set.essential)
             lines = (f"there is no Queue {quote(queued.name)}", "Its pods are not scheduled until there is.")
-            yield member.verdict, Finding("missing-object", member.template.path, lines)
+            yield pod_set.verdict, Finding("missing-object", pod_set.template.path, lines)
         found = (pair for cap in of_queue or () for pair in _over(judged, queued, cap))
-        yield from sorted(found, key=lambda pair: pair[1].mild)[:1]
+        yield from sorted(found, key=lambda pair: pair[1].warn_only)[:1]
 
 
-def caps(judged: JudgedWorkload) -> Iterator[Cap]:
+def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
     return (cap for queued, found in _queues(judged) if queued.sure for cap in found or ())
 
 
-def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Cap] | None]]:
+def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Ceiling] | None]]:
     """None for a queue that does not exist."""
     snapshot = judged.fleet.snapshot
-    if judged.is_created_pod and judged.workload.templates[0].spec.get("schedulerName") not in _SCHEDULERS:
+    if judged.is_created_pod and judged.workload.templates[0].spec.get("schedulerName") not in QUEUEING_SCHEDULERS:
         return
     if is_in_use(judged.fleet, VOLCANO_QUEUES) and (queued := _queued(judged, volcano.SCHEDULER, volcano.queue_name)):
-        if not volcano.is_sure(queued.name, judged.workload.object, queued.members[0].template):
+        if not volcano.is_sure(queued.name, judged.workload.object, queued.pod_sets[0].template):
             queued = queued._replace(sure=False)
         if (capability := snapshot.objects(VOLCANO_QUEUES).get(queued.name)) is not None:
             yield queued, [_capability(queued, resource, most) for resource, most in capability.items()]
@@ -56,21 +55,24 @@ def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Cap] | None]
             yield queued, None
     if is_in_use(judged.fleet, KAI_QUEUES) and (queued := _queued(judged, kai.SCHEDULER, kai.queue_name)):
         if queued.name in (queues := snapshot.objects(KAI_QUEUES)):
-            amounts = [(member, _kai_cards(member)) for member in queued.members]
+            amounts = [(pod_set, _kai_cards(pod_set)) for pod_set in queued.pod_sets]
             limits = sorted(kai.limits(queued.name, queues).items(), key=lambda pair: pair[1])
-            yield queued, [Cap(f"the limit of Queue {name}", kai.GPUS[0], most, amounts) for name, most in limits]
+            yield queued, [Ceiling(f"the limit of Queue {name}", kai.GPUS[0], most, amounts) for name, most in limits]
         elif snapshot.knows(KAI_QUEUES):
             yield queued, None
 
 
-def _capability(queued: _Queued, resource: str, most: int) -> Cap:
-    amounts = [(m, m.totals.requests.get(resource, 0) * m.surely_requests(resource)) for m in queued.members]
-    return Cap(f"the capability of Queue {queued.name}", resource, most, amounts)
+def _capability(queued: _Queued, resource: str, most: int) -> Ceiling:
+    amounts = [
+        (each, each.created.totals.requests.get(resource, 0) * each.surely_requests(resource))
+        for each in queued.pod_sets
+    ]
+    return Ceiling(f"the capability of Queue {queued.name}", resource, most, amounts)
 
 
-def _kai_cards(member: Member) -> int:
-    pod = member.verdict.pod
-    return kai.cards(member.totals.requests, pod.request.share, pod.request.cards) if pod else 0
+def _kai_cards(pod_set: JudgedPodSet) -> int:
+    context = pod_set.context
+    return kai.cards(pod_set.created.totals.requests, context.request.share, context.request.cards) if context else 0
 
 
 def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, Template], str]) -> _Queued | None:
@@ -79,25 +81,25 @@ def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, 
     names = {queue_name(obj, template) for template in templates} - {""}
     if len(names) != 1 or is_expression(name := names.pop()) or controller_of(obj.get("metadata")):
         return None
-    members, sure = [], True
-    for member in read_members(judged):
-        template = member.template
-        named = text_at(member.spec, "schedulerName") or volcano.scheduler_of_job(obj)
+    pod_sets, sure = [], True
+    for pod_set in judged.counted:
+        template = pod_set.template
+        named = text_at(pod_set.created.spec, "schedulerName") or volcano.scheduler_of_job(obj)
         if queue_name(obj, template) and (named == scheduler or not (named or template.built_in)):
-            members.append(member)
+            pod_sets.append(pod_set)
             sure = sure and bool(named)
-    return _Queued(name, members, sure) if any(member.essential for member in members) else None
+    return _Queued(name, pod_sets, sure) if any(pod_set.essential for pod_set in pod_sets) else None
 
 
-def _over(judged: JudgedWorkload, queued: _Queued, cap: Cap) -> Found:
+def _over(judged: JudgedWorkload, queued: _Queued, cap: Ceiling) -> Found:
     workload = judged.workload
-    member, least = least_total(judged, cap.amounts)
-    everything = sum(each.pod_set.at_once * amount for each, amount in cap.amounts)
+    pod_set, least = judged.least_total(cap.amounts)
+    everything = sum(each.at_once * amount for each, amount in cap.amounts)
     if least > cap.most:
         # A cap of zero closes a queue for now, which says nothing of the workload.
-        certain = queued.sure and cap.most > 0 and not member.template.dormant
-        need = f"{who_needs(workload)} {format_exact(least)}"
-    elif everything > cap.most and workload.queued_whole and not workload.gang and not member.template.built_in:
+        certain = queued.sure and cap.most > 0 and not pod_set.template.dormant
+        need = f"{judged.who_needs} {format_exact(least)}"
+    elif everything > cap.most and workload.queued_whole and not workload.gang and not pod_set.template.built_in:
         certain, need = False, f"its pods together need {format_exact(everything)}, and may be scheduled as a gang"
     else:
         return
@@ -106,4 +108,4 @@ def _over(judged: JudgedWorkload, queued: _Queued, cap: Cap) -> Found:
         f"{cap.title} is {format_exact(cap.most)} {cap.resource}, but {need}",
         "Ask for less, or use another queue.",
     )
-    yield member.verdict, Finding("queue-never-admits", member.field(cap.resource), lines, mild=not certain)
+    yield pod_set.verdict, Finding("queue-never-admits", pod_set.field(cap.resource), lines, warn_only=not certain)

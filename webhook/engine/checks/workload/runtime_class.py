@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from webhook.engine.annotations import is_expression
-from webhook.engine.checks.workload.judged import JudgedWorkload
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
+from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.kube.fields import dig
 from webhook.kube.runtime_class import find_conflicts
 from webhook.sources.runtime_classes import RUNTIME_CLASSES
@@ -18,14 +18,16 @@ def check_runtime_class(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Findi
     snapshot, missing = judged.fleet.snapshot, 0
     classes = snapshot.objects(RUNTIME_CLASSES)
     for verdict in judged.verdicts:
-        pod, template, ours = verdict.pod, verdict.template, verdict.mutation.fields if verdict.mutation else {}
-        if not (pod and template and (name := pod.spec.runtime_class_name or str(ours.get("runtimeClassName", "")))):
+        context, template, ours = verdict.context, verdict.template, verdict.mutation.fields if verdict.mutation else {}
+        if not (
+            context and template and (name := context.pod.runtime_class_name or str(ours.get("runtimeClassName", "")))
+        ):
             continue
         if name in classes:
             for field, what in find_conflicts(template.spec, template.path, classes[name]):
                 lines = ("the API server will refuse its pods", f"RuntimeClass {name} {what}", "Leave this field out.")
                 later = not template.built_in and is_expression(dig(template.spec, *map(str, field[-2:])))
-                yield verdict, Finding("never-fits", field, lines, mild=later or bool(template.dormant))
+                yield verdict, Finding("never-fits", field, lines, warn_only=later or bool(template.dormant))
         elif snapshot.knows(RUNTIME_CLASSES) and not is_expression(name) and (missing := missing + 1) <= _MOST_MISSING:
             fix = "The API server refuses its pods until there is."
             advice = (fix, *(f"Did you mean {likely}?" for likely in nearest(name, classes)))

@@ -1,0 +1,80 @@
+"""Reports what cannot be judged: a pod that is too large or malformed, a value that is filled in later, and a rule that
+needs namespace labels which are not known.
+"""
+
+from collections.abc import Iterator
+
+from webhook.engine.annotations import is_expression
+from webhook.engine.context import PodContext
+from webhook.engine.findings import Finding
+from webhook.kube.pod import Constraints
+from webhook.policy.policy import Policy, Rule
+from webhook.text import quote
+from webhook.workloads.limits import MOST_CARD_NAMES, past
+from webhook.workloads.pod import Pod, Unread
+
+_LATER = "so this template is not judged; its pods are when they are made"
+
+
+def within_limits(pod: Pod, policy: Policy) -> Pod:
+    """Adds the one limit that depends on the policy: each name of a card has to be looked up."""
+    if not pod.size and sum([len(r.values) for term in pod.constraints.terms or () for r in term]) < MOST_CARD_NAMES:
+        return pod
+    on_models = {r for r in pod.constraints.requirements if r.key in policy.catalogue.labels}
+    values = set().union(*(r.values for r in on_models))
+    values.update(name for name in pod.requests if (resource := policy.resources.get(name)) and not resource.mistyped)
+    if problem := past(max(len(values), len(on_models)), MOST_CARD_NAMES, "different ways to name a card"):
+        return pod._replace(unread=Unread(pod.path, problem, True, ()))
+    return pod
+
+
+def check_unread(context: PodContext) -> Iterator[Finding]:
+    """An ordinary pod is never ours to refuse."""
+    unread, resources = context.pod.unread, context.policy.resources
+    if unread and unread.too_complex:
+        if context.request or any(map(resources.get, unread.resources)):
+            yield too_complex(context, f"has {unread.problem}")
+    elif unread:
+        written = unread.resources[0].lower()
+        if not any(mark in written for mark in ("gpu", "nvidia.com/", "habana.ai/", *resources.site_names)):
+            return
+        if context.pod.built_in:
+            yield Finding("invalid-field", unread.field, (unread.problem,))
+        else:
+            yield Finding("not-evaluated", unread.field, (f"{unread.problem}, {_LATER}",))
+
+
+def too_complex(context: PodContext, problem: str) -> Finding:
+    if not context.pod.is_pod:
+        return Finding("not-evaluated", context.pod.path, (f"{problem}, {_LATER}",))
+    # Such a pod is not placed, so it takes the mode of any enforced rule that it would otherwise get round.
+    fix = "Make it smaller. One expression can list many values, in place of a term for each."
+    return Finding("too-complex", context.pod.path, (problem, fix), context.first_enforced_rule)
+
+
+def check_expressions(context: PodContext) -> Iterator[Finding]:
+    if context.request and _has_expressions(context.pod):
+        why = "its choice of nodes is filled in later; its pods are judged when they are made"
+        yield Finding("not-evaluated", context.pod.path, (why,))
+
+
+def without_expressions(pod: Pod) -> Pod:
+    return (
+        pod._replace(constraints=Constraints(tolerations=pod.constraints.tolerations)) if _has_expressions(pod) else pod
+    )
+
+
+def _has_expressions(pod: Pod) -> bool:
+    if pod.built_in:
+        return False
+    own = pod.constraints
+    return is_expression(" ".join([own.node_name, *(" ".join((r.key, *r.values)) for r in own.requirements)]))
+
+
+def check_namespace_labels(context: PodContext) -> Iterator[Finding]:
+    """Yields a finding for each rule or reservation whose namespaceSelector cannot be evaluated."""
+    if context.undecided and (context.request or (context.claims and context.claims.absent)):
+        why = f"is not applied: the labels of namespace {context.pod.namespace} are not known"
+        for each in context.undecided:
+            noun, rule = ("rule", each.name) if isinstance(each, Rule) else ("reservation", "")
+            yield Finding("not-evaluated", context.pod.path, (f"{noun} {quote(each.name)} {why}",), rule)

@@ -1,0 +1,106 @@
+"""Reads how many pods a workload runs at once, against maxGpusPerWorkload and the room in the empty fleet."""
+
+import re
+from collections.abc import Iterator
+
+from webhook.engine.context import GpuPodContext
+from webhook.engine.findings import Finding
+from webhook.engine.messages.wording import with_ended_exceptions
+from webhook.engine.verdict import Verdict
+from webhook.engine.workload.capacity import find_no_room
+from webhook.engine.workload.pod_sets import JudgedPodSet, JudgedWorkload
+from webhook.kube.fields import dig, text_at
+from webhook.text import counted, quote
+from webhook.workloads.identity import group_of
+
+_PERCENT = re.compile(r"([0-9]{1,9})%")
+_MOST_VISITS = 10_000  # each stage visits every node
+
+
+def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    workload = judged.workload
+    for rule in judged.fleet.policy.workload_caps:
+        asked = [
+            (_held_by(each.at_once, each.context), each.verdict, each.context)
+            for each in judged.pod_sets
+            if each.context and rule in each.context.rules
+        ]
+        counts, cap = [count for count, _, _ in asked], rule.source.max_gpus_per_workload or 0
+        if (total := max(counts, default=0) if workload.staged else sum(counts)) > cap:
+            _, verdict, context = max(asked, key=lambda each: each[0])
+            if not any(f.code == "too-many-gpus" and f.severity == "error" for f in verdict.findings):
+                lines = (
+                    f"uses {counted(total, 'GPU')} at once, but rule {quote(rule.name)} allows {cap} for one workload",
+                    "Run fewer pods at a time, or give each fewer GPUs.",
+                )
+                finding = Finding("too-many-gpus", context.pod.path, lines, rule.name, excess=total - cap)
+                yield verdict, with_ended_exceptions([finding], context)[0]
+            return
+
+
+def _held_by(pods: int, context: GpuPodContext) -> int:
+    shared = context.claims.shared_gpus if context.claims else 0
+    return pods and pods * (context.request.cards - shared) + shared
+
+
+def check_gang(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    workload = judged.workload
+    if workload.gang < 2 or not (pod_sets := judged.bounded):
+        return
+    least = [pod_set.least for pod_set in pod_sets]
+    # The other pods are taken to fit, so they make up as much of the gang as they can.
+    others = sum(pod_set.at_once for pod_set in workload.pod_sets) - sum(each.at_once for each in pod_sets)
+    if no_room := find_no_room(judged.fleet, pod_sets, least, max(sum(least), workload.gang - others)):
+        part = "" if no_room.needed == workload.gang else f"{no_room.needed:,} of its "
+        needs = f"{part}{workload.gang:,} pods must run together"
+        can = "may" if no_room.limited else "can"
+        lines = (
+            f"{can} never start: {needs}, and the cluster holds at most {no_room.held:,}",
+            *no_room.describe(judged.fleet),
+            "Ask for fewer or smaller pods, or let them use more nodes.",
+        )
+        # The field and the verdict do not depend on the counts, so that scaling down brings no new error.
+        first = next(verdict for verdict in judged.verdicts if verdict.context)
+        culprit = max(no_room.pod_sets, key=lambda pod_set: pod_set.at_once).template.path
+        yield first, Finding("gang-never-fits", ("spec",), lines, warn_only=bool(no_room.limited), culprit=culprit)
+
+
+def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    workload = judged.workload
+    if workload.kind == "Pod" or any(f.code == "gang-never-fits" for v in judged.verdicts for f in v.findings):
+        return
+    pod_sets = [pod_set for pod_set in judged.bounded if pod_set.template.count]
+    most = 1 + _MOST_VISITS // (len(judged.fleet.candidates) + 50)
+    stages = [[pod_set] for pod_set in pod_sets[:most]] if workload.staged else [pod_sets]
+    for stage in stages:
+        counts = [pod_set.at_once for pod_set in stage]
+        if no_room := find_no_room(judged.fleet, stage, counts, sum(counts)):
+            pod_set = max(no_room.pod_sets, key=lambda pod_set: pod_set.at_once)
+            lines = (
+                f"asks for {no_room.needed:,} pods at once, and the cluster holds at most {no_room.held:,}",
+                *no_room.describe(judged.fleet),
+                "The rest stay Pending until a pod ends. Ask for fewer, or let them use more nodes.",
+            )
+            yield pod_set.verdict, Finding("replicas-never-fit", pod_set.template.path, lines)
+            return
+    if len(pod_sets) == 1 and _surges_first(judged, pod_sets[0]):
+        pods = pod_sets[0].at_once
+        if no_room := find_no_room(judged.fleet, pod_sets, [pods + 1], pods + 1):
+            lines = (
+                f"a rolling update needs room for a spare pod, and the cluster holds only {counted(pods, 'pod')}",
+                *no_room.describe(judged.fleet),
+                "Set strategy.type to Recreate, or strategy.rollingUpdate.maxUnavailable to 1.",
+            )
+            yield pod_sets[0].verdict, Finding("rollout-stalls", ("spec", "strategy"), lines)
+
+
+def _surges_first(judged: JudgedWorkload, pod_set: JudgedPodSet) -> bool:
+    """maxUnavailable rounds down, and the controller raises it to 1 only where maxSurge is 0 too."""
+    obj = judged.workload.object
+    if (group_of(obj), judged.workload.kind) != ("apps", "Deployment") or pod_set.template.partial:
+        return False
+    strategy = dig(obj, "spec", "strategy")
+    surge, unavailable = (text_at(strategy, "rollingUpdate", key) or "25%" for key in ("maxSurge", "maxUnavailable"))
+    percent = _PERCENT.fullmatch(unavailable)
+    none_unavailable = int(percent[1]) * pod_set.at_once < 100 if percent else unavailable == "0"
+    return text_at(strategy, "type") != "Recreate" and none_unavailable and surge not in ("0", "0%")

@@ -1,0 +1,130 @@
+"""What one claim is kept to when it is created. The pod's review and the claim's own both go by this."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from webhook.dra.allocator import Wanted, allocate
+from webhook.dra.budget import Budget, Undecided
+from webhook.dra.products import Product
+from webhook.dra.restriction import MARK
+from webhook.dra.selectors import can_evaluate
+from webhook.engine.annotations import Annotations
+from webhook.engine.claims.pod_claims import NamedClaim
+from webhook.engine.findings import Finding
+from webhook.engine.placement.allowed_cards import CardFilter, describe_rule, own_filter, rule_filter, union
+from webhook.fleet.fleet import Fleet
+from webhook.gpus.identify import Card
+from webhook.kube.fields import FieldPath
+from webhook.policy.policy import Rule
+from webhook.text import listed, quote
+
+
+class Limit(NamedTuple):
+    cards: CardFilter
+    rule: str  # empty: annotations
+    words: str
+
+    def accepts(self, card: Card) -> bool:
+        """As on a node, only the author's own choice gets the benefit of the doubt."""
+        return self.cards.accepts(card, doubt=not self.rule)
+
+    def rejected(self, fleet: Fleet) -> frozenset[Product]:
+        return frozenset(product for product, card in fleet.devices.cards.items() if not self.accepts(card))
+
+
+def rule_limits(rules: Sequence[Rule], fleet: Fleet) -> list[Limit]:
+    return [Limit(rule_filter(r), r.name, describe_rule(fleet.policy, r)) for r in rules if r.restricts_cards]
+
+
+def own_limits(annotations: Annotations) -> list[Limit]:
+    return (
+        [Limit(own_filter(annotations), "", "its gpu-policy/ annotations choose the card")]
+        if annotations.chooses
+        else []
+    )
+
+
+def has_chosen(named: NamedClaim, annotations: Annotations) -> bool:
+    selects = any(not text.startswith(MARK) for way in named.gpu_ways for text in way.selectors)
+    return selects or bool(annotations.models or annotations.min_memory)
+
+
+def default_limit(rules: Sequence[Rule], fleet: Fleet) -> Limit | None:
+    rule = next((rule for rule in rules if rule.defaults), None)
+    if rule is None:
+        return None
+    models = listed(map(fleet.policy.catalogue.describe, rule.defaults))
+    return Limit(CardFilter(union(rule.defaults)), rule.name, f"rule {quote(rule.name)} gives the default {models}")
+
+
+def carried(
+    named: NamedClaim, annotations: Annotations, rules: Sequence[Rule], restrict: bool, fleet: Fleet, budget: Budget
+) -> list[Limit]:
+    """`rules` are those that `for_claims` leaves."""
+    limits = rule_limits(rules, fleet) if restrict else []
+    limits += own_limits(annotations) if fleet.policy.places_pods else []
+    default = default_limit(rules, fleet)
+    if default and not has_chosen(named, annotations) and _needs_selector(named, limits, default, fleet, budget):
+        limits.append(default)
+    return limits
+
+
+def _needs_selector(named: NamedClaim, limits: list[Limit], default: Limit, fleet: Fleet, budget: Budget) -> bool:
+    """Whether the default can be had only beside another card. Affinity is better where it will do: it can yield to
+    what the pod itself chooses."""
+    classes, others = fleet.devices.classes, default.rejected(fleet)
+    if (
+        named.claim.unmodelled_field
+        or not can_evaluate()
+        or any(w.device_class not in classes.named for w in named.claim.alternatives)
+    ):
+        return False
+    barred = frozenset[Product]().union(*(limit.rejected(fleet) for limit in limits))
+    with suppress(Undecided):
+        free = allocate([Wanted(named.claim, barred)], classes, budget)
+        if not any(outcome.verdict == "fits" and outcome.products.isdisjoint(others) for _, outcome in free):
+            kept = allocate([Wanted(named.claim, barred | others)], classes, budget)
+            return any(outcome.verdict == "fits" for _, outcome in kept)
+    return False
+
+
+def forbidden_names(
+    annotations: Annotations, limits: Sequence[Limit], field: FieldPath, fleet: Fleet
+) -> Iterator[Finding]:
+    """By name alone. A limit on memory is left out, because a slice of a large card may meet it."""
+    refusing = {name: limit for name in annotations.models for limit in limits if not limit.cards.permits(name)}
+    if refusing:
+        names, limit = listed(map(fleet.policy.catalogue.describe, refusing)), next(iter(refusing.values()))
+        warn_only = len(refusing) < len(annotations.models)
+        fix = "It will run on one of its other choices." if warn_only else choices(limits, fleet)
+        yield Finding("forbidden-model", field, (f"asks for {names}, but {limit.words}", fix), limit.rule, warn_only)
+
+
+def forbidden_devices(named: NamedClaim, limits: Sequence[Limit], fleet: Fleet, budget: Budget) -> Iterator[Finding]:
+    """A request that matches some devices, and only ones that the rules forbid."""
+    devices = fleet.devices
+    if not limits or fleet.unknown.card or not fleet.known or not can_evaluate():
+        return
+    if devices.unseen - fleet.with_card(lambda card: card.readings and not all(one.accepts(card) for one in limits)):
+        return
+    with suppress(Undecided):
+        for request in named.claim.requests:
+            if not all(way in named.gpu_ways and way.device_class in devices.classes.named for way in request):
+                continue
+            cards = [devices.cards[p] for way in request for p in devices.classes.products(way, budget)]
+            refusing = [next((limit for limit in limits if not limit.accepts(card)), None) for card in cards]
+            if cards and all(refusing) and (limit := refusing[0]):
+                titles = listed(sorted(card.title for card in cards))
+                headline = f"request {quote(request[0].request)} of {named.title} matches only {titles}"
+                lines = (f"{headline}, but {limit.words}", choices(limits, fleet))
+                yield Finding("forbidden-model", named.field, lines, limit.rule)
+                return
+
+
+def choices(limits: Sequence[Limit], fleet: Fleet) -> str:
+    devices = fleet.devices
+    cards = [devices.cards[product] for node in devices.examples(fleet.certain) for product in devices.gpus[node]]
+    if titles := sorted(card.title for card in cards if all(limit.accepts(card) for limit in limits)):
+        return f"Choose from: {listed(titles, 12)}."
+    return "Choose another model, or ask the platform team to change the rule."

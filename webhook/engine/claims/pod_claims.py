@@ -1,0 +1,186 @@
+"""The claims that a pod names, and what they ask for."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from webhook.dra.budget import Budget
+from webhook.dra.claims import Alternative, Claim
+from webhook.dra.products import GPU_DRIVERS
+from webhook.fleet.fleet import Fleet
+from webhook.fleet.snapshot import Snapshot, collection_of
+from webhook.gpus.base import GpuRequest, GpuResource
+from webhook.gpus.resources import DRA_PREFIX
+from webhook.kube.fields import FieldPath, Json
+from webhook.kube.quantity import ONE
+from webhook.sources.dra import CLAIM_TEMPLATES, RESOURCE_CLAIMS
+from webhook.sources.source import Collection
+from webhook.text import quote
+from webhook.workloads.limits import MOST_RESOURCES
+from webhook.workloads.pod import Pod
+
+MOST_REQUESTS = 1000  # with their alternatives, in all the claims of a pod
+
+
+class NamedClaim(NamedTuple):
+    title: str
+    field: FieldPath
+    claim: Claim
+    stored: bool = False  # else it is yet to be created, and will get our selector
+    shared: bool = False  # it is one ResourceClaim for all the pods that name it, and not a template for each
+    gpu_ways: Mapping[Alternative, frozenset[str]] = {}  # the alternatives that are for GPUs, with their drivers
+
+    @property
+    def least_gpus(self) -> int:
+        """More than this depends on the node."""
+        return sum(
+            min((way.amount or 1) if way in self.gpu_ways else 0 for way in request) for request in self.claim.requests
+        )
+
+
+class Absent(NamedTuple):
+    title: str
+    field: FieldPath
+    missing: bool  # else objects of its kind are not known
+    maybe_unread: bool = False  # its namespace has an object of its kind that cannot be read
+
+    @property
+    def problem(self) -> str:
+        return f"{self.title} does not exist" + (", or is too large to read" if self.maybe_unread else "")
+
+
+class UnknownClaim(NamedTuple):
+    problem: str  # a clause that says why we do not know what it asks for
+    field: FieldPath
+
+
+@dataclass(slots=True)
+class PodClaims:
+    named: list[NamedClaim]
+    absent: list[Absent]
+    budget: Budget
+    unread: FieldPath = ()  # the first entry that is past the limit
+
+    @property
+    def for_gpus(self) -> list[NamedClaim]:
+        return [named for named in self.named if named.gpu_ways]
+
+    @property
+    def first_unknown(self) -> UnknownClaim | None:
+        """Returns a claim that the pod's author has kept from us. One that a failing source hides does not count."""
+        if self.unread:
+            return UnknownClaim("not all of its claims are read", self.unread)
+        return next((UnknownClaim(absent.problem, absent.field) for absent in self.absent if absent.missing), None)
+
+    @property
+    def shared_gpus(self) -> int:
+        """Those of the claims that it names itself, which all the pods of a workload have together."""
+        return sum(named.least_gpus for named in self.named if named.shared)
+
+    @property
+    def count_is_open(self) -> bool:
+        """Whether a node may give it more than the least."""
+        amounts = ({way.amount for way in request} for named in self.for_gpus for request in named.claim.requests)
+        return any(None in each or len(each) > 1 for each in amounts)
+
+    def added_to(self, request: GpuRequest | None, pod: Pod) -> GpuRequest | None:
+        """A class stands in the request under its own resource name."""
+        gpus = {
+            DRA_PREFIX + way.device_class: GpuResource(taint=GPU_DRIVERS[driver].resource, virtual=True)
+            for named in self.named
+            for way, drivers in named.gpu_ways.items()
+            for driver in sorted(drivers)
+        }
+        if not gpus:
+            return request
+        cards = sum(named.least_gpus for named in self.named)
+        if request is None:
+            return GpuRequest(gpus, dict(pod.requests), max(cards, 1))
+        return replace(request, gpus=request.gpus | gpus, cards=request.cards + cards)
+
+
+def with_gpu_ways(named: NamedClaim, fleet: Fleet, budget: Budget) -> NamedClaim:
+    """Returns the claim with those of its alternatives marked that are for GPUs."""
+    drivers = {way: fleet.devices.classes.gpu_drivers(way, budget) for way in named.claim.alternatives}
+    return named._replace(gpu_ways={way: found for way, found in drivers.items() if found})
+
+
+def read_claims(pod: Pod, fleet: Fleet) -> PodClaims | None:
+    """None for a pod that names none."""
+    by_resource = [name for name in pod.requests if name.startswith(DRA_PREFIX) and pod.requests[name] > 0]
+    if not (pod.claims or by_resource):
+        return None
+    found = PodClaims([], [], Budget())
+    if len(pod.claims) > MOST_RESOURCES:  # so the pod is too large, and this is only the start of its list
+        found.unread = (*pod.path, "resourceClaims", MOST_RESOURCES)
+    left = MOST_REQUESTS
+    for named in (*_by_name(pod, fleet, found.absent), *_by_resource(pod, by_resource)):
+        left -= len(named.claim.alternatives) or 1
+        if left < 0:
+            found.unread = named.field
+            break
+        found.named.append(with_gpu_ways(named, fleet, found.budget))
+    return found
+
+
+def _by_name(pod: Pod, fleet: Fleet, absent: list[Absent]) -> Iterator[NamedClaim]:
+    snapshot, seen = fleet.snapshot, set()
+    for index, (_, claim_name, template_name) in enumerate(pod.claims):
+        # A claim that is named twice is still one claim, but a template gives one each time.
+        if claim_name in seen:
+            continue
+        seen |= {claim_name} - {""}
+        collection = RESOURCE_CLAIMS if claim_name else CLAIM_TEMPLATES
+        key, field = f"{pod.namespace}/{claim_name or template_name}", (*pod.path, "resourceClaims", index)
+        title = f"{collection.kind} {quote(claim_name or template_name)}"
+        if claim := snapshot.objects(collection).get(key):
+            shared = collection is RESOURCE_CLAIMS
+            yield NamedClaim(title, field, claim, shared and (collection, key) not in snapshot.unstored, shared)
+        else:
+            missing = snapshot.knows(collection) and bool(pod.namespace)
+            absent.append(Absent(title, field, missing, snapshot.has_unread(collection, pod.namespace)))
+
+
+def _by_resource(pod: Pod, names: list[str]) -> Iterator[NamedClaim]:
+    """The scheduler makes a claim of a limit on a class's own resource name, if a feature gate is on."""
+    askers = {name: container for container in pod.containers for name in container.amounts} if names else {}
+    for name in names:
+        way = Alternative(
+            name.removeprefix(DRA_PREFIX), name.removeprefix(DRA_PREFIX), (), pod.requests[name] // ONE, ()
+        )
+        claim = Claim(((way,),), unmodelled_field="a class's own resource name")
+        yield NamedClaim(f"the limit {quote(name)}", askers[name].field(name) if name in askers else pod.path, claim)
+
+
+def is_claim(obj: Json) -> bool:
+    return collection_of(obj) in (RESOURCE_CLAIMS, CLAIM_TEMPLATES)
+
+
+def with_applied_claims(fleet: Fleet, objects: Iterable[Json], namespace: str) -> Fleet:
+    """Returns the fleet as if the claims and templates among these objects were applied. Raises MalformedField."""
+    more = Snapshot(ignored=fleet.snapshot.ignored)
+    for obj in filter(is_claim, objects):
+        more.apply(obj, namespace)
+    new = {(kind, key) for kind, key in more.unstored if key not in fleet.snapshot.objects(kind)}
+    return _overlaid(fleet, more.values, new)
+
+
+def with_current_claims(fleet: Fleet, current: Mapping[tuple[Collection[Claim], str], Claim | None]) -> Fleet:
+    """Returns the fleet with these values under their kinds and keys. None is for one that does not exist."""
+    changed: dict[Collection[Any], dict[str, Claim | None]] = {}
+    for (kind, key), claim in current.items():
+        if claim != fleet.snapshot.objects(kind).get(key):
+            changed.setdefault(kind, {})[key] = claim
+    return _overlaid(fleet, changed, set())
+
+
+def _overlaid(fleet: Fleet, more: Mapping[Collection[Any], Any], unstored: set[tuple[Collection[Any], str]]) -> Fleet:
+    """Returns the fleet with more objects. Nothing is copied or indexed again, so it is quick in any cluster."""
+    if not more:
+        return fleet
+    known, overlaid = fleet.snapshot, copy(fleet)
+    values = {kind: ChainMap(added, known.values.get(kind, {})) for kind, added in more.items()}
+    overlaid.snapshot = replace(known, values=known.values | values, unstored=known.unstored | unstored)
+    return overlaid

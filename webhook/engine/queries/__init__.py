@@ -1,0 +1,1 @@
+"""Questions that commands put to the engine, beyond the verdict on one object."""

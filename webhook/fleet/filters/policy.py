@@ -1,0 +1,35 @@
+"""Reads the cards that rules and annotations rule out, and the nodes that are reserved for others.
+
+Our affinity says the same to the scheduler, but a pod with nodeName gets none.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.fleet.candidates import Candidate
+from webhook.fleet.filters.filter import PodInfo, Reason
+from webhook.fleet.fleet import Fleet
+from webhook.text import quote
+
+
+@dataclass(slots=True)
+class RuledOut(Reason):
+    rule: str  # empty: the pod's own annotations
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return f"rule {quote(self.rule)} rules the card out" if self.rule else "its annotations rule the card out"
+
+
+def filter_cards(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    return (RuledOut(nodes, rule) for rule, nodes in info.ruled_out if nodes)
+
+
+class Reserved(RuledOut):
+    """Its `rule` is the reservation's name."""
+
+    def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        return f"reserved for {quote(self.rule)}"
+
+
+def filter_reservations(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    return (Reserved(nodes, name) for name, nodes in info.reserved)

@@ -1,0 +1,66 @@
+"""Answers "which NodePool templates can have this label?", whose value may be chosen at launch or come later."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from webhook.autoscalers.karpenter.labels import UNKNOWN_PROVIDER, is_rewritten
+from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
+from webhook.fleet.node_set import NO_NODES, Ladder, NodeSet, label_ladder
+from webhook.kube.label_values import ABSENT, ANY, Values
+
+
+class Match(NamedTuple):
+    running: NodeSet  # a node of the shape may come to have such a label
+    launched: NodeSet  # Karpenter would launch one with it
+
+
+class _Label(NamedTuple):
+    fixed: dict[str, NodeSet]
+    labelled: NodeSet
+    numbers: Ladder
+    open: dict[tuple[Values, Values], NodeSet]  # by what the shapes allow, and what they offer
+
+
+class LaunchIndex:
+    def __init__(self, templates: Mapping[int, LaunchTemplate]) -> None:
+        """`templates` are by their position among the candidates."""
+        self._launches = launches = {position: template.launch for position, template in templates.items()}
+        self.any_gpu = NodeSet.of(position for position, template in templates.items() if template.any_gpu)
+        self.by_obstacle = NodeSet.by_key((p, each.obstacle) for p, each in templates.items() if each.obstacle)
+        self.everything = NodeSet.of(launches)
+        self._by_provider = NodeSet.by_key((position, launch.pool.provider) for position, launch in launches.items())
+        self._keys: set[str] = set().union(*(keys for s in launches.values() for keys in (s.labels, s.chosen, s.unset)))
+        self._labels: dict[str, _Label] = {}  # built on first use, and only for those keys
+        self._overlaid = NodeSet.by_key((p, name) for p, launch in launches.items() for name in launch.overlaid)
+
+    def counting(self, resource: str) -> NodeSet:
+        """Those on which Karpenter may count a resource that is not its own."""
+        return self._overlaid.get(resource, NO_NODES) | self._by_provider.get(UNKNOWN_PROVIDER, NO_NODES)
+
+    def matching(self, key: str, wanted: Values) -> Match:
+        """`key` is in its stable form."""
+        if key not in self._keys:
+            knowing = (nodes for provider, nodes in self._by_provider.items() if provider.knows(key))
+            possible = self.everything if wanted.meets(ANY) else NO_NODES
+            return Match(possible, possible if wanted.meets(ABSENT) else possible & NodeSet.union(knowing))
+        fixed, labelled, numbers, others = self._labels.get(key) or self._label(key)
+        if wanted.among is not None:
+            running = NodeSet.union([fixed[value] for value in fixed.keys() & wanted.among])
+        else:
+            bounded = wanted.least is not None or wanted.most is not None
+            running = numbers.between(wanted.least, wanted.most) if bounded else labelled
+            running -= NodeSet.union([fixed[value] for value in fixed.keys() & wanted.excluded])
+        launched = running
+        for (allowed, offered), nodes in others.items():
+            if wanted.meets(offered):
+                running, launched = running | nodes, launched | nodes
+            elif allowed is not offered and wanted.meets(allowed):
+                running |= nodes
+        return Match(running, launched)
+
+    def _label(self, key: str) -> _Label:
+        settled = {} if is_rewritten(key) else {p: s.labels[key] for p, s in self._launches.items() if key in s.labels}
+        others = ((p, (s.allows(key), s.offers(key))) for p, s in self._launches.items() if p not in settled)
+        fixed = NodeSet.by_key(settled.items())
+        self._labels[key] = _Label(fixed, NodeSet.of(settled), label_ladder(fixed), NodeSet.by_key(others))
+        return self._labels[key]

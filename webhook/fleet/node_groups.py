@@ -1,0 +1,71 @@
+"""Every way in which a cluster can get nodes, and what may still come that no candidate stands for."""
+
+from collections.abc import Callable, Sequence
+
+from webhook.autoscalers.karpenter.node_groups import read_karpenter
+from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
+from webhook.fleet.snapshot import Snapshot
+from webhook.gpus.supply import GpuSupply
+from webhook.kube.node import Node, lasting
+from webhook.kube.pod import Constraints
+from webhook.policy.policy import Policy
+from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
+from webhook.sources.karpenter import NODE_OVERLAYS, NODE_POOLS
+from webhook.text import listed
+
+
+def _declared_pools(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    groups = []
+    for pool in policy.source.pools:
+        node = Node(pool.name, pool.labels, lasting(tuple(t.compiled() for t in pool.taints)), pool.allocatable, {})
+        groups.append(NodeGroup("pool", pool.name, [NodeTemplate(node)]))
+    return Autoscaler("", groups)
+
+
+def _karpenter(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    pools = () if policy.source.autoscaler == "absent" else snapshot.objects(NODE_POOLS).values()
+    overlays, live = snapshot.objects(NODE_OVERLAYS).values(), snapshot.nodes.values()
+    return read_karpenter(pools, overlays, snapshot.knows(NODE_POOLS), live, seen, policy.resources)
+
+
+# Each is given the snapshot, the policy, and the nodes of today and of the last days.
+AUTOSCALERS: list[Callable[[Snapshot, Policy, Sequence[GpuSupply]], Autoscaler]] = [_declared_pools, _karpenter]
+
+
+def shown_autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
+    """Returns the autoscalers that the objects show. An exempt namespace is the platform's, so its status counts."""
+    if shows_autoscaler(snapshot.objects(STATUS), policy.exempt_namespaces(snapshot.own_namespace)):
+        return snapshot.autoscalers | {CLUSTER_AUTOSCALER}
+    return set(snapshot.autoscalers)
+
+
+class Unknown:
+    """What may still come that no candidate stands for. `node` and `card` each give the reason, or "" if none may."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, autoscalers: Sequence[Autoscaler], any_card: bool) -> None:
+        """`any_card` says that some node template may hold any card."""
+        setting, self._autoscalers = policy.source.autoscaler, autoscalers
+        found = shown_autoscalers(snapshot, policy) | {each.name for each in autoscalers if each.is_seen}
+        self.autoscalers = [] if setting == "absent" else sorted(found)  # the names of those that run here
+        if setting == "present" and not found:
+            self.autoscalers = ["an autoscaler"]
+        self.groups_are_listed = any(each.is_complete for each in autoscalers)
+        all_are_listed = setting == "detect" and found <= {each.name for each in autoscalers if each.is_complete}
+        self.problems = [problem for each in autoscalers for problem in each.problems]
+        problems = (f"{problem}, so {each.name}" for each in autoscalers for problem in each.problems)
+        self._unreadable = next((f"{start} may add a node that takes it" for start in problems), "")
+        self._unread_sources = snapshot.unread_suppliers
+
+        self.node = ""
+        if self.autoscalers and not (policy.source.pools_complete or all_are_listed):
+            self.node = f"{' and '.join(self.autoscalers)} may add a node that takes it"
+        self.card = self.node or self._unreadable or ("a node group may add any card" if any_card else "")
+
+    def node_for(self, constraints: Constraints) -> str:
+        """Returns why there may be a node for a pod that is no candidate, or "" if there is none."""
+        if not constraints.node_name and (reason := self._unreadable or self.node):
+            return reason
+        if self._unread_sources:
+            return f"the source {listed(self._unread_sources)} cannot be read, and may have a node that takes it"
+        doubts = (each.unlisted_node(constraints.requirements) for each in self._autoscalers if each.groups)
+        return "" if constraints.node_name else next(filter(None, doubts), "")

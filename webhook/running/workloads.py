@@ -1,0 +1,149 @@
+"""Reads pods and workloads in any order, and sorts those that concern GPUs under their top owners."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from webhook.engine.engine import Engine
+from webhook.engine.plan_cache import read_annotation_keys, read_annotations
+from webhook.engine.workload.defaults import with_runtime
+from webhook.files.document import Document
+from webhook.fleet.snapshot import namespace_labels
+from webhook.gpus.request import asks_by_annotation
+from webhook.gpus.resources import DRA_PREFIX
+from webhook.gpus.sharing import POD_LABELS
+from webhook.kube.fields import FrozenMap, Json, MalformedField, dig, text_at
+from webhook.policy.policy import Policy
+from webhook.running.owners import Owners, Ref, is_pod, ref_of
+from webhook.running.usage import has_finished
+from webhook.workloads.identity import controller_of, namespace_of
+from webhook.workloads.metadata import UNFORESEEN
+from webhook.workloads.pod import Pod
+from webhook.workloads.templates import MANAGED_ELSEWHERE
+from webhook.workloads.workload import Workload, read_workload
+
+_ENDINGS = ("Complete", "Completed", "Succeeded", "Failed")
+
+
+class Trimmer:
+    """Leaves out the labels and annotations that nothing reads, so that a thousand replicas are kept as one."""
+
+    def __init__(self, policies: Sequence[Policy]) -> None:
+        self._labels = {*POD_LABELS, *(r.key for p in policies for match in p.matches for r in match.pod_selector)}
+        self._annotations = read_annotation_keys(rule for policy in policies for rule in policy.rules)
+        self._guarding = any(policy.source.guard_ordinary_pods for policy in policies)
+        self._is_gpu = lru_cache(maxsize=4096)(
+            lambda name: name.startswith(DRA_PREFIX) or any(policy.resources.get(name) for policy in policies)
+        )
+
+    def trim(self, pod: Pod) -> Pod | None:
+        """None for a pod that no check has anything to say about."""
+        if not (
+            self._guarding
+            or any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
+            or asks_by_annotation(pod.annotations)
+            or pod.claims
+            or pod.visible_devices
+            or (pod.unread and any("gpu" in written for written in pod.unread.resources))
+        ):
+            return None
+        return pod._replace(
+            labels=FrozenMap({key: value for key, value in pod.labels.items() if key in self._labels}),
+            annotations=read_annotations(pod, self._annotations),
+        )
+
+
+class RunningPod(NamedTuple):
+    name: str
+    node: str  # empty while it waits for one
+    spec: Pod  # without its nodeName, and shared by all pods that differ only in name and node
+    templated: bool = False  # one of its owner's templates says what replaces it
+
+
+@dataclass(slots=True)
+class Owner:
+    templates: list[Pod] = field(default_factory=list)
+    pods: list[RunningPod] = field(default_factory=list)
+    workloads: list[Workload] = field(default_factory=list)  # that the templates are of
+
+
+class ObjectsByOwner:
+    def __init__(self, engine: Engine, trimmer: Trimmer, default_namespace: str) -> None:
+        self._engine, self._trimmer, self._default_namespace = engine, trimmer, default_namespace
+        self.namespaces = dict(engine.fleet.snapshot.namespaces)
+        self.read = 0  # pods and workloads, with GPUs or not
+        self._owners = Owners()
+        self._specs: dict[Pod, Pod] = {}
+        self._pods: dict[Ref, RunningPod] = {}
+        self._templates: dict[Ref, list[Pod]] = {}
+        self._workloads: dict[Ref, Workload] = {}
+
+    def add(self, document: Document) -> None:
+        obj = document.value
+        namespace = namespace_of(obj, self._default_namespace)
+        ref = ref_of(obj, namespace)
+        if ref.kind == "Namespace":
+            try:
+                self.namespaces[ref.name] = self.namespaces.get(ref.name, {}) | namespace_labels(obj)
+            except MalformedField as error:
+                raise document.error(error.path, str(error)) from None
+            return
+        workload = with_runtime(read_workload(obj, namespace), self._engine.fleet.snapshot)
+        self.read += bool(workload.pod_sets)
+        templates = [template for template in workload.templates if not template.tentative]
+        specs = [pod for template in templates if (pod := self._trimmer.trim(self._engine.read(template)))]
+        if not is_pod(ref):
+            self._owners.add(ref, obj)
+            if specs and _may_start_pods(obj):
+                self._templates[ref], self._workloads[ref] = specs, workload
+        elif specs and not has_finished(obj):
+            self._owners.add(ref, obj)
+            self._add_pod(ref, specs[0])
+
+    def _add_pod(self, ref: Ref, pod: Pod) -> None:
+        spec = pod._replace(constraints=pod.constraints._replace(node_name=""))
+        self._pods[ref] = RunningPod(ref.name, pod.constraints.node_name, self._specs.setdefault(spec, spec))
+
+    def by_owner(self) -> dict[Ref, Owner]:
+        """The highest whole template speaks for what is below it. A partial one is the last resort."""
+        whole = {ref for ref, templates in self._templates.items() if not any(t.partial for t in templates)}
+        found: dict[Ref, Owner] = defaultdict(Owner)
+        for ref, pod in self._pods.items():
+            chain = self._owners.chain(ref)
+            found[chain[-1]].pods.append(pod._replace(templated=not whole.isdisjoint(chain)))
+        for ref in sorted(self._templates, key=lambda ref: (ref not in whole, ref)):
+            chain = self._owners.chain(ref)
+            owner = found[chain[-1]]
+            if whole.isdisjoint(chain[1:]) if ref in whole else not (owner.pods or owner.templates):
+                owner.templates += (_at_next_start(template, ref.kind, owner.pods) for template in self._templates[ref])
+                owner.workloads.append(self._workloads[ref])
+        return dict(sorted(found.items()))
+
+
+def _may_start_pods(workload: Json) -> bool:
+    if controller_of(workload.get("metadata")) and workload.get("kind") == "ReplicaSet":
+        return bool(dig(workload, "spec", "replicas") != 0)  # else it is an earlier revision
+    conditions = dig(workload, "status", "conditions")
+    ended = (
+        (text_at(c, "type") for c in conditions if text_at(c, "status") == "True")
+        if isinstance(conditions, list)
+        else ()
+    )
+    phases = (text_at(workload, "status", "phase"), text_at(workload, "status", "state", "phase"))
+    return not any(state in _ENDINGS for state in (*ended, *phases))
+
+
+def _at_next_start(template: Pod, kind: str, pods: list[RunningPod]) -> Pod:
+    """The webhook gives a template the benefit of doubts that the pod made of it does not get."""
+    starts_here = kind != "DaemonSet" and template.dormant != MANAGED_ELSEWHERE
+    # A rule may select by a label that the controller adds, such as job-name.
+    labels = [pod.spec.labels for pod in pods] or [{}]
+    common = {key: value for key, value in labels[0].items() if all(each.get(key) == value for each in labels)}
+    own = {key: value for key, value in template.labels.items() if value != UNFORESEEN or key not in common}
+    return template._replace(
+        is_pod=not (template.queued or template.partial),
+        dormant="" if starts_here else template.dormant,
+        labels=FrozenMap(common | own),
+    )
