@@ -1,4 +1,4 @@
-"""ResourceClaims, which get a selector when they are created, and the same one when they are applied again."""
+"""Reviews ResourceClaims, which get a selector when they are created, and the same one when they are applied again."""
 
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
@@ -13,11 +13,12 @@ from webhook.workloads.identity import name_of
 from webhook.workloads.pod import read_pod_claims
 from webhook.workloads.workload import read_workload
 
-# On the claim that the scheduler makes for a pod's extended resources.
+# This annotation is on the claim that the scheduler makes for a pod's extended resources.
 _FOR_EXTENDED_RESOURCES = "resource.kubernetes.io/extended-resource-claim"
 
 
 def review_claim(request: Request, engine: Engine, namespaces: Namespaces) -> Decision:
+    """Returns the decision of the mutating webhook on a claim. An update only gets our selectors back."""
     obj = request.object or {}
     title = f"{RESOURCE_CLAIMS.kind} {request.namespace}/{name_of(obj)}"
     try:

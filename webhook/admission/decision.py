@@ -1,4 +1,4 @@
-"""What we decide on a request, and the one place that turns it into a response."""
+"""Defines what we decide on a request, and is the one place that turns it into a response."""
 
 import base64
 import textwrap
@@ -23,10 +23,10 @@ class Decision:
     title: str = ""
     findings: list[Finding] = field(default_factory=list)
     patch: list[Json] = field(default_factory=list)
-    rules: list[str] = field(default_factory=list)  # that the patch comes from
+    rules: list[str] = field(default_factory=list)  # the names of those that the patch comes from
     withheld: Sequence[Addition] = ()  # what enforce mode would add as well
     lacks_namespace: bool = False
-    answer: str = ""  # to a question, which is no pod to admit
+    answer: str = ""  # the reply to an author's question, which is sent as a refusal
 
     @property
     def allowed(self) -> bool:
@@ -34,10 +34,14 @@ class Decision:
 
     @property
     def result(self) -> str:
-        return "denied" if not self.allowed else "patched" if self.patch else "allowed"
+        """Returns "denied", "patched" or "allowed"."""
+        if not self.allowed:
+            return "denied"
+        return "patched" if self.patch else "allowed"
 
 
 def write_response(uid: str, decision: Decision) -> bytes:
+    """Returns the body of the AdmissionReview that answers the request with this uid."""
     response: Json = {"uid": uid, "allowed": True}
     if decision.answer:
         response.update(allowed=False, status={"code": 403, "reason": "Forbidden", "message": decision.answer})
@@ -45,7 +49,8 @@ def write_response(uid: str, decision: Decision) -> bytes:
         errors = [finding for finding in decision.findings if finding.severity == "error"]
         if errors:
             parts = ["\n  ".join(finding.render(decision.title)) for finding in errors[:_MOST_ERRORS]]
-            parts += [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
+            if len(errors) > _MOST_ERRORS:
+                parts.append(f"and {len(errors) - _MOST_ERRORS} more")
             response.update(allowed=False, status={"code": 403, "reason": "Forbidden", "message": "\n".join(parts)})
         if warnings := [finding for finding in decision.findings if finding.severity == "warning"]:
             response["warnings"] = _warnings(decision.title, warnings)
@@ -56,7 +61,10 @@ def write_response(uid: str, decision: Decision) -> bytes:
 
 
 def _warnings(title: str, findings: list[Finding]) -> list[str]:
-    """A warning is one short line, so a long finding takes several. Each starts with the code."""
+    """Returns the findings as warnings, as many as the API server keeps.
+
+    A warning is one short line, so a long finding takes several. Each starts with the code.
+    """
     lines: list[str] = []
     room = _ALL_WARNINGS_CHARACTERS - 80
     for done, finding in enumerate(findings):
@@ -73,15 +81,15 @@ def _warnings(title: str, findings: list[Finding]) -> list[str]:
 
 
 def _sentence(line: str) -> str:
+    """Returns a finding's line as a sentence, so that it can be joined to the others."""
     line = f"It{line[2:]}" if line.startswith("it ") else line
     return line if line.endswith((".", "?", "}")) else f"{line}."
 
 
 def _audit_annotations(decision: Decision) -> dict[str, str]:
-    """The API server puts the webhook's name before each key."""
+    """Returns the annotations for the audit log. The API server puts the webhook's name before each key."""
     annotations = {"findings": listed((finding.code for finding in decision.findings), most=30)}
     if audited := [finding for finding in decision.findings if finding.severity == "info"]:
-        annotations["audited"] = shorten(
-            "; ".join(finding.render(decision.title)[0] for finding in audited[:_MOST_ERRORS]), 2000
-        )
+        headlines = (finding.render(decision.title)[0] for finding in audited[:_MOST_ERRORS])
+        annotations["audited"] = shorten("; ".join(headlines), 2000)
     return annotations

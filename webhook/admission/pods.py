@@ -1,4 +1,4 @@
-"""Pods, which are changed only when they are created."""
+"""Reviews Pods, which are changed only when they are created."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -20,12 +20,11 @@ from webhook.workloads.pod import read_visible_devices
 
 Namespaces = Mapping[str, Mapping[str, str]]
 
-EPHEMERAL_CONTAINERS = "ephemeralContainers"
 _MOST_CONTAINERS = 20
 
 
 def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> Decision:
-    """`final` is for the validating webhook."""
+    """Returns the decision on a request for a Pod. `final` is True at the validating webhook."""
     if request.object is None or not request.is_pod:
         return Decision()
     if request.subresource == RESIZE:
@@ -39,9 +38,8 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
         decision.findings = verdict.findings
     if not final:
         decision.withheld = withheld_additions(engine, verdict, namespaces)
-    if not final and verdict.mutation and verdict.allowed:
-        decision.patch = verdict.patch
-        decision.rules = list(dict.fromkeys(rule for added in verdict.mutation.additions for rule in added.rules))
+        if verdict.mutation and verdict.allowed:
+            decision.patch, decision.rules = verdict.patch, verdict.mutation.rule_names
     return decision
 
 
@@ -52,7 +50,10 @@ def _judge(pod: Json, request: Request, engine: Engine, namespaces: Namespaces, 
 
 
 def _review_resize(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:
-    """A resize changes only CPU and memory, so the decision is by maxPerGpu alone. An excess may stay or shrink."""
+    """Returns the decision on a resize.
+
+    It changes only CPU and memory, so the decision is by maxPerGpu alone. An excess may stay or shrink.
+    """
     title, verdict = _judge(pod, request, engine, namespaces, final=False)
     over = [finding for finding in verdict.findings if finding.code == "too-much-per-gpu"]
     if over and request.old:
@@ -62,15 +63,17 @@ def _review_resize(request: Request, pod: Json, engine: Engine, namespaces: Name
 
 
 def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Namespaces) -> Decision:
-    """Two updates can get a pod a card: an ephemeral container, and metadata that a scheduler reads a request from."""
+    """Returns the decision on an update, which is judged only if it can get the pod a card.
+
+    Two updates can: an ephemeral container, and metadata that a scheduler reads a request from.
+    """
     old = request.old or {}
     if request.subresource:
         if request.namespace in engine.exempt:
             return Decision()
         # The list only ever grows at its end, and what is in it already was judged when it came.
-        before, after = (
-            read_visible_devices(dig(each, "spec") or {}, ("spec",), (EPHEMERAL_CONTAINERS,)) for each in (old, pod)
-        )
+        before = read_visible_devices(old.get("spec") or {}, ("spec",), ("ephemeralContainers",))
+        after = read_visible_devices(pod.get("spec") or {}, ("spec",), ("ephemeralContainers",))
         found = islice(taking_cards(after[len(before) :]), _MOST_CONTAINERS)
         return Decision(f"Pod {request.namespace}/{name_of(pod)}", apply_mode(found, engine.policy))
     if dig(old, "spec", "nodeName") or all(
@@ -89,7 +92,11 @@ def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Name
 
 
 def _misses_validation(finding: Finding) -> bool:
-    """Kubernetes itself refuses these, in its own words, between the two webhooks. No ordinary pod is validated."""
-    return finding.code in (*MALFORMED, ORDINARY_POD) or (
-        finding.code == "unknown-gpu-resource" and "/" not in str(finding.field[-1])
-    )
+    """Returns whether a pod with this finding never reaches our validating webhook.
+
+    Kubernetes itself refuses a malformed request, in its own words, between the two webhooks. No ordinary pod is
+    validated.
+    """
+    if finding.code == "unknown-gpu-resource" and "/" not in str(finding.field[-1]):
+        return True
+    return finding.code in (*MALFORMED, ORDINARY_POD)

@@ -5,7 +5,6 @@ mutating webhook refuses that pod, so no later admission step, such as a quota o
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import orjson
 
@@ -27,16 +26,8 @@ ANSWER = "gpu-policy answers: "
 _MOST_CLAIMS = 32  # that one question brings along
 
 
-class _Asked(NamedTuple):
-    question: Json
-    namespace: str  # where the API server has found that the author may create pods
-    engine: Engine
-    namespaces: Namespaces
-    out_of_time: Callable[[], bool]
-
-
 def question_pod(question: Json) -> Json:
-    """It asks for a GPU, because the API server calls us for no other pod."""
+    """Returns the pod that carries a question. It asks for a GPU, because the API server calls us for no other pod."""
     container = {"name": "question", "image": "registry.k8s.io/pause", "resources": {"limits": {NVIDIA_GPU: "1"}}}
     metadata = {"name": "gpu-policy-question", "annotations": {QUESTION: orjson.dumps(question).decode()}}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
@@ -47,6 +38,10 @@ def is_question(request: Request) -> bool:
 
 
 def answer(request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool]) -> Decision:
+    """Returns the decision that carries the answer to a question, or says what is wrong with the question.
+
+    It answers only for the request's namespace, where the API server has found that the author may create pods.
+    """
     try:
         question = orjson.loads(dig(request.object, "metadata", "annotations", QUESTION))
         orjson.dumps(question)  # refuses what is nested too deeply
@@ -54,39 +49,44 @@ def answer(request: Request, engine: Engine, namespaces: Namespaces, out_of_time
             raise MalformedField(("question",), "must be a mapping")
         if (topic := text(question, "ask", ())) not in _TOPICS:
             raise MalformedField(("ask",), f"is {quote(topic)}, which this release of the webhook does not know")
-        found, lacks_namespace = _TOPICS[topic](_Asked(question, request.namespace, engine, namespaces, out_of_time))
+        found, lacks_namespace = _TOPICS[topic](question, request.namespace, engine, namespaces, out_of_time)
     except (MalformedField, orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
         found, lacks_namespace = {"error": str(error)}, False
     return Decision(answer=ANSWER + orjson.dumps(found).decode(), lacks_namespace=lacks_namespace)
 
 
-def _can_i(asked: _Asked) -> tuple[Json, bool]:
-    labels, known = text_map(asked.question, "labels", ()), asked.namespaces.get(asked.namespace)
-    if type(start := asked.question.get("start", 0)) is not int:
+def _can_i(
+    question: Json, namespace: str, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool]
+) -> tuple[Json, bool]:
+    """Returns what the namespace may have, and whether its labels were not known."""
+    labels, known = text_map(question, "labels", ()), namespaces.get(namespace)
+    if type(start := question.get("start", 0)) is not int:
         raise MalformedField(("start",), "must be a whole number")
-    return read_allowance(asked.engine, asked.namespace, known, labels, start, asked.out_of_time), known is None
+    return read_allowance(engine, namespace, known, labels, start, out_of_time), known is None
 
 
-def _check(asked: _Asked) -> tuple[Json, bool]:
-    workload = read_workload(mapping(asked.question, "object", ()), asked.namespace, bool(asked.question.get("patch")))
-    if workload.namespace not in ("", asked.namespace):
+def _check(
+    question: Json, namespace: str, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool]
+) -> tuple[Json, bool]:
+    """Returns the verdicts on the question's object, and whether they need namespace labels that were not known."""
+    workload = read_workload(mapping(question, "object", ()), namespace, bool(question.get("patch")))
+    if workload.namespace not in ("", namespace):
         raise MalformedField(("object", "metadata", "namespace"), "is not the namespace in which it is asked")
-    claims = mappings(asked.question, "claims", ())[:_MOST_CLAIMS]
-    engine = asked.engine.with_fleet(with_applied_claims(asked.engine.fleet, claims, asked.namespace))
-    verdicts = engine.judge_workload(workload, asked.namespaces, out_of_time=asked.out_of_time)
+    claims = mappings(question, "claims", ())[:_MOST_CLAIMS]
+    engine = engine.with_fleet(with_applied_claims(engine.fleet, claims, namespace))
+    verdicts = engine.judge_workload(workload, namespaces, out_of_time=out_of_time)
     found = {"verdicts": [_to_json(verdict) for verdict in verdicts if verdict.is_reported]}
     return found, any(verdict.lacks_namespace for verdict in verdicts)
 
 
 def _to_json(verdict: Verdict) -> Json:
     return {
-        "path": verdict.template and verdict.template.path,
+        "path": verdict.template.path if verdict.template else None,
         "checked": verdict.checked,
-        "fit": verdict.fit and verdict.fit.verdict,
+        "fit": verdict.fit.verdict if verdict.fit else None,
         "patch": verdict.patch,
-        "findings": [
-            finding._asdict() | {"mild": finding.warn_only} for finding in verdict.findings
-        ],  # its released key
+        # "mild" is the released key for `warn_only`, and JSON keys stay stable.
+        "findings": [finding._asdict() | {"mild": finding.warn_only} for finding in verdict.findings],
     }
 
 

@@ -8,10 +8,9 @@ import orjson
 from webhook.files.json_nesting import load_top
 from webhook.kube.fields import Json, dig, text_at
 
-API_VERSION = "admission.k8s.io/v1"
+API_VERSION, _KIND = "admission.k8s.io/v1", "AdmissionReview"
 
-
-_MOST_NESTED = 400_000  # each costs a hundred times its two bytes once it is parsed
+_MOST_NESTED = 400_000  # lists and mappings; each costs a hundred times its two bytes once it is parsed
 _MOST_LEVELS = 254
 EPHEMERAL, RESIZE = "ephemeralcontainers", "resize"
 NAMES_CLAIMS = b'"resourceClaims"'  # is in the body of every object with a pod that names a claim
@@ -23,6 +22,8 @@ class BadReview(ValueError):
 
 
 class Request(NamedTuple):
+    """The parts of an AdmissionReview's request that we read."""
+
     uid: str
     operation: str
     kind: str
@@ -69,20 +70,13 @@ def _load(body: bytes) -> Any:
 
 
 def read_request(body: bytes) -> Request:
+    """Returns the request in the body of an AdmissionReview. Raises BadReview."""
     review = _load(body)
     request = dig(review, "request")
-    if (
-        not isinstance(request, dict)
-        or review.get("apiVersion") != API_VERSION
-        or review.get("kind") != "AdmissionReview"
-    ):
+    if not isinstance(request, dict) or (review.get("apiVersion"), review.get("kind")) != (API_VERSION, _KIND):
         raise BadReview(f"the body is not an AdmissionReview of {API_VERSION} with a request")
-    uid, operation, obj, old = (
-        request.get("uid"),
-        request.get("operation"),
-        request.get("object"),
-        request.get("oldObject"),
-    )
+    uid, operation = request.get("uid"), request.get("operation")
+    obj, old = request.get("object"), request.get("oldObject")
     if not uid or not isinstance(uid, str) or not isinstance(operation, str):
         raise BadReview("the request needs a uid and an operation")
     if operation not in ("CREATE", "UPDATE") or (request.get("subResource") or "") not in ("", EPHEMERAL, RESIZE):

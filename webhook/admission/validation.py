@@ -21,6 +21,7 @@ POLICY_CONFIG_MAP, POLICY_KEY = "gpu-policy", "policy.yaml"
 def validate(
     request: Request, engine: Engine, namespaces: Namespaces, out_of_time: Callable[[], bool] = never
 ) -> Decision:
+    """Returns the decision of the validating webhook on a Pod, a Node, our policy's ConfigMap or a workload."""
     if request.object is None:
         return Decision()
     if request.is_pod:
@@ -38,6 +39,7 @@ def validate(
 
 
 def policy_in(config_map: Json) -> Policy:
+    """Returns the policy that a ConfigMap holds. Raises InputError."""
     text = dig(config_map, "data", POLICY_KEY)
     if not isinstance(text, str):
         raise InputError(POLICY_KEY, None, "the ConfigMap has no such key")
@@ -45,7 +47,10 @@ def policy_in(config_map: Json) -> Policy:
 
 
 def _check_policy(config_map: Json) -> list[Finding]:
-    """Refused in every mode: a broken policy and a restart would add up to an outage."""
+    """Returns an error if the ConfigMap holds no valid policy.
+
+    It is an error in every mode: a broken policy and a restart would add up to an outage.
+    """
     try:
         policy_in(config_map)
     except InputError as error:

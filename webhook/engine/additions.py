@@ -1,4 +1,4 @@
-"""What is added to a GPU pod, in order."""
+"""Works out what is added to a GPU pod, one step after another."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -20,33 +20,33 @@ _WHOLE_CARDS = {NVIDIA_GPU, "amd.com/gpu"}
 
 
 def resource_tolerations(fleet: Fleet, gpus: Mapping[str, GpuResource]) -> list[Toleration]:
-    """The vendors' own. And by Kubernetes' convention, a taint named after a resource is for pods that ask for it."""
+    """Returns the tolerations that a pod gets for asking for these GPU resources.
+
+    They are for the vendors' own taints, and for the fleet's taints that are named after one of the resources. By
+    Kubernetes' convention, such a taint is for pods that ask for the resource.
+    """
     named = sorted([taint.key for taint in fleet.index.taints if taint.key in gpus and taint.effect == "NoSchedule"])
     keys = dict.fromkeys([*[resource.taint for resource in gpus.values()], *named])
     return [Toleration(key, "Exists", "", "NoSchedule") for key in keys if key]
 
 
 def add_tolerations(context: GpuPodContext, mutation: Mutation) -> None:
-    mutation.tolerate(
-        (
-            *resource_tolerations(context.fleet, context.request.gpus),
-            *context.policy.tolerations,
-            *context.placement.tolerations,
-        )
-    )
+    """Adds the tolerations that come with the pod's GPU resources, the policy, its models and its reservations."""
+    mutation.tolerate(resource_tolerations(context.fleet, context.request.gpus))
+    mutation.tolerate((*context.policy.tolerations, *context.placement.tolerations))
     for reservation in context.owns:
         mutation.tolerate(reservation.tolerations)
-    # Also for rules in warn mode: stepping back must not take away a toleration that pods rely on.
+    # A rule in warn mode adds its own too: going back from enforce must not take away a toleration that pods rely on.
     for rule in context.rules:
         if rule.mode == "warn":
             mutation.tolerate(rule.tolerations, (rule.name,))
 
 
 def add_rule_settings(context: GpuPodContext, mutation: Mutation) -> None:
+    """Adds what the applied rules have under `set`. A choice of nodes that the pod contradicts is left out."""
     for rule in context.placement.rules:
-        settings = rule.source.set
         mutation.tolerate(rule.tolerations, (rule.name,))
-        for key, value in settings.annotations.items():
+        for key, value in rule.source.set.annotations.items():
             mutation.annotate(key, value, rule.name)
     if context.pod.scheduler_name in ("", "default-scheduler"):
         _set_first(context, mutation, "schedulerName", context.pod.scheduler_name, "scheduler_name")
@@ -57,25 +57,28 @@ def add_rule_settings(context: GpuPodContext, mutation: Mutation) -> None:
             mutation.require(*step)
 
 
-def _set_first(context: GpuPodContext, mutation: Mutation, name: str, has: str, setting: str) -> None:
+def _set_first(context: GpuPodContext, mutation: Mutation, name: str, current: str, setting: str) -> None:
+    """Sets the spec's field `name` from the first rule with this `setting`, unless that is its `current` value."""
     for rule in context.placement.rules:
         if value := getattr(rule.source.set, setting):
-            if value != has:
+            if value != current:
                 mutation.set_field(name, value, rule.name)
             return
 
 
 def is_in_conflict(context: GpuPodContext, step: Step) -> bool:
-    """Whether every way that the pod has contradicts every option of the step."""
+    """Returns whether the pod's selector, affinity or models contradict each option of the step."""
     own = context.pod.constraints
-    cards = context.placement.cards[0].clause if context.annotations.models and context.placement.cards else ((),)
-    return bool(ways := own.ways) and all(
-        any(all(contradicts(term, option) for term in terms) for terms in ((own.selector,), cards, ways))
-        for option in step.clause
+    choices = [(own.selector,), own.ways]
+    if context.annotations.models and context.placement.cards:
+        choices.append(context.placement.cards[0].clause)
+    return bool(own.ways) and all(
+        any(all(contradicts(term, option) for term in terms) for terms in choices) for option in step.clause
     )
 
 
 def add_default_model(context: GpuPodContext, mutation: Mutation) -> None:
+    """Keeps the pod to a rule's default model, unless it is queued, has chosen a card, or might not fit there."""
     default = context.placement.default
     if default and not context.pod.queued and not _has_chosen(context) and _could_fit(context, mutation, default):
         mutation.tolerate(default.tolerations, default.step.rules)
@@ -83,6 +86,7 @@ def add_default_model(context: GpuPodContext, mutation: Mutation) -> None:
 
 
 def _has_chosen(context: GpuPodContext) -> bool:
+    """Returns whether the pod picks its card by a node, a scheduler's annotation, a resource name or a label."""
     catalogue = context.policy.catalogue
     return (
         context.pins_one_node
@@ -96,35 +100,33 @@ def _has_chosen(context: GpuPodContext) -> bool:
 
 
 def _could_fit(context: GpuPodContext, mutation: Mutation, default: Default) -> bool:
+    """Returns whether the pod is likely enough to run on the default model for the default to be added."""
     trial = mutation.trial()
     trial.tolerate(default.tolerations)
     trial.require(default.step.clause)
     fleet, request = context.fleet, context.request
     piece = request.piece_need
-    # No benefit of the doubt here: a default is worth adding only where the pod can run with it as it is.
+    # The pod gets no benefit of the doubt: a default is worth adding only where the pod can run with it as it is.
     certain = context.pod._replace(is_pod=True, queued=False, gated=False, dormant="")
     fit = judge_fit(fleet, replace(context.info(trial), pod=certain, requests=request.need | piece, ruled_out=()))
     if fit.verdict != "unknown":
         return fit.verdict == "fits"
     if fleet.autoscaler and fit.nodes & fleet.remembered:
         return True
-    # A default on a doubt may keep a pod Pending, so only the commonest request takes that risk.
+    # Where the fit is unknown, a default may keep a pod Pending, so only the commonest request takes that risk.
     whole = request.gpus.keys() <= _WHOLE_CARDS and not piece
     if not fleet.live:
         return whole
     if not whole or request.cards > 1:
         return False
     if fit.nodes:
-        return bool(fleet.autoscaler or fit.nodes & fleet.certain)  # the latter: DRA serves its cards
-    return (
-        bool(fleet.unknown.node)
-        and not default.nodes
-        and not mutation.constraints.selector
-        and mutation.constraints.terms is None
-    )
+        return bool(fleet.autoscaler or fit.nodes & fleet.certain)  # on a certain node, DRA serves the cards
+    selects_nodes = mutation.constraints.selector or mutation.constraints.terms is not None
+    return bool(fleet.unknown.node) and not default.nodes and not selects_nodes
 
 
 def add_card_placement(context: GpuPodContext, mutation: Mutation) -> None:
+    """Keeps the pod to the cards that it wants and may have. A ban is shortened if its copies would be too large."""
     terms = len(mutation.constraints.terms or ())
     for clause, rules in context.placement.cards:
         if terms > 1 and terms * sum(map(term_size, clause)) > _MOST_BAN_BYTES:
@@ -133,11 +135,13 @@ def add_card_placement(context: GpuPodContext, mutation: Mutation) -> None:
 
 
 def add_reservations(context: GpuPodContext, mutation: Mutation) -> None:
+    """Keeps the pod off the nodes that are reserved for others."""
     if context.reserved:
         mutation.require(context.reserved.clause)
 
 
 def add_deadline(context: GpuPodContext, mutation: Mutation) -> None:
+    """Sets activeDeadlineSeconds to the shortest maxRuntime, unless the pod has a deadline of its own."""
     if context.pod.active_deadline_seconds is None and (longest := longest_runtime(context.placement.rules)):
         mutation.set_field("activeDeadlineSeconds", *longest)
 
@@ -147,7 +151,7 @@ def add_preferences(context: GpuPodContext, mutation: Mutation) -> None:
         mutation.prefer(context.placement.preferences, context.placement.preferred_by)
 
 
-# The default goes before the cards: it is the narrower, so they then often have nothing left to add.
+# The default model goes before the card placement. It is the narrower, so the latter often has nothing left to add.
 MUTATIONS: tuple[Callable[[GpuPodContext, Mutation], None], ...] = (
     add_tolerations,
     add_rule_settings,
@@ -160,6 +164,7 @@ MUTATIONS: tuple[Callable[[GpuPodContext, Mutation], None], ...] = (
 
 
 def mutated(context: GpuPodContext, steps: Iterable[Callable[[GpuPodContext, Mutation], None]] = MUTATIONS) -> Mutation:
+    """Returns all that these steps add to the pod."""
     mutation = Mutation(context.pod)
     for mutate in steps:
         mutate(context, mutation)

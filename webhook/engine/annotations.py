@@ -1,4 +1,4 @@
-"""What a pod's author asks for in annotations."""
+"""Reads what a pod's author asks for in gpu-policy/ annotations."""
 
 import re
 from collections.abc import Mapping
@@ -16,12 +16,14 @@ from webhook.workloads.pod import Pod
 MAX_LENGTH = 2048
 _MOST_MODELS = 32  # in one annotation: each is worked out on every label that could show it
 
-# Our prefix, and the ways in which people miswrite it.
+# This matches our prefix, and the ways in which people miswrite it.
 is_ours = re.compile(r"gpu[-_.]?polic(y|ies)(\.io)?[/.]", re.IGNORECASE).match
 _LABEL_VALUE = re.compile(r"(?i:nvidia|tesla|quadro|amd)[-_][-A-Za-z0-9_.]{0,54}[A-Za-z0-9]")
 
 
 class Annotations(NamedTuple):
+    """An author's wishes for the card, and what is wrong with how they are written."""
+
     models: tuple[Models, ...] = ()
     excluded: Models = frozenset()
     preferred: tuple[Models, ...] = ()
@@ -31,7 +33,13 @@ class Annotations(NamedTuple):
 
     @property
     def chooses(self) -> bool:
+        """Returns whether they rule out any card. A preference alone does not."""
         return bool(self.models or self.excluded or self.min_memory)
+
+    @property
+    def replaces_default(self) -> bool:
+        """Returns whether they say which card the pod needs, so that a rule's default model does not apply."""
+        return bool(self.models or self.min_memory)
 
 
 NO_ANNOTATIONS = Annotations()
@@ -39,7 +47,7 @@ Written = tuple[tuple[str, str], ...]
 
 
 def our_annotations(annotations: Mapping[str, str]) -> Written:
-    """Returns those that an author wrote for us, right or wrong.
+    """Returns up to eight annotations that an author wrote for us, right or wrong, as pairs of key and value.
 
     They are cut to a length that is still refused, so that a cache keyed on them stays small.
     """
@@ -51,6 +59,8 @@ def our_annotations(annotations: Mapping[str, str]) -> Written:
 
 
 class AnnotationReader:
+    """Reads the annotations of pods for one fleet, and caches the results."""
+
     def __init__(self, catalogue: Catalogue, fleet: Fleet, cache_size: int) -> None:
         self._read = lru_cache(cache_size)(partial(_read, catalogue=catalogue, fleet=fleet))
 
@@ -60,6 +70,7 @@ class AnnotationReader:
 
 
 def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet) -> Annotations:
+    """Returns the parsed annotations. With `templated`, a value may be an expression that is filled in later."""
     findings: list[Finding] = []
     lists: dict[str, list[Models]] = {MODELS: [], EXCLUDE: [], PREFER: []}
     unlisted: list[str] = []
@@ -78,51 +89,45 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
         elif key == MIN_MEMORY:
             min_memory = parse_memory(value)
             if min_memory is None and value.strip():
-                report(
-                    "invalid-annotation", key, f"{quote(value)} is not a size", "Write one card's memory, such as 40GB."
-                )
+                fix = "Write one card's memory, such as 40GB."
+                report("invalid-annotation", key, f"{quote(value)} is not a size", fix)
             elif min_memory and min_memory > 4096:
-                report(
-                    "invalid-annotation",
-                    key,
-                    f"{quote(value)} is more than any card has",
-                    "A bare number is GB; for MiB write 40960Mi.",
-                )
+                fix = "A bare number is GB; for MiB write 40960Mi."
+                report("invalid-annotation", key, f"{quote(value)} is more than any card has", fix)
                 min_memory = None
         else:
             for name in dict.fromkeys(filter(None, map(str.strip, re.split(r"[,;|\n]", value)))):
                 models = catalogue.read(name)
                 if catalogue.resolve(name) or models in fleet.card_names:
                     lists[key].append(models)
-                elif _LABEL_VALUE.fullmatch(name) and (fleet.may_have_other_cards):
-                    report(
-                        "not-evaluated", key, f"{quote(name)} is not in the catalogue, and is taken as a label value"
-                    )
+                elif _LABEL_VALUE.fullmatch(name) and fleet.may_have_other_cards:
+                    headline = f"{quote(name)} is not in the catalogue, and is taken as a label value"
+                    report("not-evaluated", key, headline)
                     lists[key].append(models)
                     unlisted.append(name)
                 elif len(findings) < 8:
-                    report(
-                        "unknown-model", key, f"{quote(name)} is not a known GPU model", _advice(name, catalogue, fleet)
-                    )
+                    fix = _advice(name, catalogue, fleet)
+                    report("unknown-model", key, f"{quote(name)} is not a known GPU model", fix)
     for key, found in lists.items():
         counted = {models for models in found if key != EXCLUDE or not models <= catalogue.models.keys()}
         if len(counted) > _MOST_MODELS:
             fix = f"Name fewer, or say what the pod needs in {MIN_MEMORY}."
-            # First, because only so many findings are kept.
+            # It goes first, because only so many findings are kept.
             findings.insert(0, Finding("too-complex", (key,), (f"names more than {_MOST_MODELS} models", fix)))
             found.clear()
             unlisted.clear()
     named, preferred = (tuple(dict.fromkeys(lists[key])) for key in (MODELS, PREFER))
-    return Annotations(
-        named, frozenset().union(*lists[EXCLUDE]), preferred, min_memory, tuple(unlisted), tuple(findings)
-    )
+    excluded = frozenset[str]().union(*lists[EXCLUDE])
+    return Annotations(named, excluded, preferred, min_memory, tuple(unlisted), tuple(findings))
 
 
 def is_expression(value: object) -> bool:
+    """Returns whether the value is text with a placeholder that a controller fills in later."""
     return isinstance(value, str) and ("{{" in value or "$(" in value or "${trial" in value)  # the last is Katib's
 
 
 def _advice(name: str, catalogue: Catalogue, fleet: Fleet) -> str:
+    """Returns the fix for a name that is no known model: the nearest names, and the cards that the fleet has."""
     here = sorted({group.card.name for group in fleet.groups if group.card.name})
     words = name.split()
     if len(words) > 1 and all(map(catalogue.resolve, words)):

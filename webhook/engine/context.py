@@ -1,4 +1,4 @@
-"""What checks and mutations are given."""
+"""Holds what the checks and the additions are given about one pod."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class PodContext:
+    """Any pod, with what matches it in the policy. `request` is None if it asks for no GPU."""
+
     pod: Pod
     policy: Policy
     fleet: Fleet
@@ -40,9 +42,18 @@ class PodContext:
         rules = (each for each in (*self.rules, *self.undecided) if isinstance(each, Rule))
         return next((rule.name for rule in rules if rule.mode == "enforce"), "")
 
+    @property
+    def selector_field(self) -> FieldPath:
+        """Returns the field by which the pod chooses nodes: nodeName, else nodeSelector, else affinity."""
+        if self.pod.constraints.node_name:
+            return (*self.pod.path, "nodeName")
+        return (*self.pod.path, "nodeSelector" if self.pod.constraints.selector else "affinity")
+
 
 @dataclass(slots=True)
 class GpuPodContext(PodContext):
+    """A pod that asks for GPUs, with the placement that its rules and annotations call for."""
+
     request: GpuRequest
     annotations: Annotations
     placement: Placement  # for the rules that are being applied
@@ -56,41 +67,38 @@ class GpuPodContext(PodContext):
         return GpuPodContext(pod, self.policy, self.fleet, *matched, request, self.claims, *placed)
 
     def under(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPodContext":
-        """The same pod, placed by these rules."""
+        """Returns the same pod, placed by these rules. Without `restrict`, they forbid no card."""
         return replace(self, placement=self.placements.get(self.request, self.annotations, rules, restrict))
 
     def without_reservations(self) -> "GpuPodContext":
-        """The same pod, as if nothing were reserved."""
+        """Returns the same pod, as if nothing were reserved."""
         return replace(self, fleet=self.reserved.whole, reserved=None) if self.reserved else self
 
     def annotation_field(self, key: str) -> FieldPath:
         return (*self.pod.metadata_path, "annotations", key)
 
     def request_field(self, resource: str) -> FieldPath:
-        """Where the pod asks for the most of a resource."""
+        """Returns the field in which the pod asks for the most of a resource, or else its claims or its spec."""
         askers = [container for container in self.pod.containers if resource in container.amounts]
         if not askers and self.pod.claims:
             return (*self.pod.path, "resourceClaims")
         return max(askers, key=lambda c: c.amounts[resource]).field(resource) if askers else self.pod.path
 
     @property
-    def selector_field(self) -> FieldPath:
-        own = self.pod.constraints
-        name = "nodeName" if own.node_name else "nodeSelector" if own.selector else "affinity"
-        return (*self.pod.path, name)
-
-    @property
     def pins_one_node(self) -> bool:
+        """Returns whether the pod names its nodes, by nodeName or by a requirement on the node's name or hostname."""
         own = self.pod.constraints
         return bool(own.node_name) or own.always(lambda r: r.key in (HOSTNAME, NODE_NAME) and r.operator == "In")
 
     def info(self, mutation: Mutation) -> PodInfo:
-        closed = self.placement.ruled_out, self.reserved.by_reservation if self.reserved else ()
-        info = PodInfo(self.pod, self.request.need, mutation.constraints, mutation.additions, *closed)
+        """Returns the pod with these additions, as the filters take it."""
+        info = PodInfo(self.pod, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
+        info.reserved = self.reserved.by_reservation if self.reserved else ()
         info.devices = self.placement.devices
         return with_tolerations_and_overhead(self.fleet, info) if mutation.fields else info
 
     def fit(self, mutation: Mutation) -> Fit:
+        """Returns where the pod fits with these additions."""
         return judge_fit(self.fleet, self.info(mutation))
 
 

@@ -33,7 +33,7 @@ Labels = Mapping[str, str]
 
 
 def never() -> bool:
-    """Stands for `out_of_time` where there is no limit on time."""
+    """Returns False. It stands for `out_of_time` where there is no limit on time."""
     return False
 
 
@@ -52,7 +52,7 @@ class Engine:
         if fleet is self.fleet:
             return self
         engine = Engine(self.policy, fleet)
-        if fleet.index is self.fleet.index:  # the same candidates, which is all that these two read
+        if fleet.index is self.fleet.index:  # these two read only the candidates, which are the same
             engine._planner.annotations = self._planner.annotations
             engine._planner.placements = self._planner.placements
         return engine
@@ -84,17 +84,8 @@ class Engine:
         if workload.namespace in self.exempt or (workload.owner_in_doubt and not self.policy.workload_caps):
             return [Verdict([], template=template) for template in workload.templates]
         if workload.owner_in_doubt:  # it is held only to maxGpusPerWorkload, the one rule that its pods are not held to
-            return [
-                Verdict(
-                    [f for f in v.findings if f.code == "too-many-gpus"],
-                    None,
-                    None,
-                    None,
-                    v.lacks_namespace,
-                    v.template,
-                )
-                for v in self.judge_workload(workload.without_owner(), namespaces, out_of_time=out_of_time)
-            ]
+            unowned = self.judge_workload(workload.without_owner(), namespaces, out_of_time=out_of_time)
+            return [_only_too_many_gpus(verdict) for verdict in unowned]
         workload = with_runtime(workload, self.fleet.snapshot)
         verdicts: list[Verdict] = []
         for template in workload.templates:
@@ -152,7 +143,7 @@ class Engine:
     def as_scheduled(self, pod: Pod, verdict: Verdict) -> PodInfo:
         """Returns the pod with what is really added to it, for a command to run the filters on."""
         context = verdict.context
-        if context is None:  # ordinary or exempt
+        if context is None:  # the pod is ordinary or exempt
             request, mutation = self._planner.request_of(pod, None), verdict.mutation or Mutation(pod)
             return PodInfo(pod, request.need if request else pod.requests, mutation.constraints, mutation.additions)
         info = context.info(verdict.mutation or Mutation(context.pod))
@@ -170,3 +161,9 @@ class Engine:
         rest = workload.template_at(("spec",))
         lines = (f"is not judged in full: {why}", "Its pods are judged when they are made.")
         return Verdict(apply_mode([Finding("not-evaluated", rest.path, lines)], self.policy), template=rest)
+
+
+def _only_too_many_gpus(verdict: Verdict) -> Verdict:
+    """Returns the verdict with only its too-many-gpus findings, and with no additions or fit."""
+    findings = [finding for finding in verdict.findings if finding.code == "too-many-gpus"]
+    return Verdict(findings, lacks_namespace=verdict.lacks_namespace, template=verdict.template)

@@ -1,4 +1,4 @@
-"""A finding: what is wrong with which field, and what to change."""
+"""Defines a finding, which says what is wrong with which field, and what to change."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -28,6 +28,7 @@ class Finding(NamedTuple):
         return "\n".join(map(printable, self.lines))
 
     def action(self, policy: Policy) -> Action:
+        """Returns whether the finding denies, warns or is ignored, by the policy's `checks` or else by its code."""
         return policy.checks.get(self.code) or ("warn" if self.warn_only else CODES[self.code])
 
     def headline(self, subject: str) -> str:

@@ -14,20 +14,24 @@ from webhook.fleet.fit import judge_fit
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.selectors import HOSTNAME, Requirement, Term
-from webhook.policy.policy import Reservation, Rule
+from webhook.policy.policy import Rule
 from webhook.sources.volumes import VOLUME_CLAIMS, VOLUMES
 from webhook.text import listed, quote
 from webhook.workloads.pod import Pod
 
 ORDINARY_POD = "ordinary-pod-on-gpu-node"
-MIRROR = "kubernetes.io/config.mirror"  # the kubelet runs it already
+MIRROR = "kubernetes.io/config.mirror"  # marks a static pod, which the kubelet runs already
 _PRESENT = "nvidia.com/gpu.present"
 UNKNOWN_CLAIM = "unknown-claim"
 
 
-def guard_ordinary_pod(
-    pod: Pod, owns: tuple[Reservation, ...], fleet: Fleet, off_gpus: Term
-) -> tuple[list[Finding], Mutation | None]:
+def guard_ordinary_pod(context: PodContext, off_gpus: Term) -> tuple[list[Finding], Mutation | None]:
+    """Returns the finding that refuses a pod without GPUs, if any, and what to add to it under guardOrdinaryPods.
+
+    `off_gpus` is the term that keeps it off GPU nodes. A pod that selects only nodes of its own reservation gets their
+    tolerations instead.
+    """
+    pod, owns, fleet = context.pod, context.owns, context.fleet
     policy, index, own = fleet.policy, fleet.index, pod.constraints
     if not policy.source.guard_ordinary_pods or not fleet.known or _is_spared(pod) or _has_unknown_volume(pod, fleet):
         return [], None
@@ -46,36 +50,40 @@ def guard_ordinary_pod(
     # Under an autoscaler, a selector that only GPU nodes meet today may be met by others tomorrow.
     lasting = not fleet.autoscaler or own.node_name or mutation.constraints.is_contradictory()
     if selected and selected <= closed and fleet.certain - fleet.gpu_nodes and lasting:
-        field = "nodeName" if own.node_name else "nodeSelector" if own.selector else "affinity"
-        lines = (
-            f"asks for no GPU, but selects only GPU nodes ({listed(fleet.titles(selected))})",
-            "Ask for a GPU, or remove the choice of nodes.",
-        )
-        return [Finding(ORDINARY_POD, (*pod.path, field), lines)], None
+        headline = f"asks for no GPU, but selects only GPU nodes ({listed(fleet.titles(selected))})"
+        fix = "Ask for a GPU, or remove the choice of nodes."
+        return [Finding(ORDINARY_POD, context.selector_field, (headline, fix))], None
     fit = judge_fit(fleet, PodInfo(pod, pod.requests, mutation.constraints, mutation.additions))
     return [], mutation if fit.verdict == "fits" and policy.guards_nodes and not mutation.excess else None
 
 
 def _is_spared(pod: Pod) -> bool:
-    """A DaemonSet is dormant. A claim, another pod or a queue's flavor may lead to a GPU node alone."""
+    """Returns whether the guard leaves the pod alone.
+
+    A DaemonSet's pod counts as dormant. A claim, another pod or a queue's flavor may lead to a GPU node alone.
+    """
     return bool(pod.dormant or pod.partial or pod.queued or pod.claims or pod.follows_pods or MIRROR in pod.annotations)
 
 
 def _has_unknown_volume(pod: Pod, fleet: Fleet) -> bool:
-    """Its disk may be on a GPU node."""
+    """Returns whether the pod has a volume claim that is not known to be bound. Its disk may be on a GPU node."""
     bound = fleet.snapshot.objects(VOLUME_CLAIMS) if fleet.snapshot.knows(VOLUMES) else {}
     return not all(f"{pod.namespace}/{name}" in bound for name in pod.volume_claims)
 
 
 def off_gpu_nodes(fleet: Fleet) -> Iterator[Requirement]:
-    """By the labels that mark GPU nodes. None of them rules out a known node that has no GPU."""
+    """Yields requirements that keep a pod off GPU nodes, by the labels that mark them.
+
+    None of them rules out a known node that has no GPU.
+    """
     index, left = fleet.index, fleet.gpu_nodes
     # Karpenter ignores a pod that speaks of host names, and under any autoscaler they go out of date.
     by_name = () if fleet.autoscaler else (HOSTNAME,)
     for key in (*(label.key for label in fleet.labels_in_use), _PRESENT, *by_name):
         by_value, labelled = index.values(key)
         marks = {value: nodes for value, nodes in by_value.items() if nodes <= fleet.gpu_nodes}
-        marks = marks if key != HOSTNAME else {value: nodes for value, nodes in marks.items() if nodes & left}
+        if key == HOSTNAME:
+            marks = {value: nodes for value, nodes in marks.items() if nodes & left}
         if (marked := NodeSet.union(marks.values())) & left:
             whole = marked == labelled and key not in (HOSTNAME, _PRESENT)
             yield Requirement(key, "DoesNotExist") if whole else Requirement(key, "NotIn", tuple(sorted(marks)))
@@ -92,16 +100,14 @@ def guard_unknown_claim(
     would take a GPU node from it, or no node would be left, it is refused instead: its controller tries again, and
     succeeds once the claim is there.
     """
-    pod, fleet, claim = context.pod, context.fleet, context.claims and context.claims.first_unknown
+    pod, fleet = context.pod, context.fleet
+    claim = context.claims.first_unknown if context.claims else None
     if not (claim and pod.is_pod and _has_gpu_classes(fleet)):
         return [], None
     rule = _rule_that_needs_the_pod(context)
-    selected = fleet.index.selected(pod.constraints)
-    reachable = (
-        selected
-        if context.request or pod.gains_tolerations
-        else selected - fleet.index.tainted_against(pod.constraints)
-    )
+    reachable = selected = fleet.index.selected(pod.constraints)
+    if not (context.request or pod.gains_tolerations):
+        reachable = selected - fleet.index.tainted_against(pod.constraints)
     reserved = NodeSet.union(nodes for _, nodes in reserved_nodes.by_reservation) if reserved_nodes else NO_NODES
     fix = "Apply the claim or its template first, and then the pod."
 

@@ -1,4 +1,4 @@
-"""All that enforce, warn and audit change. The checks know nothing of them."""
+"""Holds all that the modes enforce, warn and audit change. The checks know nothing of them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -18,7 +18,11 @@ _TRIALS: dict[Mode, tuple[Mode, ...]] = {"warn": ("enforce", "warn"), "audit": (
 
 
 def apply_mode(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
-    """The policy's `checks` apply first. Then a finding takes the mode of the rule that causes it, or the policy's."""
+    """Returns the findings that are not ignored, each with its severity.
+
+    An error ends with the policy's `help`. The policy's `checks` apply first. Then a finding takes the mode of the rule
+    that causes it, or the policy's.
+    """
     shown = []
     for finding in findings:
         if (action := finding.action(policy)) != "ignore":
@@ -58,10 +62,11 @@ def applied(tried: GpuPodContext, mutation: Mutation, fit: Fit | None) -> tuple[
     context = in_force(tried)
     if context is not tried:
         mutation = mutated(context)
-        fit = fit and (fit if context.placement.impossible else context.fit(mutation))
+        if fit and not context.placement.impossible:
+            fit = context.fit(mutation)
     if not context.policy.places_pods:
         bare = replace(context, annotations=NO_ANNOTATIONS).under(context.placement.rules)
-        if context.annotations.models or context.annotations.min_memory:
+        if context.annotations.replaces_default:
             bare.placement = replace(bare.placement, default=None)
         steps = [step for step in MUTATIONS if step is not add_tolerations] if context.placement.rules else []
         mutation = mutated(bare, steps)

@@ -83,7 +83,7 @@ class Planner:
         if pod.unread:
             return Plan(modes.apply_mode(findings, policy), lacks_namespace=lacks_namespace)
         if request is None:
-            found, guard = guard_ordinary_pod(pod, matched.owns, fleet, self._off_gpus)
+            found, guard = guard_ordinary_pod(any_pod, self._off_gpus)
             lacks_namespace = lacks_namespace or bool(matched.undecided and guard)
             return Plan(modes.apply_mode(findings + found, policy), None, guard or narrowed, None, lacks_namespace)
 

@@ -74,6 +74,8 @@ class _Entry:
 
 
 class PlanCache:
+    """Keeps the plans of recent pods, and asks the planner for the others."""
+
     def __init__(self, planner: Planner, fleet: Fleet, size: int) -> None:
         self._planner, self._fleet = planner, fleet
         self._annotation_keys = read_annotation_keys(fleet.policy.rules)
@@ -106,13 +108,8 @@ class PlanCache:
         """
         containers = [(c.name, c.init, c.sidecar, _unsized(c.limits), _unsized(c.requests)) for c in pod.containers]
         labels = tuple(map(pod.labels.get, POD_LABELS))
-        return (
-            _other_fields(pod),
-            labels,
-            read_annotations(pod, self._annotation_keys),
-            _unsized(pod.requests),
-            *containers,
-        )
+        annotations = read_annotations(pod, self._annotation_keys)
+        return _other_fields(pod), labels, annotations, _unsized(pod.requests), *containers
 
     def _obstacles(self, pod: Pod, rules: tuple[Rule, ...]) -> tuple[object, ...]:
         """Returns what the pod's sizes and volumes are up against. Each item is false if it is up against nothing."""
@@ -120,7 +117,7 @@ class PlanCache:
         found: list[object] = []
         for resource in _SIZES:
             amount = pod.requests.get(resource)
-            found.append(amount and bisect_left(self._limits[resource], amount))  # how many limits it is over
+            found.append(bisect_left(self._limits[resource], amount) if amount else amount)  # the limits that it passes
             for rule in rules:
                 if (cap := getattr(rule.source.max_per_gpu, resource, None)) is not None:
                     asked = pod.own_request(resource)

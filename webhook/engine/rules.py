@@ -1,4 +1,4 @@
-"""Which rules match a pod, which of them an exception lifts, which reservations it owns, and the caps that follow."""
+"""Finds the rules that match a pod, the exceptions that lift them, its reservations, and the caps that follow."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from webhook.workloads.pod import Pod
 
 
 class Matched(NamedTuple):
+    """The parts of a policy that apply to one pod."""
+
     rules: tuple[Rule, ...] = ()
     undecided: tuple[Rule | Reservation, ...] = ()  # these need namespace labels that are not known
     exceptions: tuple[RuleException, ...] = ()  # those for a rule that matches, ended or not
@@ -28,11 +30,19 @@ class Cap(NamedTuple):
 
 
 def match_rules(policy: Policy, pod: Pod, namespace_labels: Mapping[str, str] | None) -> Matched:
-    """Where it is too early to tell, the pod gets the benefit of the doubt. It is judged again when it is made."""
+    """Returns the rules, exceptions and reservations that apply to a pod.
+
+    `namespace_labels` is None if not known. Where it is too early to tell, the pod gets the benefit of the doubt. It is
+    judged again when it is made.
+    """
     if pod.resources_only:
         return Matched(owns=policy.reservations)
 
     def applies(match: Match, too_early: bool) -> bool | None:
+        """Returns whether it matches the pod, or None if that depends on namespace labels that are not known.
+
+        It returns `too_early` where the pod may yet get a label that the match reads.
+        """
         if not pod.built_in and any(
             r.key not in pod.labels and (pod.partial or operator_may_add(r.key)) for r in match.pod_selector
         ):
@@ -74,7 +84,10 @@ def longest_runtime(rules: Iterable[Rule]) -> Cap | None:
 
 
 def for_claims(rules: Sequence[Rule], namespace: str, policy: Policy) -> tuple[Rule, ...]:
-    """A claim does not show its pod's labels. A rule that depends on them is left to the pod's affinity."""
+    """Returns those of the rules that a claim's own selector can carry.
+
+    A claim does not show its pod's labels. A rule that depends on them is left to the pod's affinity.
+    """
     liftable = {
         name
         for exception in policy.exceptions

@@ -1,4 +1,4 @@
-"""What the engine says of one pod."""
+"""Defines what the engine says of one pod."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from webhook.workloads.templates import Template
 
 
 def as_written(findings: list[Finding], template: Template | None) -> list[Finding]:
-    """With the author's own field paths. A template of which no pod may ever be made refuses nothing."""
+    """Returns the findings with the field paths that the author wrote.
+
+    A template of which no pod may ever be made refuses nothing, so its errors become warnings.
+    """
     if not (template and (template.origins or template.tentative)):
         return [*findings]
     return [
@@ -39,12 +42,12 @@ class Verdict:
 
     @property
     def checked(self) -> bool:
-        """Whether it was judged as a GPU pod."""
+        """Returns whether it was judged as a GPU pod."""
         return self.context is not None
 
     @property
     def is_reported(self) -> bool:
-        """A lone resources map is no pod spec, unless it has to do with GPUs."""
+        """Returns whether a report lists it. A lone resources map is no pod spec, unless it has to do with GPUs."""
         return bool(self.template and (self.context or self.findings or not self.template.resources_only))
 
     @property

@@ -1,1 +1,1 @@
-"""Pods that claim their GPUs through DRA, and the selector that carries rules and annotations into a claim."""
+"""Judges pods that claim their GPUs through DRA, and writes the selector that keeps a claim to its cards."""

@@ -1,14 +1,13 @@
-"""What a pod's claims can get on each candidate, as the reasons of a filter."""
+"""Works out what a pod's claims can get on each candidate, and gives it as the reasons of a filter."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.dra.allocator import Group, Outcome, Wanted, allocate, at_most
 from webhook.dra.budget import Undecided
-from webhook.dra.products import Product
 from webhook.dra.selectors import NO_LIBRARY, can_evaluate
-from webhook.engine.claims.card_limits import Limit
+from webhook.engine.claims.card_limits import Limit, rejected_products
 from webhook.engine.claims.pod_claims import PodClaims
 from webhook.fleet.filters.devices import Disrupting, NoDevices, TooFewDevices
 from webhook.fleet.filters.filter import Reason
@@ -21,14 +20,20 @@ class Allocated(NamedTuple):
     possible: dict[Outcome, NodeSet]  # the nodes with slices that are not ruled out
     reasons: list[Reason]
 
+    @property
+    def nodes(self) -> NodeSet:
+        """Returns all the nodes on which the claims may be allocated."""
+        return NodeSet.union(self.possible.values())
+
+    def where(self, test: Callable[[Outcome], object]) -> NodeSet:
+        """Returns those of the nodes whose outcome passes the test."""
+        return NodeSet.union(nodes for outcome, nodes in self.possible.items() if test(outcome))
+
 
 def allocate_claims(claims: PodClaims, limits: Sequence[Sequence[Limit]], fleet: Fleet) -> Allocated:
-    """`limits` has those that each claim carries."""
+    """Returns where the claims may be allocated, and why not elsewhere. `limits` has those that each claim carries."""
     devices = fleet.devices
-    wanted = [
-        Wanted(named.claim, frozenset[Product]().union(*(limit.rejected(fleet) for limit in own)))
-        for named, own in zip(claims.named, limits, strict=True)
-    ]
+    wanted = [Wanted(each.claim, rejected_products(own, fleet)) for each, own in zip(claims.named, limits, strict=True)]
     by_outcome: dict[Outcome, list[str]] = defaultdict(list)
     for names, outcome in _groups(claims, wanted, fleet):
         by_outcome[outcome] += names
@@ -45,19 +50,19 @@ def allocate_claims(claims: PodClaims, limits: Sequence[Sequence[Limit]], fleet:
         if shortfall := outcome.shortfall:
             nodes -= unseen
             named, words = claims.named[shortfall.claim], tuple(limit.words for limit in limits[shortfall.claim])
-            ways = named.claim.requests[shortfall.request]
-            reasons.append(TooFewDevices(nodes, named.title, named.field, ways, shortfall.matching, words))
+            request = named.claim.requests[shortfall.request]
+            reasons.append(TooFewDevices(nodes, named.title, named.field, request, shortfall.matching, words))
         else:
             possible[outcome] = nodes
-            reasons += [NoDevices(nodes, doubt=outcome.doubt)] if outcome.verdict == "unknown" else []
+            if outcome.verdict == "unknown":
+                reasons.append(NoDevices(nodes, doubt=outcome.doubt))
         rest -= nodes
     silent = "a node that may have GPUs publishes none that are known; its DRA driver may be down"
+    existing = fleet.live | fleet.repaired
     reasons += [
         NoDevices(rest - unseen),
-        NoDevices(rest & unseen & (fleet.live | fleet.repaired), doubt=next(_obstacles(claims, fleet), silent)),
-        NoDevices(
-            (rest & unseen) - fleet.live - fleet.repaired, doubt="a node that is yet to come may have the devices"
-        ),
+        NoDevices(rest & unseen & existing, doubt=next(_doubts(claims, fleet), silent)),
+        NoDevices((rest & unseen) - existing, doubt="a node that is yet to come may have the devices"),
     ]
     if claims.absent:
         reasons.append(NoDevices(devices.with_gpus, doubt=f"{claims.absent[0].title} is not known"))
@@ -65,9 +70,10 @@ def allocate_claims(claims: PodClaims, limits: Sequence[Sequence[Limit]], fleet:
 
 
 def _groups(claims: PodClaims, wanted: list[Wanted], fleet: Fleet) -> list[Group]:
+    """Returns the groups of nodes with their outcomes. If allocation is undecided, each outcome is an upper bound."""
     classes = fleet.devices.classes
     try:
-        if doubt := next(_obstacles(claims, fleet), ""):
+        if doubt := next(_doubts(claims, fleet), ""):
             raise Undecided(doubt)
         return allocate(wanted, classes, claims.budget)
     except Undecided as error:
@@ -76,13 +82,14 @@ def _groups(claims: PodClaims, wanted: list[Wanted], fleet: Fleet) -> list[Group
         return at_most(gpu_claims if can_evaluate() else [], classes.inventory, str(error))
 
 
-def _obstacles(claims: PodClaims, fleet: Fleet) -> Iterator[str]:
+def _doubts(claims: PodClaims, fleet: Fleet) -> Iterator[str]:
+    """Yields each reason why the allocation of the claims cannot be worked out, in words."""
     classes = fleet.devices.classes
     if not can_evaluate():
         yield NO_LIBRARY
     if claims.unread:
         yield "not all of its claims are read"
-    for name in dict.fromkeys(way.device_class for named in claims.named for way in named.claim.alternatives):
+    for name in dict.fromkeys(each.device_class for named in claims.named for each in named.claim.alternatives):
         if name not in classes.named:
             yield f"DeviceClass {quote(name)} is not known"
         elif not classes.drivers(name):  # such as the channels of a compute domain, which are made on demand

@@ -1,4 +1,4 @@
-"""What one claim is kept to when it is created. The pod's review and the claim's own both go by this."""
+"""Decides which cards a claim is kept to when it is created. The pod's review and the claim's own both go by this."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,36 +21,41 @@ from webhook.text import listed, quote
 
 
 class Limit(NamedTuple):
+    """A filter on the cards of a claim, and where it comes from."""
+
     cards: CardFilter
-    rule: str  # empty: annotations
-    words: str
+    rule: str  # empty if it comes from annotations
+    words: str  # a clause that describes it in a message
 
     def accepts(self, card: Card) -> bool:
-        """As on a node, only the author's own choice gets the benefit of the doubt."""
+        """Returns whether the card passes. As on a node, only the author's own choice gets the benefit of the doubt."""
         return self.cards.accepts(card, doubt=not self.rule)
 
-    def rejected(self, fleet: Fleet) -> frozenset[Product]:
-        return frozenset(product for product, card in fleet.devices.cards.items() if not self.accepts(card))
+
+def rejected_products(limits: Sequence[Limit], fleet: Fleet) -> frozenset[Product]:
+    """Returns the fleet's DRA products that any of the limits rejects."""
+    cards = fleet.devices.cards.items()
+    return frozenset(product for limit in limits for product, card in cards if not limit.accepts(card))
 
 
 def rule_limits(rules: Sequence[Rule], fleet: Fleet) -> list[Limit]:
+    """Returns a limit for each rule that restricts cards."""
     return [Limit(rule_filter(r), r.name, describe_rule(fleet.policy, r)) for r in rules if r.restricts_cards]
 
 
-def own_limits(annotations: Annotations) -> list[Limit]:
-    return (
-        [Limit(own_filter(annotations), "", "its gpu-policy/ annotations choose the card")]
-        if annotations.chooses
-        else []
-    )
+def own_limit(annotations: Annotations) -> Limit:
+    """Returns the limit that an author's annotations ask for."""
+    return Limit(own_filter(annotations), "", "its gpu-policy/ annotations choose the card")
 
 
 def has_chosen(named: NamedClaim, annotations: Annotations) -> bool:
-    selects = any(not text.startswith(MARK) for way in named.gpu_ways for text in way.selectors)
-    return selects or bool(annotations.models or annotations.min_memory)
+    """Returns whether the author picks the claim's card, by a selector of their own or by annotations."""
+    selects = any(not text.startswith(MARK) for alternative in named.gpu_ways for text in alternative.selectors)
+    return selects or annotations.replaces_default
 
 
 def default_limit(rules: Sequence[Rule], fleet: Fleet) -> Limit | None:
+    """Returns the limit to the default models of the first rule that has any, or None."""
     rule = next((rule for rule in rules if rule.defaults), None)
     if rule is None:
         return None
@@ -58,12 +63,13 @@ def default_limit(rules: Sequence[Rule], fleet: Fleet) -> Limit | None:
     return Limit(CardFilter(union(rule.defaults)), rule.name, f"rule {quote(rule.name)} gives the default {models}")
 
 
-def carried(
+def selector_limits(
     named: NamedClaim, annotations: Annotations, rules: Sequence[Rule], restrict: bool, fleet: Fleet, budget: Budget
 ) -> list[Limit]:
-    """`rules` are those that `for_claims` leaves."""
+    """Returns the limits that our selector on a new claim carries. `rules` are those that `for_claims` leaves."""
     limits = rule_limits(rules, fleet) if restrict else []
-    limits += own_limits(annotations) if fleet.policy.places_pods else []
+    if annotations.chooses and fleet.policy.places_pods:
+        limits.append(own_limit(annotations))
     default = default_limit(rules, fleet)
     if default and not has_chosen(named, annotations) and _needs_selector(named, limits, default, fleet, budget):
         limits.append(default)
@@ -71,16 +77,15 @@ def carried(
 
 
 def _needs_selector(named: NamedClaim, limits: list[Limit], default: Limit, fleet: Fleet, budget: Budget) -> bool:
-    """Whether the default can be had only beside another card. Affinity is better where it will do: it can yield to
-    what the pod itself chooses."""
-    classes, others = fleet.devices.classes, default.rejected(fleet)
-    if (
-        named.claim.unmodelled_field
-        or not can_evaluate()
-        or any(w.device_class not in classes.named for w in named.claim.alternatives)
-    ):
+    """Returns whether the default can be had only beside another card, so that it takes a selector to get it.
+
+    Affinity is better where it will do: it can yield to what the pod itself chooses.
+    """
+    classes = fleet.devices.classes
+    has_unknown_class = any(each.device_class not in classes.named for each in named.claim.alternatives)
+    if named.claim.unmodelled_field or not can_evaluate() or has_unknown_class:
         return False
-    barred = frozenset[Product]().union(*(limit.rejected(fleet) for limit in limits))
+    barred, others = rejected_products(limits, fleet), rejected_products([default], fleet)
     with suppress(Undecided):
         free = allocate([Wanted(named.claim, barred)], classes, budget)
         if not any(outcome.verdict == "fits" and outcome.products.isdisjoint(others) for _, outcome in free):
@@ -92,17 +97,21 @@ def _needs_selector(named: NamedClaim, limits: list[Limit], default: Limit, flee
 def forbidden_names(
     annotations: Annotations, limits: Sequence[Limit], field: FieldPath, fleet: Fleet
 ) -> Iterator[Finding]:
-    """By name alone. A limit on memory is left out, because a slice of a large card may meet it."""
+    """Yields a finding if the annotations name a model that a limit forbids.
+
+    It only warns if another choice is left. Models are compared by name alone. A limit on memory is left out, because a
+    slice of a large card may meet it.
+    """
     refusing = {name: limit for name in annotations.models for limit in limits if not limit.cards.permits(name)}
     if refusing:
         names, limit = listed(map(fleet.policy.catalogue.describe, refusing)), next(iter(refusing.values()))
         warn_only = len(refusing) < len(annotations.models)
-        fix = "It will run on one of its other choices." if warn_only else choices(limits, fleet)
+        fix = "It will run on one of its other choices." if warn_only else _permitted_cards_advice(limits, fleet)
         yield Finding("forbidden-model", field, (f"asks for {names}, but {limit.words}", fix), limit.rule, warn_only)
 
 
 def forbidden_devices(named: NamedClaim, limits: Sequence[Limit], fleet: Fleet, budget: Budget) -> Iterator[Finding]:
-    """A request that matches some devices, and only ones that the rules forbid."""
+    """Yields a finding for the first request that matches some devices, and only ones that the rules forbid."""
     devices = fleet.devices
     if not limits or fleet.unknown.card or not fleet.known or not can_evaluate():
         return
@@ -110,19 +119,20 @@ def forbidden_devices(named: NamedClaim, limits: Sequence[Limit], fleet: Fleet, 
         return
     with suppress(Undecided):
         for request in named.claim.requests:
-            if not all(way in named.gpu_ways and way.device_class in devices.classes.named for way in request):
+            if not all(each in named.gpu_ways and each.device_class in devices.classes.named for each in request):
                 continue
-            cards = [devices.cards[p] for way in request for p in devices.classes.products(way, budget)]
+            cards = [devices.cards[p] for alternative in request for p in devices.classes.products(alternative, budget)]
             refusing = [next((limit for limit in limits if not limit.accepts(card)), None) for card in cards]
             if cards and all(refusing) and (limit := refusing[0]):
                 titles = listed(sorted(card.title for card in cards))
                 headline = f"request {quote(request[0].request)} of {named.title} matches only {titles}"
-                lines = (f"{headline}, but {limit.words}", choices(limits, fleet))
+                lines = (f"{headline}, but {limit.words}", _permitted_cards_advice(limits, fleet))
                 yield Finding("forbidden-model", named.field, lines, limit.rule)
                 return
 
 
-def choices(limits: Sequence[Limit], fleet: Fleet) -> str:
+def _permitted_cards_advice(limits: Sequence[Limit], fleet: Fleet) -> str:
+    """Returns the fix for a forbidden card, which lists the fleet's cards that pass every limit."""
     devices = fleet.devices
     cards = [devices.cards[product] for node in devices.examples(fleet.certain) for product in devices.gpus[node]]
     if titles := sorted(card.title for card in cards if all(limit.accepts(card) for limit in limits)):

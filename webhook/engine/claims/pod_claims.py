@@ -1,4 +1,4 @@
-"""The claims that a pod names, and what they ask for."""
+"""Finds the claims that a pod names, and what they ask for."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,29 +25,33 @@ MOST_REQUESTS = 1000  # with their alternatives, in all the claims of a pod
 
 
 class NamedClaim(NamedTuple):
+    """A claim, with its title in messages and the field that names it."""
+
     title: str
     field: FieldPath
     claim: Claim
-    stored: bool = False  # else it is yet to be created, and will get our selector
+    stored: bool = False  # if False, it is yet to be created, and will get our selector
     shared: bool = False  # it is one ResourceClaim for all the pods that name it, and not a template for each
     gpu_ways: Mapping[Alternative, frozenset[str]] = {}  # the alternatives that are for GPUs, with their drivers
 
     @property
     def least_gpus(self) -> int:
-        """More than this depends on the node."""
-        return sum(
-            min((way.amount or 1) if way in self.gpu_ways else 0 for way in request) for request in self.claim.requests
-        )
+        """Returns the fewest GPUs that the claim can get. Whether it gets more depends on the node."""
+        gpus = {alternative: alternative.amount or 1 for alternative in self.gpu_ways}
+        return sum(min(gpus.get(alternative, 0) for alternative in request) for request in self.claim.requests)
 
 
 class Absent(NamedTuple):
+    """A claim or template that a pod names, and that the snapshot lacks."""
+
     title: str
     field: FieldPath
-    missing: bool  # else objects of its kind are not known
+    missing: bool  # it surely does not exist; if False, objects of its kind or the pod's namespace are not known
     maybe_unread: bool = False  # its namespace has an object of its kind that cannot be read
 
     @property
     def problem(self) -> str:
+        """Returns a clause for a message that says it is missing."""
         return f"{self.title} does not exist" + (", or is too large to read" if self.maybe_unread else "")
 
 
@@ -58,6 +62,8 @@ class UnknownClaim(NamedTuple):
 
 @dataclass(slots=True)
 class PodClaims:
+    """All the claims of one pod, and the budget for evaluating their selectors."""
+
     named: list[NamedClaim]
     absent: list[Absent]
     budget: Budget
@@ -75,40 +81,44 @@ class PodClaims:
         return next((UnknownClaim(absent.problem, absent.field) for absent in self.absent if absent.missing), None)
 
     @property
+    def least_gpus(self) -> int:
+        """Returns the fewest GPUs that all the claims together can get."""
+        return sum(named.least_gpus for named in self.named)
+
+    @property
     def shared_gpus(self) -> int:
-        """Those of the claims that it names itself, which all the pods of a workload have together."""
+        """Returns the fewest GPUs of the ResourceClaims that it names directly, which all pods of a workload share."""
         return sum(named.least_gpus for named in self.named if named.shared)
 
     @property
     def count_is_open(self) -> bool:
-        """Whether a node may give it more than the least."""
-        amounts = ({way.amount for way in request} for named in self.for_gpus for request in named.claim.requests)
-        return any(None in each or len(each) > 1 for each in amounts)
+        """Returns whether a node may give the pod more GPUs than the least."""
+        counts = ({each.amount for each in request} for named in self.for_gpus for request in named.claim.requests)
+        return any(None in amounts or len(amounts) > 1 for amounts in counts)
 
     def added_to(self, request: GpuRequest | None, pod: Pod) -> GpuRequest | None:
-        """A class stands in the request under its own resource name."""
+        """Returns the request with the claims' GPUs added. A DeviceClass stands in it under its own resource name."""
         gpus = {
-            DRA_PREFIX + way.device_class: GpuResource(taint=GPU_DRIVERS[driver].resource, virtual=True)
+            DRA_PREFIX + alternative.device_class: GpuResource(taint=GPU_DRIVERS[driver].resource, virtual=True)
             for named in self.named
-            for way, drivers in named.gpu_ways.items()
+            for alternative, drivers in named.gpu_ways.items()
             for driver in sorted(drivers)
         }
         if not gpus:
             return request
-        cards = sum(named.least_gpus for named in self.named)
         if request is None:
-            return GpuRequest(gpus, dict(pod.requests), max(cards, 1))
-        return replace(request, gpus=request.gpus | gpus, cards=request.cards + cards)
+            return GpuRequest(gpus, dict(pod.requests), max(self.least_gpus, 1))
+        return replace(request, gpus=request.gpus | gpus, cards=request.cards + self.least_gpus)
 
 
-def with_gpu_ways(named: NamedClaim, fleet: Fleet, budget: Budget) -> NamedClaim:
+def with_gpu_alternatives(named: NamedClaim, fleet: Fleet, budget: Budget) -> NamedClaim:
     """Returns the claim with those of its alternatives marked that are for GPUs."""
-    drivers = {way: fleet.devices.classes.gpu_drivers(way, budget) for way in named.claim.alternatives}
-    return named._replace(gpu_ways={way: found for way, found in drivers.items() if found})
+    drivers = {each: fleet.devices.classes.gpu_drivers(each, budget) for each in named.claim.alternatives}
+    return named._replace(gpu_ways={alternative: found for alternative, found in drivers.items() if found})
 
 
 def read_claims(pod: Pod, fleet: Fleet) -> PodClaims | None:
-    """None for a pod that names none."""
+    """Returns the pod's claims, or None if it has none."""
     by_resource = [name for name in pod.requests if name.startswith(DRA_PREFIX) and pod.requests[name] > 0]
     if not (pod.claims or by_resource):
         return None
@@ -121,17 +131,19 @@ def read_claims(pod: Pod, fleet: Fleet) -> PodClaims | None:
         if left < 0:
             found.unread = named.field
             break
-        found.named.append(with_gpu_ways(named, fleet, found.budget))
+        found.named.append(with_gpu_alternatives(named, fleet, found.budget))
     return found
 
 
 def _by_name(pod: Pod, fleet: Fleet, absent: list[Absent]) -> Iterator[NamedClaim]:
+    """Yields the claims of the pod's resourceClaims, and adds to `absent` those that are not found."""
     snapshot, seen = fleet.snapshot, set()
     for index, (_, claim_name, template_name) in enumerate(pod.claims):
         # A claim that is named twice is still one claim, but a template gives one each time.
         if claim_name in seen:
             continue
-        seen |= {claim_name} - {""}
+        if claim_name:
+            seen.add(claim_name)
         collection = RESOURCE_CLAIMS if claim_name else CLAIM_TEMPLATES
         key, field = f"{pod.namespace}/{claim_name or template_name}", (*pod.path, "resourceClaims", index)
         title = f"{collection.kind} {quote(claim_name or template_name)}"
@@ -144,17 +156,20 @@ def _by_name(pod: Pod, fleet: Fleet, absent: list[Absent]) -> Iterator[NamedClai
 
 
 def _by_resource(pod: Pod, names: list[str]) -> Iterator[NamedClaim]:
-    """The scheduler makes a claim of a limit on a class's own resource name, if a feature gate is on."""
+    """Yields a claim for each of these resources, which are the resource names of DeviceClasses.
+
+    The scheduler makes such a claim of the limit, if a feature gate is on.
+    """
     askers = {name: container for container in pod.containers for name in container.amounts} if names else {}
     for name in names:
-        way = Alternative(
-            name.removeprefix(DRA_PREFIX), name.removeprefix(DRA_PREFIX), (), pod.requests[name] // ONE, ()
-        )
-        claim = Claim(((way,),), unmodelled_field="a class's own resource name")
+        device_class = name.removeprefix(DRA_PREFIX)
+        alternative = Alternative(device_class, device_class, (), pod.requests[name] // ONE, ())
+        claim = Claim(((alternative,),), unmodelled_field="a class's own resource name")
         yield NamedClaim(f"the limit {quote(name)}", askers[name].field(name) if name in askers else pod.path, claim)
 
 
 def is_claim(obj: Json) -> bool:
+    """Returns whether the object is a ResourceClaim or a ResourceClaimTemplate."""
     return collection_of(obj) in (RESOURCE_CLAIMS, CLAIM_TEMPLATES)
 
 

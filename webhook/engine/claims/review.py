@@ -1,4 +1,4 @@
-"""The verdict on a ResourceClaim that is being created."""
+"""Judges a ResourceClaim that is being created."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,9 +7,9 @@ from webhook.dra.budget import Budget
 from webhook.dra.claims import MOST_EXPRESSION_BYTES, MOST_SELECTORS, Claim
 from webhook.dra.restriction import MARK, add_selectors, write_selector
 from webhook.engine.annotations import AnnotationReader
-from webhook.engine.claims.card_limits import Limit, carried, forbidden_devices, forbidden_names, rule_limits
+from webhook.engine.claims.card_limits import Limit, forbidden_devices, forbidden_names, rule_limits, selector_limits
 from webhook.engine.claims.placement import read_annotations
-from webhook.engine.claims.pod_claims import NamedClaim, with_gpu_ways
+from webhook.engine.claims.pod_claims import NamedClaim, with_gpu_alternatives
 from webhook.engine.findings import Finding
 from webhook.engine.placement.reservations import find_reserved_nodes
 from webhook.engine.rules import for_claims, match_rules, most_gpus
@@ -27,7 +27,7 @@ _ANNOTATIONS = ("metadata", "annotations")
 class ClaimVerdict(NamedTuple):
     findings: list[Finding]
     patch: list[Json]
-    rules: list[str]  # that the patch comes from
+    rules: list[str]  # the names of those that the patch comes from
     lacks_namespace: bool = False
 
 
@@ -36,7 +36,7 @@ def judge_claim(
 ) -> ClaimVerdict:
     """Returns the selectors to add to a new claim, and its findings before any mode applies."""
     policy, budget = fleet.policy, Budget()
-    named = with_gpu_ways(NamedClaim("the claim", _REQUESTS, claim), fleet, budget)
+    named = with_gpu_alternatives(NamedClaim("the claim", _REQUESTS, claim), fleet, budget)
     if not named.gpu_ways:
         return ClaimVerdict([], [], [])
     matched = match_rules(policy, Pod(namespace), namespace_labels)
@@ -52,28 +52,29 @@ def judge_claim(
     findings += [*sorted(forbidden, key=lambda finding: finding.warn_only)[:1], *_over_cap(named, rules)]
     # Where `checks` lets a claim have a forbidden card, it must not be steered off it.
     restrict = all(finding.warn_only or finding.action(policy) == "deny" for finding in forbidden)
-    limits = carried(named, annotations, rules, restrict, fleet, budget)
-    selectors = {
-        driver: _selector(driver, limits, fleet) for driver in frozenset[str]().union(*named.gpu_ways.values())
-    }
+    limits = selector_limits(named, annotations, rules, restrict, fleet, budget)
+    all_drivers = frozenset[str]().union(*named.gpu_ways.values())
+    selectors = {driver: _selector(driver, limits, fleet) for driver in all_drivers}
     patch: list[Json] = []
-    for way, drivers in named.gpu_ways.items():
-        added = [text for driver in sorted(drivers) if (text := selectors[driver]) and text not in way.selectors]
-        if len(way.selectors) + len(added) > MOST_SELECTORS:
-            lines = (
-                f"has no room for the selector that keeps it to its cards; a request takes {MOST_SELECTORS}",
-                "Join two with &&.",
-            )
-            findings.append(Finding("too-complex", ("spec", *way.path, "selectors"), lines))
+    for alternative, drivers in named.gpu_ways.items():
+        texts = (selectors[driver] for driver in sorted(drivers))
+        added = [text for text in texts if text and text not in alternative.selectors]
+        if len(alternative.selectors) + len(added) > MOST_SELECTORS:
+            headline = f"has no room for the selector that keeps it to its cards; a request takes {MOST_SELECTORS}"
+            field = ("spec", *alternative.path, "selectors")
+            findings.append(Finding("too-complex", field, (headline, "Join two with &&.")))
         else:
-            patch += add_selectors(way, added)
+            patch += add_selectors(alternative, added)
     sources = list(dict.fromkeys(limit.rule for limit in limits if limit.rule and patch))
     return ClaimVerdict(findings, patch, sources, bool(matched.undecided))
 
 
 def _over_cap(named: NamedClaim, rules: Sequence[Rule]) -> list[Finding]:
-    """A pod that was admitted before its claim existed is caught here."""
-    if not (smallest := most_gpus(rules)) or named.least_gpus <= smallest[0]:
+    """Returns a finding if the claim alone asks for more than maxGpusPerPod.
+
+    A pod that was admitted before its claim existed is caught here.
+    """
+    if not (smallest := most_gpus(rules)) or named.least_gpus <= smallest.most:
         return []
     cap, rule = smallest
     headline = f"asks for {counted(named.least_gpus, 'GPU')}, but rule {quote(rule)} allows at most {cap} for one pod"
@@ -81,11 +82,16 @@ def _over_cap(named: NamedClaim, rules: Sequence[Rule]) -> list[Finding]:
 
 
 def _selector(driver: str, limits: Sequence[Limit], fleet: Fleet) -> str:
-    """Empty if it would change nothing. The catalogue's names are left out if they make it too long."""
-    closed, text = any(limit.cards.closed for limit in limits), ""
-    for cards in (fleet.devices.foreseen, fleet.devices.cards) if limits else ():
+    """Returns the CEL selector that keeps a driver's devices to the limits, or "" if it would change nothing.
+
+    The catalogue's names are left out if they make it too long.
+    """
+    if not limits:
+        return ""
+    closed = any(limit.cards.closed for limit in limits)
+    for cards in (fleet.devices.foreseen, fleet.devices.cards):
         accepted = {product: all(limit.accepts(card) for limit in limits) for product, card in cards.items()}
         text = write_selector(driver, accepted, closed)
         if len((MARK + text).encode()) <= MOST_EXPRESSION_BYTES:
             break
-    return text and MARK + text
+    return MARK + text if text else ""

@@ -1,6 +1,6 @@
-"""What is added to one pod, and the RFC 6902 patch that says so.
+"""Collects what is added to one pod, and writes the RFC 6902 patch that says so.
 
-Additions only ever narrow, and what the pod already says by meaning is not said again.
+Additions only ever narrow, and nothing is added that follows from what the pod already says.
 """
 
 from collections.abc import Iterable
@@ -23,10 +23,12 @@ _TERMS = ("spec", *REQUIRED, "nodeSelectorTerms")
 
 
 class Mutation:
+    """The additions to one pod. `constraints` are the pod's own with the additions, and `original` is without them."""
+
     def __init__(self, pod: Pod) -> None:
         self.pod, self.original = pod, pod.constraints
         self.constraints = pod.constraints
-        # For each of the constraints' terms, the position of the pod's own that it grew from.
+        # For each term of `constraints`, this has the position of the pod's own term that it grew from, if any.
         self.origins: list[int | None] = [*range(len(pod.constraints.terms or ()))]
         self.preferences: list[tuple[int, Term]] = []
         self.fields: dict[str, str | int] = {}
@@ -35,21 +37,30 @@ class Mutation:
         self._size = pod.size
 
     def trial(self) -> "Mutation":
-        """A copy on which to try more tolerations and requirements."""
+        """Returns a copy on which to try more tolerations and requirements."""
         other = copy(self)
         other.additions = [*self.additions]
         return other
 
     @property
     def excess(self) -> str:
-        """The limit that the patched pod would be past, in words."""
+        """Returns the limit that the patched pod would be past, in words, or "" if there is none."""
         if not self.additions:
             return ""
         selector, terms, tolerations, _ = self.constraints
         every = (*(terms or ()), *self.pod.preferences, *(term for _, term in self.preferences))
         return excess_of(len(every), len(selector) + len(tolerations) + sum(map(len, every)), 0, self._size)
 
+    @property
+    def rule_names(self) -> list[str]:
+        """Returns the names of the rules that the additions come from, each once."""
+        return list(dict.fromkeys(rule for addition in self.additions for rule in addition.rules))
+
     def tolerate(self, tolerations: Iterable[Toleration], rules: tuple[str, ...] = ()) -> None:
+        """Adds those of the tolerations that the pod's own do not cover.
+
+        `rules` are the names of those that call for them.
+        """
         for wanted in tolerations:
             have = self.constraints.tolerations
             if wanted not in have and not any(each.covers(wanted) for each in have if each.key in ("", wanted.key)):
@@ -64,8 +75,9 @@ class Mutation:
         # Only what the pod says of the clause's own keys matters, and most terms say the same: nothing.
         keys = {requirement.key for option in clause for requirement in option}
         selected = tuple([r for r in selector if r.key in keys])
-        said = [tuple({r: 0 for r in term if r.key in keys}) if term else None for term in terms or ()]
-        said = [()] if terms is None else said
+        said: list[Term | None] = [()]  # None stands for an empty term, which matches no node
+        if terms is not None:
+            said = [tuple({r: 0 for r in term if r.key in keys}) if term else None for term in terms]
         missing = {own: _missing(selected + own, clause) for own in said if own is not None}
         if not any(missing.values()):
             return
@@ -77,7 +89,7 @@ class Mutation:
             self.additions.append(Addition("affinity", clause, rules))
 
     def _multiply(self, extras: list[Clause]) -> None:
-        """Each term becomes one for each of its extras. It stops at a limit, and `excess` then says so."""
+        """Replaces each term by one copy for each of its extras. It stops at a limit, and `excess` then says so."""
         own = self.constraints.terms
         terms: list[Term] = []
         origins: list[int | None] = []
@@ -85,12 +97,15 @@ class Mutation:
             terms += [term + option for option in options] or [term]
             origins += [origin] * (len(options) or 1)
             if own and options:
-                self._size += sum(map(term_size, options)) + (len(options) > 1 and term_size(term) * (len(options) - 1))
+                self._size += sum(map(term_size, options))
+                if len(options) > 1:
+                    self._size += term_size(term) * (len(options) - 1)
             if len(terms) > MOST_TERMS or self._size >= MOST_BYTES:
                 break
         self.constraints, self.origins = self.constraints._replace(terms=tuple(terms)), origins
 
     def _fits_selector(self, clause: Clause) -> bool:
+        """Returns whether the clause can be written as one new entry of the nodeSelector."""
         if len(clause) != 1 or len(clause[0]) != 1:
             return False
         key, operator, values = clause[0][0]
@@ -99,6 +114,7 @@ class Mutation:
         return operator == "In" and len(values) == 1 and free
 
     def prefer(self, preferences: Iterable[tuple[int, Term]], rules: tuple[str, ...]) -> None:
+        """Adds the weighted terms that the pod does not prefer already. A pod with a nodeName gets none."""
         have = {*self.pod.preferences}
         for weight, term in preferences:
             if term not in have and not self.original.node_name:
@@ -110,13 +126,14 @@ class Mutation:
         self.additions.append(Addition(name, value, (rule,)))
 
     def annotate(self, key: str, value: str, rule: str) -> None:
+        """Adds an annotation, unless the pod or an earlier rule has set its key."""
         if key not in self.annotations and key not in self.pod.annotations:
             self.annotations[key] = value
             self.additions.append(Addition("annotation", f"{key}={value}", (rule,)))
 
 
 def _missing(known: Term, clause: Clause) -> Clause:
-    """The ways to complete what is known so that the clause holds. None if it holds already."""
+    """Returns what to add to the known requirements for each option of the clause, or () if it holds already."""
     if not known:
         return clause
     if known in clause or any(implies(known, option) for option in clause):
@@ -127,18 +144,20 @@ def _missing(known: Term, clause: Clause) -> Clause:
 
 
 def term_size(term: Term) -> int:
-    """In bytes of JSON, and never more than it is."""
+    """Returns a lower bound on the term's size, in bytes of JSON."""
     return sum(24 + len(key) + len(operator) + len("".join(values)) + 3 * len(values) for key, operator, values in term)
 
 
 class _Patch:
+    """Collects the "add" operations of a patch, without changing the pod."""
+
     def __init__(self, pod: Json) -> None:
         self.operations: list[Json] = []
         self._pod = pod
         self._made: dict[FieldPath, Any] = {}  # what earlier operations add, which later ones fill in place
 
     def add(self, path: FieldPath, value: Any) -> None:
-        """Makes whatever is missing or null on the way. A last step of "-" appends."""
+        """Adds a value at a path, and makes whatever is missing or null on the way. A last step of "-" appends."""
         parent: Any = self._pod
         ours = False
         for depth, step in enumerate(path[:-1], start=1):
@@ -153,6 +172,7 @@ class _Patch:
         self._put(parent, path, value, ours)
 
     def _put(self, parent: Any, path: FieldPath, value: Any, ours: bool) -> None:
+        """Adds an operation. If the parent is `ours`, made by an earlier operation, it is filled in place instead."""
         if not ours:
             pointer = "".join(["/" + str(step).replace("~", "~0").replace("/", "~1") for step in path])
             self.operations.append({"op": "add", "path": pointer, "value": value})
@@ -163,6 +183,7 @@ class _Patch:
 
 
 def write_patch(mutation: Mutation, template: Template) -> list[Json]:
+    """Returns the patch that makes the additions, and records them in the annotation gpu-policy/applied."""
     if not mutation.additions:
         return []
     patch, original = _Patch(template.as_pod()), mutation.original
@@ -175,17 +196,19 @@ def write_patch(mutation: Mutation, template: Template) -> list[Json]:
         patch.add(("spec", *PREFERRED, "-"), {"weight": weight, "preference": term_to_json(term)})
     for name, value in mutation.fields.items():
         patch.add(("spec", name), value)
-    record = {
-        "added": list(dict.fromkeys(addition.field for addition in mutation.additions)),
-        "rules": list(dict.fromkeys(rule for addition in mutation.additions for rule in addition.rules)),
-    }
+    fields = list(dict.fromkeys(addition.field for addition in mutation.additions))
+    record = {"added": fields, "rules": mutation.rule_names}
     for key, value in {**mutation.annotations, APPLIED: orjson.dumps(record).decode()}.items():
         patch.add(("metadata", "annotations", key), value)
     return patch.operations
 
 
 def _write_terms(patch: _Patch, mutation: Mutation, written: Any) -> None:
-    """A term of the pod's grows in place. Where it was multiplied, its copies go to the end."""
+    """Adds the required node affinity to the patch.
+
+    `written` is the JSON of the pod's own terms. A term of the pod's grows in place. Where it was multiplied, its
+    copies go to the end.
+    """
     own, grown = mutation.original.terms or (), set()
     for origin, term in zip(mutation.origins, mutation.constraints.terms or (), strict=True):
         if origin is None:

@@ -1,4 +1,4 @@
-"""The placement that some rules and annotations call for. It is the same for many pods, so the engine caches it."""
+"""Works out the placement that some rules and annotations call for. Many pods share one, so it is cached."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,12 +32,12 @@ class PlacementKey(NamedTuple):
 
     rules: tuple[Rule, ...]
     annotations: Annotations
-    smallest_slice: float | None = None
-    within_caps: tuple[bool, ...] = ()  # for each rule: the pod's piece of a card is known to be small enough
-    vendors: frozenset[str] = frozenset()
-    restrict: bool = True  # False where `checks` lets a pod have a forbidden model
-    share: float = 1  # of a card's memory, where the pod asks for a fraction
-    named: str = ""  # the model, where the resource's name gives it
+    smallest_slice: float | None
+    within_caps: tuple[bool, ...]  # for each rule: the pod's piece of a card is known to be small enough
+    vendors: frozenset[str]
+    restrict: bool  # False where `checks` lets a pod have a forbidden model
+    share: float  # of a card's memory; 1 unless the pod asks for a fraction
+    named: str  # the model that the resource's name gives, or ""
 
 
 class Step(NamedTuple):
@@ -48,22 +48,26 @@ class Step(NamedTuple):
 
 
 class Default(NamedTuple):
+    """A rule's default models, for a pod that chooses no card."""
+
     step: Step
     tolerations: tuple[Toleration, ...]
-    nodes: NodeSet
+    nodes: NodeSet  # those that have one of the models
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """What some rules and annotations require of a pod's node, and which nodes they rule out."""
+
     rules: tuple[Rule, ...]
-    filters: tuple[tuple[Rule, CardFilter], ...]
-    cards: tuple[Step, ...]
+    filters: tuple[tuple[Rule, CardFilter], ...]  # of the rules that restrict cards
+    cards: tuple[Step, ...]  # these keep the pod to the cards that it wants and may have
     pins: tuple[Step, ...]  # from the rules' `set`
     preferences: tuple[tuple[int, Term], ...]
-    preferred_by: tuple[str, ...]
+    preferred_by: tuple[str, ...]  # the rule that gives the preferences, unless the author does
     default: Default | None
     tolerations: tuple[Toleration, ...]  # those of the models that it names
-    ruled_out: tuple[tuple[str, NodeSet], ...]  # the next two, by rule; "" is its own annotations
+    ruled_out: tuple[tuple[str, NodeSet], ...]  # the nodes of the next two fields, by rule; "" is its own annotations
     forbidden: NodeSet  # ruled out by the rules
     unwanted: NodeSet  # ruled out by its own annotations
     doubtful: NodeSet  # chosen though their labels do not show the size
@@ -71,30 +75,32 @@ class Placement:
     impossible: bool  # no card is what its annotations ask for
     barred: bool  # some card is, but the rules permit none of those
     devices: tuple[Reason, ...] = ()  # for a pod with claims: why they cannot be allocated
-    findings: tuple[Finding, ...] = ()  # and what is wrong with them
+    findings: tuple[Finding, ...] = ()  # for a pod with claims: what is wrong with them
 
 
 class Placements:
+    """Makes the placements for one policy and one fleet, and caches them."""
+
     def __init__(self, policy: Policy, fleet: Fleet, cache_size: int) -> None:
         self._catalogue = policy.catalogue
-        self._make = lru_cache(cache_size)(partial(make_placement, policy=policy, fleet=fleet))
+        self._make = lru_cache(cache_size)(partial(_make_placement, policy=policy, fleet=fleet))
 
     def get(
         self, request: GpuRequest, annotations: Annotations, rules: tuple[Rule, ...], restrict: bool = True
     ) -> Placement:
+        """Returns the placement for a request under these rules. Without `restrict`, they forbid no card."""
         piece = request.largest_piece
         within_caps = tuple(piece <= (rule.source.max_gpu_memory or piece) for rule in rules) if piece else ()
         vendors = frozenset([_VENDORS[r.taint] for r in request.gpus.values() if r.taint in _VENDORS])
         only, resource = next(iter(request.gpus.items()))
         named = only.partition("/")[2] if resource.pattern and len(request.gpus) == 1 else ""
         named = named if named and self._catalogue.resolve(named) else ""
-        key = PlacementKey(
-            rules, annotations, request.smallest_slice, within_caps, vendors, restrict, request.share, named
-        )
-        return self._make(key)
+        smallest, share = request.smallest_slice, request.share
+        return self._make(PlacementKey(rules, annotations, smallest, within_caps, vendors, restrict, share, named))
 
 
-def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement:
+def _make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement:
+    """Returns a new placement, with the affinity that keeps a pod to the cards that it wants and may have."""
     rules, annotations, catalogue = key.rules, key.annotations, policy.catalogue
     filters = [
         (rule, rule_filter(rule, within_cap, key.share))
@@ -147,7 +153,7 @@ def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement
         pins=_pins(rules),
         preferences=_preferences(affinity, preferring.preferred if preferring else annotations.preferred),
         preferred_by=(preferring.name,) if preferring else (),
-        default=None if annotations.models or annotations.min_memory else _default(key, affinity, policy),
+        default=None if annotations.replaces_default else _default(key, affinity, policy),
         tolerations=policy.tolerations_for(union(permitted)),
         ruled_out=tuple(pair for pair in (*forbidden, ("", unwanted)) if pair[1]),
         forbidden=NodeSet.union(nodes for _, nodes in forbidden),
@@ -160,6 +166,10 @@ def make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement
 
 
 def _pins(rules: Sequence[Rule]) -> tuple[Step, ...]:
+    """Returns the node selectors and the node affinity that the rules set.
+
+    The first rule wins for each selector key, and for the affinity.
+    """
     steps: dict[str, Step] = {}
     for rule in rules:
         for requirement in equalities(rule.source.set.node_selector):
@@ -169,6 +179,7 @@ def _pins(rules: Sequence[Rule]) -> tuple[Step, ...]:
 
 
 def _default(key: PlacementKey, affinity: CardAffinity, policy: Policy) -> Default | None:
+    """Returns the default of the first rule that has one, or None if the pod could have none of its models."""
     rule = next((rule for rule in key.rules if rule.defaults), None)
     if rule is None:
         return None
@@ -185,6 +196,7 @@ def _default(key: PlacementKey, affinity: CardAffinity, policy: Policy) -> Defau
 
 
 def _preferences(affinity: CardAffinity, names: Sequence[Models]) -> tuple[tuple[int, Term], ...]:
+    """Returns weighted terms that prefer these models, the first the most."""
     found: dict[Term, int] = {}
     for rank, name in enumerate(names):
         weight = max(1, 100 * (len(names) - rank) // len(names))

@@ -10,7 +10,7 @@ Labels = dict[str, str]
 
 
 def instance_types_of(models: Models, fleet: Fleet) -> list[Labels]:
-    """The types with one of these models, on the clouds whose GPU types the fleet has."""
+    """Returns a label for each instance type with one of these models, on the clouds whose GPU types the fleet has."""
     clouds = {machine.cloud for name in fleet.index.values(INSTANCE_TYPE)[0] if (machine := instance_type(name))}
     read = fleet.policy.catalogue.read
     machines = [m for m in instance_types().values() if m.cloud in clouds]
@@ -21,7 +21,10 @@ def instance_types_of(models: Models, fleet: Fleet) -> list[Labels]:
 def bans_without_labels(
     banned: Models, by_label: Term, spared: list[Labels], rejected: list[Labels], fleet: Fleet
 ) -> list[Requirement]:
-    """What keeps a pod off the banned cards that `by_label` misses."""
+    """Returns requirements that keep a pod off the banned cards that `by_label` misses.
+
+    `rejected` has the labels of the nodes to avoid, and `spared` those of the nodes that must stay open.
+    """
     catalogue = fleet.policy.catalogue
     missed = [labels for labels in rejected if not by_label or matches(by_label, labels)]
 
@@ -45,7 +48,10 @@ def bans_without_labels(
 
 
 def selectable(clause: Clause, fleet: Fleet) -> Clause:
-    """Turns a clause on signatures into one on labels."""
+    """Returns the clause with real node labels in place of the stand-ins that a node's signature has.
+
+    A key that ends in the model is tested for presence, and cards that a device plugin lists become host names.
+    """
 
     def on_labels(requirement: Requirement) -> Requirement:
         key, operator, values = requirement

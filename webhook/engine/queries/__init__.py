@@ -1,1 +1,1 @@
-"""Questions that commands put to the engine, beyond the verdict on one object."""
+"""Answers the questions that commands put to the engine, beyond the verdict on one object."""

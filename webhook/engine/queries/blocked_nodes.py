@@ -1,4 +1,4 @@
-"""What keeps every pod off a GPU node, even one that asks for the least that the node offers and names its model."""
+"""Finds what keeps every pod off a GPU node, even one that asks for the least that it offers and names its model."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,30 +16,35 @@ from webhook.workloads.pod import Pod
 
 
 def unusable(fleet: Fleet, more: Sequence[Toleration] = ()) -> list[Reason]:
-    """The pods have the policy's tolerations, and `more`."""
+    """Returns each reason that keeps even the smallest pods off some GPU nodes.
+
+    The pods have the policy's tolerations, and `more`.
+    """
     trials = [
-        (nodes, {_what(reason): reason for reason in run_filters(fleet, info) if not reason.doubt})
+        (nodes, {_identity(reason): reason for reason in run_filters(fleet, info) if not reason.doubt})
         for nodes, info in _smallest_pods(fleet, more)
     ]
     found = []
-    for what, reason in {what: reason for _, reasons in trials for what, reason in reasons.items()}.items():
-        passing = (nodes - reasons[what].nodes if what in reasons else nodes for nodes, reasons in trials)
+    for key, reason in {key: reason for _, reasons in trials for key, reason in reasons.items()}.items():
+        passing = (nodes - reasons[key].nodes if key in reasons else nodes for nodes, reasons in trials)
         if nodes := fleet.gpu_nodes - NodeSet.union(passing):
             found.append(replace(reason, nodes=nodes))
     return found
 
 
 def blocking_taints(fleet: Fleet, more: Sequence[Toleration] = ()) -> dict[Taint, NodeSet]:
+    """Returns the taints among the reasons of `unusable`, each with the GPU nodes that it blocks."""
     found = {reason.taint: reason.nodes for reason in unusable(fleet, more) if isinstance(reason, Untolerated)}
     return {taint: found[taint] for taint in fleet.index.taints if taint in found}
 
 
-def _what(reason: Reason) -> str:
+def _identity(reason: Reason) -> str:
+    """Returns a key that is equal for reasons that differ only in their nodes."""
     return repr(replace(reason, nodes=NO_NODES))
 
 
 def _smallest_pods(fleet: Fleet, more: Sequence[Toleration]) -> Iterator[tuple[NodeSet, PodInfo]]:
-    """One for each GPU resource and each model's tolerations, with the nodes that it is for."""
+    """Yields a pod for each GPU resource and each model's tolerations, after the nodes that it is for."""
     policy = fleet.policy
     by_model: dict[tuple[Toleration, ...], NodeSet] = defaultdict(NodeSet)
     for group in fleet.groups:
@@ -50,8 +55,6 @@ def _smallest_pods(fleet: Fleet, more: Sequence[Toleration]) -> Iterator[tuple[N
     for names, requests, offering in [*asks, ([taint.key for taint in fleet.index.taints], {}, silent)]:
         gpus = {name: resource for name in names if (resource := policy.resources.get(name))}
         for own, nodes in by_model.items():
-            constraints = Constraints(
-                tolerations=(*resource_tolerations(fleet, gpus), *policy.tolerations, *own, *more)
-            )
             if nodes & offering:
-                yield nodes & offering, PodInfo(Pod(), requests, constraints)
+                tolerations = (*resource_tolerations(fleet, gpus), *policy.tolerations, *own, *more)
+                yield nodes & offering, PodInfo(Pod(), requests, Constraints(tolerations=tolerations))

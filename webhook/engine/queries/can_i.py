@@ -1,4 +1,4 @@
-"""What one namespace may have: its cards, rules, exceptions and reservations, found by putting pods to the engine."""
+"""Finds the cards, rules, exceptions and reservations that one namespace has, by putting pods to the engine."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -28,7 +28,8 @@ from webhook.workloads.metadata import MODELS
 from webhook.workloads.workload import read_workload
 
 _TEMPLATE = "gpu-policy-question"
-_ENDLESS = 2**40  # is asked for where a node's amount is not known, as under a NodeOverlay; bytes of memory stay below
+# This is asked for where a node's amount is not known, as under a NodeOverlay. Bytes of memory stay below it.
+_ENDLESS = 2**40
 
 
 def read_allowance(
@@ -39,21 +40,23 @@ def read_allowance(
     start: int = 0,
     out_of_time: Callable[[], bool] = never,
 ) -> Json:
-    """For pods with these labels. It names no rule that does not match them, and no card that they cannot reach.
+    """Returns the answer to `can-i` for pods with these labels, as JSON.
 
-    When its time is up, `next` is the `start` of the rest of the models.
+    It names no rule that does not match them, and no card that they cannot reach. When its time is up, `next` is the
+    `start` of the rest of the models.
     """
     prober, fleet = Prober(engine, namespace, namespace_labels, labels), engine.fleet
     plain = prober.ask(Ask(NVIDIA_GPU)).verdict
     context = plain.context
     offers: list[Json] = []
-    notes, rest, kinds = [], {}, kinds_of(fleet)
+    notes, rest, kinds = [], {}, _card_kinds(fleet)
     for position, (kind, nodes) in enumerate(kinds[start:], start):
         if position > start and out_of_time():
             rest = {"next": position}
             break
-        offers += filter(None, [offer_of(prober, kind, nodes)])
-    # Only the codes: a message may name another team's reservation.
+        if offer := _offer(prober, kind, nodes):
+            offers.append(offer)
+    # Only the codes are given, because a message may name another team's reservation.
     if codes := {finding.code for finding in plain.findings if finding.severity == "error"} - {"never-fits"}:
         notes.append(f"A pod with one {NVIDIA_GPU} is refused as {listed(sorted(codes))}. `check --server` says why.")
     if context and context.undecided:
@@ -77,13 +80,17 @@ def read_allowance(
 
 
 def _limits(rule: Rule) -> Json:
-    """In the policy's own words. Its `match` may name other teams, and what it sets shows in the pod."""
+    """Returns a rule's limits and its mode, in the policy's own words.
+
+    Its `match` is left out because it may name other teams, and its `set` because that shows in the pod.
+    """
     stated = rule.source.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"match", "set"})
     written = {key: write(stated[key]) for key, write in _AS_WRITTEN.items() if key in stated}
     return {**stated, **written, "mode": rule.mode}
 
 
 def _duration(seconds: int) -> str:
+    """Returns the seconds as a policy writes them, such as "1h30m"."""
     parts = zip((seconds // 3600, seconds // 60 % 60, seconds % 60), "hms", strict=True)
     return "".join(f"{number}{unit}" for number, unit in parts if number)
 
@@ -96,7 +103,7 @@ _AS_WRITTEN: dict[str, Callable[[Any], object]] = {
 
 
 def _exceptions(prober: "Prober", context: GpuPodContext) -> Iterator[Json]:
-    """One exception may also lift rules that hold only elsewhere."""
+    """Yields the exceptions in force, each with the rules that it lifts here. It may lift others elsewhere."""
     own = {rule.name for rule in context.policy.rules if prober.matches(rule)}
     for exception in context.exceptions:
         if prober.matches(exception) and not context.policy.has_ended(exception):
@@ -106,7 +113,7 @@ def _exceptions(prober: "Prober", context: GpuPodContext) -> Iterator[Json]:
 
 
 class Ask(NamedTuple):
-    """For a resource, or by a claim for devices of a class."""
+    """What a trial pod asks for: a resource, or devices of a class through a claim."""
 
     resource: str = ""
     device_class: str = ""
@@ -115,8 +122,8 @@ class Ask(NamedTuple):
     amount: int = 1
 
 
-class Kind(NamedTuple):
-    """What an author can tell apart when asking."""
+class CardKind(NamedTuple):
+    """A kind of card that an author can tell from others when asking."""
 
     title: str
     ask: Ask
@@ -125,18 +132,21 @@ class Kind(NamedTuple):
 
 
 class Tried(NamedTuple):
+    """The verdict on a trial pod, and where it could run."""
+
     verdict: Verdict
     nodes: NodeSet = NO_NODES  # that might take it; none if it is refused
     sure: NodeSet = NO_NODES  # those of them that would
 
 
 class Prober:
+    """Puts trial pods with the given labels to the engine, in one namespace, and remembers the results."""
+
     def __init__(
-        self, engine: Engine, namespace: str, known: Mapping[str, str] | None, labels: Mapping[str, str]
+        self, engine: Engine, namespace: str, namespace_labels: Mapping[str, str] | None, labels: Mapping[str, str]
     ) -> None:
-        """`known` are the namespace's labels, and `labels` the pods'."""
         self.fleet, self._engine = engine.fleet, engine
-        self._namespace, self._known, self._labels = namespace, known, labels
+        self._namespace, self._namespace_labels, self._labels = namespace, namespace_labels, labels
         self._tried: dict[Ask, Tried] = {}
 
     def ask(self, ask: Ask) -> Tried:
@@ -157,7 +167,8 @@ class Prober:
         else:
             container["resources"] = {"limits": {ask.resource: ask.amount}}
         workload = read_workload({"kind": "Pod", "metadata": metadata, "spec": spec}, self._namespace)
-        (verdict,) = engine.judge_workload(workload, {} if self._known is None else {self._namespace: self._known})
+        namespaces = {} if self._namespace_labels is None else {self._namespace: self._namespace_labels}
+        (verdict,) = engine.judge_workload(workload, namespaces)
         if not verdict.allowed:
             return Tried(verdict)
         fleet = engine.fleet
@@ -166,69 +177,74 @@ class Prober:
         return Tried(verdict, possible, fleet.certain - stopped(reasons))
 
     def matches(self, match: Match) -> bool:
-        """Not where it only might, for want of the namespace's labels."""
-        return bool(match.applies(self._namespace, self._known, self._labels))
+        """Returns whether it surely matches the pods. It is False where that depends on unknown namespace labels."""
+        return bool(match.applies(self._namespace, self._namespace_labels, self._labels))
 
 
 def _claim_template(ask: Ask, annotations: Mapping[str, str]) -> Json:
+    """Returns a ResourceClaimTemplate for the devices that are asked for."""
     selectors = [{"cel": {"expression": ask.selector}}] if ask.selector else []
-    request = {
-        "name": "gpu",
-        "exactly": {"deviceClassName": ask.device_class, "count": ask.amount, "selectors": selectors},
-    }
-    spec = {"metadata": {"annotations": annotations}, "spec": {"devices": {"requests": [request]}}}
+    exactly = {"deviceClassName": ask.device_class, "count": ask.amount, "selectors": selectors}
+    claim_spec = {"devices": {"requests": [{"name": "gpu", "exactly": exactly}]}}
     return {
         "apiVersion": "resource.k8s.io/v1",
         "kind": "ResourceClaimTemplate",
         "metadata": {"name": _TEMPLATE},
-        "spec": spec,
+        "spec": {"metadata": {"annotations": annotations}, "spec": claim_spec},
     }
 
 
-def kinds_of(fleet: Fleet) -> list[tuple[Kind, NodeSet]]:
-    kinds: dict[Kind, NodeSet] = defaultdict(NodeSet)
+def _card_kinds(fleet: Fleet) -> list[tuple[CardKind, NodeSet]]:
+    """Returns each kind of card in the fleet with its nodes, in a fixed order."""
+    kinds: dict[CardKind, NodeSet] = defaultdict(NodeSet)
     for kind, nodes in (*_advertised(fleet), *_published(fleet)):
         if nodes:
             kinds[kind] |= nodes
     return sorted(kinds.items(), key=lambda item: item[0][:3])
 
 
-def _advertised(fleet: Fleet) -> Iterator[tuple[Kind, NodeSet]]:
-    for _, card, members in fleet.groups:
+def _advertised(fleet: Fleet) -> Iterator[tuple[CardKind, NodeSet]]:
+    """Yields the kinds of card that nodes offer as extended resources, each with its nodes."""
+    for _, card, with_card in fleet.groups:
         for resource in fleet.offering.keys() - COUNT_RESOURCES:
-            nodes, ask = (members & fleet.offering[resource]) - fleet.any_card, Ask(resource, model=card.name)
-            yield Kind(card.title, ask), nodes - fleet.time_shared
-            yield Kind(card.title, ask, time_shared=True), nodes & fleet.time_shared
+            nodes, ask = (with_card & fleet.offering[resource]) - fleet.any_card, Ask(resource, model=card.name)
+            yield CardKind(card.title, ask), nodes - fleet.time_shared
+            yield CardKind(card.title, ask, time_shared=True), nodes & fleet.time_shared
 
 
-def _published(fleet: Fleet) -> Iterator[tuple[Kind, NodeSet]]:
-    """Each DRA device goes by one class that selects it: the driver's own, if there is one."""
+def _published(fleet: Fleet) -> Iterator[tuple[CardKind, NodeSet]]:
+    """Yields the kinds of card that DRA drivers publish, each with its nodes.
+
+    Each DRA device goes by one class that selects it: the driver's own, if there is one.
+    """
     devices, budget = fleet.devices, Budget()
     class_of: dict[Product, str] = {}
     for name in sorted(devices.classes.named, key=lambda name: (not name.endswith((".nvidia.com", ".amd.com")), name)):
         if len(class_of) < len(devices.cards):
             with suppress(Undecided):
-                class_of = (
-                    dict.fromkeys(devices.classes.products(Alternative(name, name, (), 1, ()), budget), name) | class_of
-                )
+                selected = devices.classes.products(Alternative(name, name, (), 1, ()), budget)
+                class_of = dict.fromkeys(selected, name) | class_of
     alike: dict[tuple[str, str, str, str], set[Product]] = defaultdict(set)
     for product, name in class_of.items():
         alike[devices.cards[product].title, devices.cards[product].name, name, product.driver].add(product)
     for (title, model, name, driver), products in alike.items():
         selector = write_selector(driver, {each: each in products for each in devices.cards}, closed=True)
         nodes = devices.named(node for node, gpus in devices.gpus.items() if not products.isdisjoint(gpus))
-        yield Kind(title, Ask("", name, selector, model), products=frozenset(products)), nodes
+        yield CardKind(title, Ask("", name, selector, model), products=frozenset(products)), nodes
 
 
-def offer_of(prober: Prober, kind: Kind, nodes: NodeSet) -> Json | None:
-    """Naming a model gets past a default and brings the model's tolerations, so that is tried first."""
+def _offer(prober: Prober, kind: CardKind, nodes: NodeSet) -> Json | None:
+    """Returns the answer's entry for a kind of card, or None if the pods can reach none of its nodes.
+
+    Naming a model gets past a default and brings the model's tolerations, so that is tried first.
+    """
     for ask in (kind.ask, kind.ask._replace(model="")):
         smallest = prober.ask(ask)
         if reached := smallest.nodes & nodes:
             break
     else:
         return None
-    fleet, reached = prober.fleet, reached & smallest.sure or reached
+    fleet, reached = prober.fleet, (reached & smallest.sure) or reached
 
     def is_too_much(amount: int) -> bool:
         return not prober.ask(ask._replace(amount=amount)).nodes & reached
@@ -241,7 +257,7 @@ def offer_of(prober: Prober, kind: Kind, nodes: NodeSet) -> Json | None:
     return {
         "model": kind.ask.model or None,
         "title": kind.title,
-        "memoryGB": card.memory and card.memory[1],
+        "memoryGB": card.memory[1] if card.memory else None,
         "resource": ask.resource or None,
         "deviceClass": ask.device_class or None,
         "unit": unit,
@@ -253,8 +269,8 @@ def offer_of(prober: Prober, kind: Kind, nodes: NodeSet) -> Json | None:
     }
 
 
-def _on_the_largest(fleet: Fleet, kind: Kind, nodes: NodeSet) -> tuple[Card, str, int]:
-    """The card, the unit, and the most that one pod could have if no rule said otherwise."""
+def _on_the_largest(fleet: Fleet, kind: CardKind, nodes: NodeSet) -> tuple[Card, str, int]:
+    """Returns the card, the unit, and the most that one pod could have on these nodes if no rule said otherwise."""
     if kind.products:
         card, gpus = fleet.devices.cards[min(kind.products)], fleet.devices.gpus
         counts = (sum(gpus[each.node.name].get(p, 0) for p in kind.products) for each in fleet.members(nodes))

@@ -1,4 +1,4 @@
-"""What a pod would be given if the policy and all its rules were in enforce mode, for the log."""
+"""Finds what a pod would be given if the policy and all its rules were in enforce mode, for the log."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -15,11 +15,13 @@ _MOST_BYTES = 2**16  # a line in the log is not worth judging a large pod twice
 
 
 def withheld_additions(engine: Engine, verdict: Verdict, namespaces: Mapping[str, Mapping[str, str]]) -> list[Addition]:
-    """None for a pod that enforce would refuse: its findings say that."""
+    """Returns what enforce mode would add to the pod, beyond what is added already.
+
+    It is empty for a large pod, and for one that enforce would refuse: its findings say that.
+    """
     context, template = verdict.context, verdict.template
-    if not template or (
-        engine.policy.mode == "enforce" and (not context or len(context.rules) == len(context.placement.rules))
-    ):
+    all_rules_enforced = not context or len(context.rules) == len(context.placement.rules)
+    if not template or (engine.policy.mode == "enforce" and all_rules_enforced):
         return []
     if context and context.pod.size > _MOST_BYTES:
         return []
@@ -31,7 +33,7 @@ def withheld_additions(engine: Engine, verdict: Verdict, namespaces: Mapping[str
 
 
 def addition_for_log(addition: Addition) -> Json:
-    """Of an annotation only the key: its value may be a secret."""
+    """Returns the addition as JSON. Of an annotation it has only the key, because the value may be a secret."""
     value = addition.value.partition("=")[0] if addition.field == "annotation" else shorten(addition.shown_value, 300)
     return {"field": addition.field, "value": value, "rules": addition.rules}
 

@@ -1,1 +1,1 @@
-"""A whole workload as its checks need it: its pod sets, their defaults, and the room that they have."""
+"""Prepares a whole workload for its checks: its pod sets, their defaults, and the room that they have."""

@@ -1,4 +1,4 @@
-"""How many of a workload's GPU pods the empty fleet could hold at once. Every doubt counts as room."""
+"""Counts how many of a workload's GPU pods the empty fleet could hold at once. Every doubt counts as room."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,11 +36,13 @@ class _Room(NamedTuple):
 
     needs: Sequence[dict[str, int]]  # of one pod of each set
     nodes: list[Nodes]
-    limited: Sequence[NodeGroup] = ()  # those whose limits it counts, which can be raised; without any, it is a proof
+    limited: Sequence[NodeGroup] = ()  # the groups whose limits it counts. Those can be raised, so it is then no proof
     cause: str = ""  # of a DomainLimit
 
 
 class NoRoom(NamedTuple):
+    """Why some pod sets cannot run together: `needed` pods must, and the fleet holds only `held`."""
+
     pod_sets: list[JudgedPodSet]  # those that show it
     needed: int
     held: int
@@ -61,9 +63,8 @@ class NoRoom(NamedTuple):
             has = f", with {format_short(total)} {shorten(self.resource)} in all" if 0 < total < UNLIMITED else ""
             lines.append(f"They may use {counted(len(nodes), 'node')} ({fleet.names(nodes)}){has}.")
         for kind in dict.fromkeys(group.kind for group in self.limited):
-            lines.append(
-                f"The limits of {kind} {listed(g.name for g in self.limited if g.kind == kind)} allow no more."
-            )
+            names = listed(group.name for group in self.limited if group.kind == kind)
+            lines.append(f"The limits of {kind} {names} allow no more.")
         placements = [each.context.placement for each in self.pod_sets if each.context]
         ruled_out = (item for placement in placements for item in placement.ruled_out)
         if rule := next((rule for rule, others in ruled_out if rule and others & fleet.gpu_nodes), None):
@@ -84,7 +85,7 @@ def find_no_room(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], least: Sequence
         counts = zip(room.needs, least, pod_sets, strict=True)
         pods = [Pods(need, fewest, max(fewest, each.at_once)) for need, fewest, each in counts]
         if shortfall := find_shortfall(pods, total, room.nodes):
-            showing = [pod_sets[index] for index in shortfall.members]
+            showing = [pod_sets[index] for index in shortfall.indexes]
             return NoRoom(showing, shortfall.needed, *shortfall.bound, room.limited, room.cause)
     return None
 

@@ -27,12 +27,15 @@ _OF_FIT = ("never-fits", "fit-unknown", "too-much-per-gpu")
 
 
 class Defaulted(NamedTuple):
+    """A template with its defaults, and the LimitRanges and RuntimeClass that gave them."""
+
     template: Template
     defaults: Defaults
     runtime_class: RuntimeClass | None = None
 
 
 def with_defaults(template: Template, fleet: Fleet) -> Defaulted:
+    """Returns the template with what its LimitRanges and its RuntimeClass will add to its pods."""
     if template.admitted or template.resources_only:
         return Defaulted(template, {})
     # What a partial template leaves out may be set elsewhere, and then gets no default.
@@ -46,7 +49,10 @@ def with_defaults(template: Template, fleet: Fleet) -> Defaulted:
 
 
 def explained(verdict: Verdict, defaulted: Defaulted) -> Verdict:
-    """An author cannot mend what they never wrote, unless they are told where it comes from."""
+    """Adds notes to the verdict's findings on the defaults that bear on them, and returns the verdict.
+
+    An author cannot mend what they never wrote, unless they are told where it comes from.
+    """
     context, fit, runtime_class = verdict.context, verdict.fit, defaulted.runtime_class
     if not (context and verdict.findings and (defaulted.defaults or runtime_class)):
         return verdict
@@ -64,7 +70,8 @@ def explained(verdict: Verdict, defaulted: Defaulted) -> Verdict:
         unmet = {reason.by for reason in fit.of(NotSelected)}
         adds = [f"the selector {r}" for r in equalities(runtime_class.node_selector) if r in unmet]
         adds += [f"{format_exact(amount)} {r}" for r, amount in runtime_class.overhead.items() if r in short]
-        notes += [f"RuntimeClass {runtime_class.name} adds {listed(adds)} to the pod."] if adds else []
+        if adds:
+            notes.append(f"RuntimeClass {runtime_class.name} adds {listed(adds)} to the pod.")
     verdict.findings = [
         finding._replace(lines=(*finding.lines, *cards.values(), *(notes if finding.code in _OF_FIT else ())))
         for finding in verdict.findings
@@ -73,6 +80,10 @@ def explained(verdict: Verdict, defaulted: Defaulted) -> Verdict:
 
 
 def with_runtime(workload: Workload, snapshot: Snapshot) -> Workload:
+    """Returns a TrainJob with its runtime's node count, resources and gang filled in.
+
+    Other workloads stay as they are.
+    """
     if workload.kind != "TrainJob" or workload.fragment or not (runtime := _runtime(workload, snapshot)):
         return workload
     spec = workload.object["spec"]
@@ -91,6 +102,7 @@ def with_runtime(workload: Workload, snapshot: Snapshot) -> Workload:
 
 
 def _runtime(workload: Workload, snapshot: Snapshot) -> TrainingRuntime | None:
+    """Returns the runtime that a TrainJob refers to, or None if it is not known."""
     ref = dig(workload.object, "spec", "runtimeRef")
     name, kind = text_at(ref, "name"), text_at(ref, "kind") or CLUSTER_RUNTIMES.kind
     if group_of(workload.object) != RUNTIMES.group or text_at(ref, "apiGroup") not in ("", RUNTIMES.group):

@@ -1,4 +1,4 @@
-"""Which cards a Kueue flavor leads to, and whether a pod may have any of them."""
+"""Finds which cards a Kueue flavor leads to, and whether a pod may have any of them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,39 +15,39 @@ from webhook.text import listed, quote
 
 
 class Barred(NamedTuple):
-    cards: str
+    """The cards of a flavor, and the rules that forbid them all."""
+
+    cards: str  # their titles, for a message
     rules: tuple[Rule, ...]
-    certain: bool  # else a node with the flavor's labels and another card may yet come
+    certain: bool  # if False, a node with the flavor's labels and another card may yet come
 
 
 def is_complete(fleet: Fleet) -> bool:
+    """Returns whether the fleet shows every card that the cluster has or may get."""
     return fleet.known and not (fleet.unknown.card or fleet.snapshot.unread_suppliers)
 
 
 def reserved_by(context: GpuPodContext, flavor: Flavor) -> str:
-    """The reservations of others that hold all of a flavor's GPU nodes, if they do."""
+    """Returns the quoted names of others' reservations if they hold all of a flavor's GPU nodes, or else ""."""
+    if not context.reserved:
+        return ""
     nodes = context.fleet.index.meeting_all(equalities(flavor.node_labels)) & context.fleet.gpu_nodes
-    holding = {
-        name: reserved
-        for name, reserved in (context.reserved.by_reservation if context.reserved else ())
-        if reserved & nodes
-    }
+    holding = {name: reserved for name, reserved in context.reserved.by_reservation if reserved & nodes}
     return listed(map(quote, holding)) if nodes <= NodeSet.union(holding.values()) else ""
 
 
 def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFilter]]) -> Barred | None:
+    """Returns the flavor's cards and the rules that forbid them all, or None if the pod may have one."""
     if not filters or not flavor.node_labels:
         return None
     catalogue = fleet.policy.catalogue
     named = identify(signature(flavor.node_labels, catalogue), catalogue)
     nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
-    for cards, certain in (
-        ([named] if named.readings else [], True),
-        ([group.card for group in fleet.groups if group.nodes & nodes], is_complete(fleet)),
-    ):
+    by_labels = [named] if named.readings else []
+    by_nodes = [group.card for group in fleet.groups if group.nodes & nodes]
+    for cards, certain in ((by_labels, True), (by_nodes, is_complete(fleet))):
         rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
         if rules and all(rules):
-            return Barred(
-                listed(sorted(card.title for card in cards), 3), tuple(dict.fromkeys(filter(None, rules))), certain
-            )
+            titles = listed(sorted(card.title for card in cards), 3)
+            return Barred(titles, tuple(dict.fromkeys(filter(None, rules))), certain)
     return None

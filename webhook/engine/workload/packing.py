@@ -1,4 +1,7 @@
-"""Upper bounds on how many pods some empty nodes hold at once. No packing is tried: a failed one proves nothing."""
+"""Gives upper bounds on how many pods some empty nodes hold at once.
+
+No packing is tried: a failed one proves nothing.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +14,7 @@ class Pods(NamedTuple):
     """Pods that are alike."""
 
     need: Mapping[str, int]
-    least: int  # of them must be in the gang
+    least: int  # this many of them must be in the gang
     most: int
 
 
@@ -24,18 +27,26 @@ class Nodes(NamedTuple):
 
 
 class Bound(NamedTuple):
+    """An upper bound on a number of pods."""
+
     pods: int
     resource: str = ""  # the one that runs out first
 
 
 class Shortfall(NamedTuple):
-    members: tuple[int, ...]  # the pods that show it, by index
+    """A proof that `needed` pods of some kinds must run together, and that fewer fit."""
+
+    indexes: tuple[int, ...]  # of the kinds of pod that show it
     needed: int
     bound: Bound
 
 
 def most_at_once(pods: Sequence[Pods], offered: Mapping[int, int], fleet: Sequence[Nodes]) -> Bound:
-    """No placement holds more of the offered pods, which are counts by index."""
+    """Returns a bound on the offered pods that no placement passes.
+
+    `offered` has a count for each index of `pods`. It is the lesser of two: the sum over each node, and the count for
+    all the nodes' resources taken together.
+    """
     resources = sorted({resource for index in offered for resource in pods[index].need})
     smallest_first = {r: sorted((pods[i].need.get(r, 0), i) for i in offered) for r in resources}
 
@@ -55,15 +66,16 @@ def most_at_once(pods: Sequence[Pods], offered: Mapping[int, int], fleet: Sequen
             alone.update({index: nodes.number * count for index, count in room.items()})
     together = fill(pooled, {index: min(count, offered[index]) for index, count in alone.items()})
     commonest = next((resource for resource, _ in tightest.most_common(1)), "")
-    return (
-        Bound(node_by_node, commonest)
-        if node_by_node <= together.pods
-        else Bound(together.pods, together.resource or commonest)
-    )
+    if node_by_node <= together.pods:
+        return Bound(node_by_node, commonest)
+    return Bound(together.pods, together.resource or commonest)
 
 
 def find_shortfall(pods: Sequence[Pods], gang: int, fleet: Sequence[Nodes]) -> Shortfall | None:
-    """A proof that `gang` pods, with the least of each kind among them, never run together. None proves nothing."""
+    """Returns a proof that `gang` pods, with the least of each kind among them, never run together.
+
+    None proves nothing: the search is not complete, and it stops after MAX_STEPS.
+    """
     steps, tried = MAX_STEPS, set()
     resources = len({resource for each in pods for resource in each.need})
     for offered, needed in _trials(pods, gang):
@@ -79,7 +91,10 @@ def find_shortfall(pods: Sequence[Pods], gang: int, fleet: Sequence[Nodes]) -> S
 
 
 def _trials(pods: Sequence[Pods], gang: int) -> Iterator[tuple[dict[int, int], int]]:
-    """Small pods hide that large ones do not fit, so parts of the gang are tried too: each with what it must supply."""
+    """Yields parts of the gang to try, as counts by index, each with the number of pods that it must supply.
+
+    Small pods hide that large ones do not fit, so the whole gang is not enough.
+    """
     spare = sum(each.most for each in pods) - gang
     for part in _parts(pods):
         required = {index: pods[index].least for index in part if pods[index].least}
@@ -89,6 +104,7 @@ def _trials(pods: Sequence[Pods], gang: int) -> Iterator[tuple[dict[int, int], i
 
 
 def _parts(pods: Sequence[Pods]) -> Iterator[Sequence[int]]:
+    """Yields sets of indexes: all the pods, each kind alone, and for each size the kinds that need at least so much."""
     yield range(len(pods))
     yield from ([index] for index in range(len(pods)))
     for resource, size in sorted({item for each in pods for item in each.need.items()}):
@@ -96,14 +112,17 @@ def _parts(pods: Sequence[Pods]) -> Iterator[Sequence[int]]:
 
 
 def _alone(need: Mapping[str, int], allocatable: Mapping[str, int], most: int) -> int:
+    """Returns how many such pods an empty node holds, up to `most`."""
     return min((most, *(allocatable.get(resource, 0) // amount for resource, amount in need.items() if amount)))
 
 
 def _tightest(need: Mapping[str, int], allocatable: Mapping[str, int]) -> str:
+    """Returns the resource that runs out first when a node is filled with such pods, or "" if they need none."""
     return min((r for r in need if need[r]), key=lambda r: allocatable.get(r, 0) // need[r], default="")
 
 
 def _fill(room: int, smallest_first: Iterable[tuple[int, int]], counts: Mapping[int, int]) -> int:
+    """Returns how many pods fit in `room` of one resource. `smallest_first` has pairs of an amount and an index."""
     held = 0
     for amount, index in smallest_first:
         taken = min(counts.get(index, 0), room // amount) if amount else counts.get(index, 0)

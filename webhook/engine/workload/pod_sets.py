@@ -1,4 +1,4 @@
-"""What a check on a whole workload is given: its pod sets, each with its verdict, what it takes and where it runs."""
+"""Holds what a check on a workload is given: its pod sets, each with its verdict, what it takes and where it runs."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class JudgedPodSet:
         self.template, self.at_once, self.least, self.queued = pod_set
         self.pod_set, self.verdict, self._fleet, self._in_gang = pod_set, verdict, fleet, in_gang
         self.context: GpuPodContext | None = verdict.context
-        self.essential = bool(self.context or (in_gang and pod_set.least))  # it has GPUs, or those that do need it
+        self.essential = bool(self.context or (in_gang and pod_set.least))  # it has GPUs, or its gang needs it
         self._fields_of_rules = verdict.mutation.fields if verdict.mutation else {}
 
     def without_rules(self) -> "JudgedPodSet":
@@ -115,6 +115,8 @@ class Ceiling(NamedTuple):
 
 @dataclass
 class JudgedWorkload:
+    """A workload with the verdicts on its templates."""
+
     workload: Workload
     verdicts: list[Verdict]  # one for each of its pod sets
     fleet: Fleet
