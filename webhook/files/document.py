@@ -1,4 +1,4 @@
-"""What the readers give, and the limits that they share."""
+"""Defines the documents and errors that the readers give, and the limits that they share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,8 @@ class InputError(Exception):
 
     def __init__(self, file: str, line: int | None, cause: str) -> None:
         self.file, self.line, self.cause = file, line, printable(cause)
-        super().__init__(f"{printable(file)}{f':{line}' if line else ''}: {self.cause}")
+        where = f"{file}:{line}" if line else file
+        super().__init__(f"{printable(where)}: {self.cause}")
 
 
 @dataclass(slots=True)
@@ -34,10 +35,11 @@ class Document:
     file: str
     line: int
     value: Any
-    line_of: Callable[[FieldPath], int]  # of the field, or of its nearest ancestor that is there
+    line_of: Callable[[FieldPath], int]  # returns the line of a field, or of its nearest ancestor that is there
     rendered_from: str = ""  # the template that Helm names above it
 
     def error(self, path: FieldPath, cause: str) -> InputError:
+        """Returns an error that points at the line of this field."""
         return InputError(self.file, self.line_of(path), cause)
 
 

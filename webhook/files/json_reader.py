@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any, TextIO
 
@@ -25,7 +25,7 @@ _TOKEN = re.compile(r"[^ \t\r\n,:]")
 
 
 class NotJson(InputError):
-    """The text may still be YAML, which can start with a brace too."""
+    """The text is not JSON. It may still be YAML, which can start with a brace too."""
 
 
 class EndOfJson(NotJson):
@@ -33,11 +33,12 @@ class EndOfJson(NotJson):
 
 
 def _number(written: str) -> float | str:
-    """A number beyond a float stays text, for the quantity parser to refuse."""
+    """Returns the number, or its text if it is beyond a float, so that the quantity parser can refuse it."""
     return number if math.isfinite(number := float(written)) else written
 
 
 def _integer(written: str) -> float | str:
+    """Returns the whole number. One of more than 20 characters is read as a float, as it is beyond 64 bits."""
     return int(written) if len(written) <= 20 else _number(written)
 
 
@@ -45,6 +46,7 @@ _DECODER = json.JSONDecoder(parse_float=_number, parse_int=_integer, parse_const
 
 
 def read_json(stream: TextIO, file: str) -> Iterator[Document]:
+    """Yields each object in the stream. A List comes after its items, and holds only those that were not yielded."""
     scanner, last_line = _Scanner(stream, file), 0
     while first := scanner.peek():
         line, fields = scanner.line, {}
@@ -68,7 +70,8 @@ def read_json(stream: TextIO, file: str) -> Iterator[Document]:
         yield Document(file, line, fields, partial(_line_in_fields, line, places))
 
 
-def _items(scanner: "_Scanner", file: str) -> Any:
+def _items(scanner: "_Scanner", file: str) -> Generator[Document, None, list[Document]]:
+    """Yields a List's items up to the first that names no kind, and returns that one and the rest."""
     held: list[Document] = []
     scanner.expect("[")
     for _ in scanner.entries("]"):
@@ -82,7 +85,7 @@ def _items(scanner: "_Scanner", file: str) -> Any:
 
 
 class _Place:
-    """Where a value is written. Its entries are found when one is first asked for, as few documents ever are."""
+    """Where a value is written. Its entries are found only when one is asked for, which few documents ever need."""
 
     __slots__ = ("_entries", "_line", "_start", "_text", "_value_line")
 
@@ -91,6 +94,7 @@ class _Place:
         self._entries: dict[str | int, _Place] | None = None
 
     def line_of(self, path: FieldPath) -> int:
+        """Returns the line of a field below this value, or of its nearest ancestor that is there."""
         if not path:
             return self._line
         if self._entries is None:
@@ -99,6 +103,7 @@ class _Place:
         return entry.line_of(path[1:]) if entry else self._line
 
     def _scan(self) -> Iterator[tuple[str | int, "_Place"]]:
+        """Yields the key or index of each entry of this value, with its place."""
         text, at, line = self._text, self._start, self._value_line
         if text[at] not in "{[":
             return
@@ -117,15 +122,19 @@ class _Place:
 
 
 def _next_token(text: str, at: int) -> int:
+    """Returns the position of the next character that is not a blank, a comma or a colon."""
     token = _TOKEN.search(text, at)
     return token.start() if token else at
 
 
 def _line_in_fields(line: int, places: dict[str | int, _Place], path: FieldPath) -> int:
+    """Returns the line of a field in a top-level object that starts on `line`."""
     return places[path[0]].line_of(path[1:]) if path and path[0] in places else line
 
 
 class _Scanner:
+    """Reads JSON from a stream a value at a time, and counts the lines."""
+
     def __init__(self, stream: TextIO, file: str) -> None:
         self._stream, self._file = stream, file
         self._buffer, self._at = "", 0
@@ -135,6 +144,7 @@ class _Scanner:
         return NotJson(self._file, line or self.line, f"not valid JSON: {cause}")
 
     def _fill(self) -> bool:
+        """Drops what has been read from the buffer and reads more. Returns False at the end of the stream."""
         more = self._stream.read(max(MIB, len(self._buffer) - self._at))
         self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
@@ -144,6 +154,7 @@ class _Scanner:
         self._at = end
 
     def peek(self) -> str:
+        """Skips blanks, and returns the next character without taking it, or "" at the end of the stream."""
         while True:
             blanks = _BLANKS.match(self._buffer, self._at)
             self._advance(blanks.end() if blanks else self._at)
@@ -156,7 +167,7 @@ class _Scanner:
         self._at += 1
 
     def entries(self, closing: str) -> Iterator[None]:
-        """Stops at the start of each entry of a mapping or list."""
+        """Yields at the start of each entry of a mapping or list, for the caller to read that entry."""
         first = True
         while self.peek() != closing:
             if not first:
@@ -167,6 +178,7 @@ class _Scanner:
         self._at += 1
 
     def value(self) -> tuple[Any, str]:
+        """Reads the next value, and returns it with the text that it was written as."""
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._buffer, self._at)

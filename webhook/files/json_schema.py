@@ -1,4 +1,4 @@
-"""The JSON Schema of one of our own formats. It takes every file that `strict.validate` takes."""
+"""Writes the JSON Schema of one of our own formats. It takes every file that `strict.validate` takes."""
 
 from typing import Any
 
@@ -16,13 +16,13 @@ class _Generator(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])  # `default_schema` allows null
 
     def default_schema(self, schema: Any) -> Json:
-        """A field with nothing after its colon is absent."""
+        """Returns the schema of an optional field. It allows null, since a field with no value counts as absent."""
         inner, default = self.generate_inner(schema["schema"]), schema.get("default")
         found: Json = {"anyOf": [*(inner["anyOf"] if inner.keys() == {"anyOf"} else [inner]), {"type": "null"}]}
         return found | {"default": default} if isinstance(default, str | bool) and default != "" else found
 
     def dict_schema(self, schema: Any) -> Json:
-        """Pydantic's own form, patternProperties, would let a malformed key through."""
+        """Returns the schema of a mapping. Pydantic's own form, patternProperties, would let a bad key through."""
         found = {"type": "object", "additionalProperties": self.generate_inner(schema["values_schema"])}
         return found | {"propertyNames": self.generate_inner(schema["keys_schema"])}
 

@@ -1,4 +1,4 @@
-"""From paths to documents: folders, standard input, encodings and Lists."""
+"""Turns paths into documents. It deals with folders, standard input, encodings and Lists."""
 
 import io
 import json
@@ -24,7 +24,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def expand(paths: Iterable[str]) -> Iterator[str]:
-    """Files as given, and the YAML and JSON files below folders, without the hidden ones."""
+    """Yields each file that is given, and the YAML and JSON files below each folder, without the hidden ones."""
     for path in paths:
         if path == STDIN or not Path(path).is_dir():
             yield path
@@ -38,16 +38,21 @@ def expand(paths: Iterable[str]) -> Iterator[str]:
 
 
 def read_objects(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) -> Iterator[Document | InputError]:
-    """Every mapping in a file, with Lists taken apart. A broken document does not hide the others.
+    """Yields every mapping in a file, with Lists taken apart. A broken document is an error that hides no other.
 
-    A dump of nothing still holds a List, so an empty one means that the command that wrote it failed.
+    With `dump`, an empty file is an error. A dump of nothing still holds a List, so the command that wrote it must have
+    failed.
     """
     try:
         empty = True
-        with _open(path, limit) as stream:
+        with _open_binary(path, limit) as binary:
+            stream = decode(binary)  # it closes the file when it is collected, so it is held until the end
             for item in _parse(stream, path):
                 empty = False
-                yield from [item] if isinstance(item, InputError) else _flatten(item)
+                if isinstance(item, InputError):
+                    yield item
+                else:
+                    yield from _flatten(item)
         if empty and dump:
             yield InputError(path, 1, "the file is empty. Did the command that wrote it fail?")
     except InputError as error:
@@ -55,8 +60,12 @@ def read_objects(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) 
 
 
 def read_all(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) -> Iterator[Document]:
-    """Like `read_objects`, for input that is of no use unless it is whole."""
-    for item in read_objects(path, limit, dump=dump):
+    """Yields what `read_objects` does, but raises the first error. It is for input that is of no use unless whole."""
+    return _raising(read_objects(path, limit, dump=dump))
+
+
+def _raising(items: Iterable[Document | InputError]) -> Iterator[Document]:
+    for item in items:
         if isinstance(item, InputError):
             raise item
         yield item
@@ -68,12 +77,8 @@ def read_bytes(path: str) -> bytes:
 
 
 def parse_one(data: bytes, file: str) -> Document:
-    """The only document of one of our own formats, in which a repeated key is an error."""
-    found = []
-    for item in read_yaml(decode(io.BytesIO(data)), file, strict=True):
-        if isinstance(item, InputError):
-            raise item
-        found.append(item)
+    """Returns the only document in a file of one of our own formats, in which a repeated key is an error."""
+    found = list(_raising(read_yaml(decode(io.BytesIO(data)), file, strict=True)))
     if not found:
         raise InputError(file, 1, "the file is empty")
     if len(found) > 1:
@@ -83,6 +88,7 @@ def parse_one(data: bytes, file: str) -> Document:
 
 @contextmanager
 def _open_binary(path: str, limit: int) -> Iterator[IO[bytes]]:
+    """Opens a file or standard input as a stream that can seek. Raises InputError if it is unreadable or too large."""
     too_large = InputError(path, None, f"the file is larger than {limit // MIB:,} MiB")
     try:
         if path != STDIN and stat.S_ISREG((status := Path(path).stat()).st_mode):
@@ -104,13 +110,8 @@ def _open_binary(path: str, limit: int) -> Iterator[IO[bytes]]:
         raise InputError(path, None, f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-@contextmanager
-def _open(path: str, limit: int) -> Iterator[TextIO]:
-    with _open_binary(path, limit) as binary:
-        yield decode(binary)
-
-
 def decode(binary: IO[bytes]) -> TextIO:
+    """Returns the stream as text, in the encoding that its first bytes show: UTF-8, UTF-16 or UTF-32."""
     encoding = json.detect_encoding(binary.read(4))
     binary.seek(0)
     # kubectl replaces bytes that are not UTF-8 too, so a Latin-1 comment does no harm.
@@ -118,9 +119,13 @@ def decode(binary: IO[bytes]) -> TextIO:
 
 
 def _parse(stream: TextIO, file: str) -> Iterator[Document | InputError]:
+    """Yields the documents of a stream. One that starts with a brace is read as JSON, and if that fails, as YAML.
+
+    If it is not YAML either, the JSON error is raised where that is the likelier cause.
+    """
     looks_like_json = stream.read(4096).lstrip().startswith("{")
     stream.seek(0)
-    given, first_line, json_error = 0, 1, None
+    given, first_line, json_error = 0, 1, None  # `given` counts the documents that were yielded as JSON
     if looks_like_json:
         try:
             for document in read_json(stream, file):
@@ -142,6 +147,7 @@ def _parse(stream: TextIO, file: str) -> Iterator[Document | InputError]:
 
 
 def _flatten(document: Document) -> Iterator[Document | InputError]:
+    """Yields the objects in a document: itself, or the items of a list or a List. What is no object is an error."""
     value = document.value
     if isinstance(value, list):  # a JSON patch, or what jq prints
         for index, item in enumerate(value):
@@ -165,9 +171,9 @@ def _flatten(document: Document) -> Iterator[Document | InputError]:
 
 
 def _child(parent: Document, prefix: FieldPath, value: object) -> Document:
-    return Document(
-        parent.file, parent.line_of(prefix), value, partial(_line_below, parent, prefix), parent.rendered_from
-    )
+    """Returns a document for the value that lies at `prefix` in its parent."""
+    line_of = partial(_line_below, parent, prefix)
+    return Document(parent.file, parent.line_of(prefix), value, line_of, parent.rendered_from)
 
 
 def _line_below(parent: Document, prefix: FieldPath, path: FieldPath) -> int:

@@ -1,4 +1,4 @@
-"""Unquoted YAML scalars as kubectl reads them. PyYAML's own rules differ on `=`, `12:30`, dates, `y` and `1e3`."""
+"""Reads unquoted YAML scalars as kubectl does. PyYAML's rules differ on `=`, `12:30`, dates, `y` and `1e3`."""
 
 import math
 import re
@@ -17,6 +17,7 @@ _NOT_FINITE = re.compile(r"[+-]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 
 
 def resolve(written: str) -> Scalar:
+    """Returns the value of an unquoted scalar. Raises ValueError for .inf and .nan, which JSON cannot hold."""
     if written in _WORDS:
         return _WORDS[written]
     if written[0] not in "+-.0123456789" or len(written) > 400:

@@ -24,6 +24,7 @@ _EXPECTED = {
 }
 
 
+# The base of every mapping in our formats. It takes no unknown field, and reads null as absent.
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, alias_generator=to_camel, defer_build=True)
 
@@ -37,6 +38,7 @@ class Section(BaseModel):
 
 
 def _one_or_many(value: Any) -> Any:
+    """Returns a lone text or whole number as a list of one, and anything else as it is."""
     return [value] if type(value) in (str, int) else value  # a namespace may be named 2024
 
 
@@ -56,7 +58,7 @@ OneOrMany = _OneOrMany(_one_or_many)
 
 
 class InvalidFile(InputError):
-    """Every fault of one file, so that they can be mended in one go."""
+    """Holds every fault of one file, so that they can be mended in one go."""
 
     def __init__(self, faults: list[InputError]) -> None:
         self.faults = faults = sorted(faults, key=lambda fault: fault.line or 0)
@@ -65,6 +67,7 @@ class InvalidFile(InputError):
 
 
 def validate(model: type[M], document: Document) -> M:
+    """Returns the document as an instance of the model. Raises InvalidFile."""
     try:
         return model.model_validate(document.value)
     except ValidationError as error:
@@ -72,6 +75,7 @@ def validate(model: type[M], document: Document) -> M:
 
 
 def _fault(model: type[BaseModel], document: Document, details: Any) -> InputError:
+    """Returns one of pydantic's errors in our own words, with its line."""
     path: FieldPath = details["loc"]
     if path[-1:] == ("[key]",) and details["type"] != "extra_forbidden":  # pydantic's mark for a fault in a key
         path = path[:-1]
@@ -95,6 +99,7 @@ def _fault(model: type[BaseModel], document: Document, details: Any) -> InputErr
 
 
 def _fields_at(model: type[BaseModel], path: FieldPath) -> list[str]:
+    """Returns the names of the fields that the mapping at this path may have."""
     steps = iter(path)
     for step in steps:
         annotation = next(field.annotation for field in model.model_fields.values() if field.alias == step)

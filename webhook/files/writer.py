@@ -14,13 +14,14 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 
 
 def _represent_text(dumper: Any, text: str) -> Any:
+    """Returns the node for a text: a block if it has several lines, and quoted if kubectl would read another value."""
     try:
-        plain = resolve(text) == text
+        quotes = None if resolve(text) == text else '"'
     except ValueError:
-        plain = False
+        quotes = '"'
     # JSON can carry half a surrogate pair, which UTF-8 cannot.
     text = text.encode(errors="replace").decode()
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None if plain else '"')
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else quotes)
 
 
 _Dumper.add_representer(str, _represent_text)

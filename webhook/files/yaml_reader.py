@@ -48,11 +48,12 @@ class _Section:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self.lines = 0
-        self.ended = self.last = False
+        self.ended = self.last = False  # `last` says that the file ends with this section
         self.advice = self.rendered_from = ""
         self._last_parts: list[str] = []
 
     def read(self, size: int) -> str:
+        """Returns the section's next whole lines, padded for libyaml, or "" at its end. The parser calls it."""
         parts = []
         while size > 0 and not self.ended:
             line = self._stream.readline()
@@ -70,13 +71,19 @@ class _Section:
         return _NEEDS_PADDING.sub("\\g<0>_\ufdd0", chunk)
 
     def line_with(self, character: int) -> int:
-        """libyaml gives no line for a control character, but meets it in the chunk that it has just read."""
+        """Returns the number of the line that has this control character, counted from the section's start.
+
+        libyaml gives no line for one, but meets it in the chunk that it has just read.
+        """
         first = self.lines - len(self._last_parts) + (not self.ended)
         return first + next((index for index, part in enumerate(self._last_parts) if chr(character) in part), 0)
 
 
 def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> Iterator[Document | InputError]:
-    """With `strict`, a repeated key is an error, `items` is an ordinary field, and 010 or 12.0 stays as written."""
+    """Yields each document in the stream, or the error that breaks it. A List comes after its items.
+
+    With `strict`, a repeated key is an error, `items` is an ordinary field, and 010 or 12.0 stays as written.
+    """
     aliased = 0
     while True:
         section = _Section(stream)
@@ -102,7 +109,7 @@ def read_yaml(stream: TextIO, file: str, strict: bool, first_line: int = 1) -> I
 
 
 def advice_on(text: str) -> str:
-    """A sentence to add to an error about this text, or nothing."""
+    """Returns a sentence to add to an error about this text, after a full stop, or "" if there is no advice."""
     return next((f". {advice}" for suspect, advice in _SUSPECTS.items() if suspect in text), "")
 
 
@@ -118,6 +125,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, advic
 
 
 def _line_of(value: Any, line: int, lines: _Lines, path: FieldPath) -> int:
+    """Returns the line of a field in a value that starts on `line`, or of its nearest ancestor that is there."""
     for step in path:
         entries = lines.get(id(value), (None, {}))[1]
         if step not in entries:
@@ -127,9 +135,11 @@ def _line_of(value: Any, line: int, lines: _Lines, path: FieldPath) -> int:
 
 
 class _Builder:
+    """Builds the documents of one section from the parser's events, and holds them to the limits."""
+
     def __init__(self, next_event: Callable[[], Any], file: str, first_line: int, strict: bool, aliased: int) -> None:
         self._next, self._file, self._first_line, self._strict = next_event, file, first_line, strict
-        self.aliased = aliased
+        self.aliased = aliased  # how many values the file's aliases have expanded to so far
         self._anchors: dict[str, tuple[Any, int, int] | None] = {}  # value, size, height; None while still open
         self._lines: _Lines = {}
         self._written: set[tuple[int, str]] = set()  # if strict, the keys of each mapping that no merge gave it
@@ -147,6 +157,7 @@ class _Builder:
                 return
 
     def _document(self, start: Any) -> Iterator[Document]:
+        """Yields the document that starts with this event, unless it is empty. A List comes after its items."""
         self._begin(start)
         if self._strict or not isinstance(start, yaml.MappingStartEvent):
             value = self._value(start, 0)
@@ -165,6 +176,7 @@ class _Builder:
             yield self._finish(start, value)
 
     def _items(self, parent: dict[str, Any]) -> Iterator[Document]:
+        """Yields a List's items up to the first that names no kind. That one and the rest are put in the parent."""
         held: list[Document] = []
         while not isinstance(start := self._next(), yaml.SequenceEndEvent):
             self._begin(start)
@@ -176,6 +188,7 @@ class _Builder:
         parent["items"] = held
 
     def _begin(self, start: Any) -> None:
+        """Starts the lines and the counts afresh, for a document or an item of a List."""
         self._lines, self._values, self._start = {}, 0, start.start_mark.index
         self._written.clear()
 
@@ -190,6 +203,7 @@ class _Builder:
         return InputError(self._file, self._line(event), cause)
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Returns the value that starts with this event, and remembers it if it has an anchor."""
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self._alias(event, depth)
@@ -204,6 +218,7 @@ class _Builder:
         return value
 
     def _alias(self, event: Any, depth: int) -> Any:
+        """Returns the value of an alias's anchor. It counts towards the limits as if it were written out."""
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
             problem = "refers to itself" if event.anchor in self._anchors else "has no anchor before it"
@@ -220,6 +235,7 @@ class _Builder:
         return value
 
     def _count(self, event: Any, values: int) -> None:
+        """Adds to the count of the object's values, and raises InputError if that passes the limit."""
         self._values += values
         if self._values > MAX_OBJECT_VALUES:
             large = event.end_mark.index - self._start > MAX_OBJECT_CHARACTERS - 32
@@ -243,6 +259,7 @@ class _Builder:
             raise self._error(event, str(error)) from None
 
     def _open(self, value: Any) -> Any:
+        """Returns the new mapping or list, after making room for the lines of its entries."""
         self._lines[id(value)] = (value, {})
         return value
 
@@ -265,6 +282,7 @@ class _Builder:
         return items
 
     def _key(self, event: Any) -> str:
+        """Returns a mapping's key as text, which a number or a boolean becomes too."""
         key = self._value(event, MAX_DEPTH) if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent) else None
         if isinstance(key, str):
             return key
@@ -273,6 +291,7 @@ class _Builder:
         return as_text(key, ())
 
     def _put(self, fields: dict[str, Any], key: Any, name: str, value: Any) -> None:
+        """Sets a field and records its line, or for the key `<<` merges the value in. `key` is the key's event."""
         lines = self._lines[id(fields)][1]
         if name == "<<" and not getattr(key, "style", None) and getattr(key, "tag", None) != _TAG + "str":
             # kubectl merges where the key stands, so a merge overrides the keys before it.
@@ -289,6 +308,7 @@ class _Builder:
         lines[name] = self._first_line + key.start_mark.line
 
     def _merge(self, fields: dict[str, Any], source: dict[str, Any], line: int) -> None:
+        """Copies the source's fields, with their lines. If strict, a field that is written out is kept."""
         lines, source_lines = self._lines[id(fields)][1], self._lines.get(id(source), (None, {}))[1]
         for name, value in source.items():
             if (id(fields), name) not in self._written:

@@ -1,1 +1,1 @@
-"""The policy's schema and loader, and the finding codes."""
+"""Holds the policy's schema, its loader and its compiled form, and the finding codes."""

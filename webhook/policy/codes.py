@@ -1,4 +1,4 @@
-"""The finding codes, with what each does unless the policy's `checks` says otherwise."""
+"""Lists the finding codes, with what each does unless the policy's `checks` says otherwise."""
 
 from typing import Literal
 

@@ -1,7 +1,7 @@
-"""Kubernetes' own types as they appear in a policy.
+"""Defines Kubernetes' own types as they appear in a policy.
 
-They are checked as strictly as the API server checks them: a bad value that we copied into pods would get every one
-of them refused.
+They are checked as strictly as the API server checks them: a bad value that we copied into pods would get every one of
+them refused.
 """
 
 import re
@@ -21,7 +21,7 @@ _DOMAIN = rf"(?=[^/]{{1,253}}(/|$)){_DNS_LABEL}(\.{_DNS_LABEL})*"
 
 
 @dataclass(frozen=True)
-class _Shaped(AfterValidator):
+class _PatternValidator(AfterValidator):
     pattern: str
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
@@ -29,15 +29,21 @@ class _Shaped(AfterValidator):
 
 
 def shaped(pattern: str, what: str) -> AfterValidator:
+    """Returns a validator for text that must match the pattern, which the JSON Schema shows too.
+
+    `what` completes the error "... is not".
+    """
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(f"{quote(value)} is not {what}")
         return value
 
-    return _Shaped(check, pattern)
+    return _PatternValidator(check, pattern)
 
 
 def _quantity(value: Any) -> int:
+    """Returns a Kubernetes quantity in thousandths. Raises ValueError if it is missing, invalid or negative."""
     if value is None:
         raise ValueError("the amount is missing")
     try:

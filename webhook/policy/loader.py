@@ -21,6 +21,7 @@ DEFAULT_POLICY = f"apiVersion: {schema.API_VERSION}\nkind: GPUPolicy\nmode: enfo
 
 
 def load_policy(path: str | None) -> Policy:
+    """Returns the policy in a file, or the built-in one if no path is given. Raises InputError."""
     return parse_policy(read_bytes(path), path) if path else parse_policy(DEFAULT_POLICY.encode(), "built-in policy")
 
 
@@ -32,19 +33,24 @@ def compile_policy(document: Document) -> Policy:
     return _Compiler(document).policy()
 
 
-_catalogue = lru_cache(maxsize=8)(Catalogue)  # most edits of a policy leave its cards alone, and what is known of them
+# Most edits of a policy leave its cards alone, so the catalogue is kept, with all that it has looked up.
+_catalogue = lru_cache(maxsize=8)(Catalogue)
 
 
 def _patterns(patterns: Sequence[str] | None) -> re.Pattern[str] | None:
+    """Returns one regular expression for all these patterns, such as train-*, or None if there are none."""
     return re.compile("|".join(map(fnmatch.translate, patterns))) if patterns else None
 
 
 def _match(match: schema.Match) -> tuple[re.Pattern[str] | None, re.Pattern[str] | None, Term, Term]:
+    """Returns the fields of a compiled `Match`, in their order."""
     names = _patterns(match.namespaces), _patterns(match.exclude_namespaces)
     return *names, match.namespace_selector.compiled(), match.pod_selector.compiled()
 
 
 class _Compiler:
+    """Compiles one policy, and gathers the faults that the schema cannot see, to report them together."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._source = source = validate(schema.GPUPolicy, document)
@@ -54,13 +60,14 @@ class _Compiler:
         self._pool_cards = {self._catalogue.read(value) for value in pool_values} - {frozenset[str]()}
 
     def _site_models(self) -> Sequence[tuple[str, Sequence[str], float | None]]:
+        """Returns the name, label values and memory of each entry under `models`, as the catalogue takes them."""
         known, models = _catalogue((), ()), []
         for name, entry in self._source.models.items():
             meaning = known.resolve(name)
             for value in (name, *entry.label_values):
                 if not known.read(value):
                     cause = f"{quote(value)} cannot name a model: nodes with any card may have that label value"
-                    self._faults.append(self._document.error(("models", name), cause))
+                    self._fault(("models", name), cause)
             if not meaning and not entry.label_values and not entry.memory:
                 self._unknown_model(("models", name), name, known, "A new model needs labelValues or memory.")
             models.append((known.describe(meaning) if meaning else name, tuple(entry.label_values), entry.memory))
@@ -100,7 +107,7 @@ class _Compiler:
         for key in rule.set.annotations:
             if key.startswith("gpu-policy/"):
                 cause = f"a rule cannot set {key}; use its own fields, such as defaultModels"
-                self._faults.append(self._document.error((*path, "set", "annotations", key), cause))
+                self._fault((*path, "set", "annotations", key), cause)
         return Rule(
             *_match(rule.match),
             name=rule.name,
@@ -117,9 +124,9 @@ class _Compiler:
     def _reservation(self, source: schema.Reservation, path: FieldPath) -> Reservation:
         nodes, owners = source.nodes.compiled(), _match(source.owners)
         if not nodes:
-            self._faults.append(self._document.error((*path, "nodes"), "an empty selector would reserve every node"))
+            self._fault((*path, "nodes"), "an empty selector would reserve every node")
         if not any(owners):
-            self._faults.append(self._document.error((*path, "owners"), "an empty match would make everyone an owner"))
+            self._fault((*path, "owners"), "an empty match would make everyone an owner")
         return Reservation(*owners, source.name, nodes, tuple(each.compiled() for each in source.tolerations))
 
     def _exception(self, source: schema.RuleException, path: FieldPath) -> RuleException:
@@ -127,10 +134,11 @@ class _Compiler:
         for index, name in enumerate(source.rules):
             if name not in names:
                 cause = f"no rule is named {quote(name)}. {suggestion(name, names) if names else ''}".strip()
-                self._faults.append(self._document.error((*path, "rules", index), cause))
+                self._fault((*path, "rules", index), cause)
         return RuleException(*_match(source.match), source)
 
     def _models(self, entries: Sequence[str], path: FieldPath) -> tuple[Models, ...]:
+        """Returns what each name in a list of models means. One entry may hold several, split by , ; or |."""
         found = []
         for index, entry in enumerate(entries):
             for name in [part.strip() for part in re.split(r"[,;|]", entry) if part.strip()] or [entry]:
@@ -141,13 +149,14 @@ class _Compiler:
         return tuple(dict.fromkeys(found))
 
     def _unknown_model(self, path: FieldPath, name: str, catalogue: Catalogue, advice: str) -> None:
-        cause = f"unknown model {quote(name)}. {suggestion(name, catalogue.names, 2)} {advice}"
+        self._fault(path, f"unknown model {quote(name)}. {suggestion(name, catalogue.names, 2)} {advice}")
+
+    def _fault(self, path: FieldPath, cause: str) -> None:
         self._faults.append(self._document.error(path, cause))
 
     def _unique(self, section: str, names: list[str]) -> None:
+        """Records a fault for each name that an earlier entry of the section has too."""
         first: dict[str, int] = {}
         for index, name in enumerate(names):
             if first.setdefault(name, index) != index:
-                self._faults.append(
-                    self._document.error((section, index, "name"), f"two {section} are named {quote(name)}")
-                )
+                self._fault((section, index, "name"), f"two {section} are named {quote(name)}")

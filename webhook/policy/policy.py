@@ -1,4 +1,4 @@
-"""A policy in the form that the engine reads: names resolved and selectors compiled, once."""
+"""Holds a policy in the form that the engine reads, with names resolved and selectors compiled once."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -19,12 +19,15 @@ NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Match:
+    """The pods that a rule, a reservation or an exception is for. All of its parts must hold."""
+
     namespaces: re.Pattern[str] | None
     excluded_namespaces: re.Pattern[str] | None
     namespace_selector: Term
     pod_selector: Term
 
     def covers_namespace(self, namespace: str) -> bool:
+        """Returns whether the namespace passes by its name. Its labels are not looked at."""
         if self.namespaces and not self.namespaces.match(namespace):
             return False
         return not (self.excluded_namespaces and self.excluded_namespaces.match(namespace))
@@ -32,7 +35,7 @@ class Match:
     def applies(
         self, namespace: str, namespace_labels: Mapping[str, str] | None, labels: Mapping[str, str]
     ) -> bool | None:
-        """None where the answer depends on namespace labels that are not known."""
+        """Returns whether a pod matches, or None where that depends on namespace labels that are not known."""
         if not namespace and (self.namespaces or self.excluded_namespaces or self.namespace_selector):
             return False  # its pods are judged in the namespaces where they are made
         if not self.covers_namespace(namespace) or (self.pod_selector and not matches(self.pod_selector, labels)):
@@ -62,10 +65,12 @@ class Rule(Match):
 
     @property
     def restricts_cards(self) -> bool:
+        """Returns whether it limits which cards a pod may have, by model or by memory."""
         return bool(self.forbidden) or self.allowed is not None or self.source.max_gpu_memory is not None
 
     @property
     def restricts(self) -> bool:
+        """Returns whether it limits the cards or sets a cap."""
         source = self.source
         caps = (source.max_gpus_per_pod, source.max_gpus_per_workload, source.max_per_gpu, source.max_runtime)
         return self.restricts_cards or any(cap is not None for cap in caps)
@@ -73,7 +78,7 @@ class Rule(Match):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Reservation(Match):
-    """It matches its owners."""
+    """Nodes that are kept for some pods. The pods that it matches are its owners."""
 
     name: str
     nodes: Term
@@ -82,6 +87,8 @@ class Reservation(Match):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class RuleException(Match):
+    """Lifts some rules for the pods that it matches, until a date."""
+
     source: schema.RuleException
 
 
@@ -102,6 +109,7 @@ class Policy:
     today: str = "9999-99-99"  # in UTC. Until `on` gives the date, every exception has ended
 
     def on(self, day: str) -> "Policy":
+        """Returns the policy as it stands on a day, such as 2027-03-01, which decides what exceptions have ended."""
         return replace(self, today=day)
 
     def has_ended(self, exception: RuleException) -> bool:
@@ -115,6 +123,7 @@ class Policy:
         return list(dict.fromkeys([*SYSTEM_NAMESPACES, own_namespace, *self.source.exempt.namespaces]))
 
     def tolerations_for(self, models: Models) -> tuple[Toleration, ...]:
+        """Returns the tolerations that the policy's `models` gives a pod that names one of these."""
         return tuple(t for named, tolerations in self.model_tolerations if named & models for t in tolerations)
 
     @cached_property
@@ -129,14 +138,15 @@ class Policy:
 
     @property
     def places_pods(self) -> bool:
-        """Whether pods get tolerations and what their annotations ask for."""
+        """Returns whether pods get tolerations and what their annotations ask for."""
         return self.mode != "audit"
 
     @property
     def guards_nodes(self) -> bool:
-        """Whether reservations and guardOrdinaryPods keep pods off nodes, and do not only report."""
+        """Returns whether reservations and guardOrdinaryPods keep pods off nodes, and do not only report."""
         return self.mode == "enforce"
 
     @property
     def enforces(self) -> bool:
+        """Returns whether the policy or any of its rules is in the mode `enforce`."""
         return self.mode == "enforce" or any(rule.mode == "enforce" for rule in self.rules)

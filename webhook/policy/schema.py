@@ -1,4 +1,4 @@
-"""The policy file, field by field. The descriptions become the JSON Schema that editors show."""
+"""Defines the policy file, field by field. The descriptions become the JSON Schema that editors show."""
 
 import calendar
 import re
@@ -28,12 +28,11 @@ from webhook.text import quote, suggestion
 
 API_VERSION = "gpu-policy/v1"
 _SOURCE_NAMES = [source.name for source in SOURCES]
-
-
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def _memory(value: Any) -> float:
+    """Returns a size such as 40GB as a number of GB."""
     size = parse_memory(str(value))
     if size is None:
         raise ValueError(f"{quote(value)} is not a size, such as 40GB")
@@ -53,12 +52,14 @@ def _source(value: str) -> str:
 
 
 def _duration(value: Any) -> int:
+    """Returns a length of time such as 1h30m in seconds."""
     written = str(value).replace(" ", "")
-    parts = re.findall(r"([0-9]{1,9})([dhms])", written) if re.fullmatch(r"([0-9]{1,9}[dhms]){1,4}", written) else []
-    seconds = sum(int(number) * _SECONDS[unit] for number, unit in parts)
+    seconds = 0
+    if re.fullmatch(r"([0-9]{1,9}[dhms]){1,4}", written):
+        seconds = sum(int(number) * _SECONDS[unit] for number, unit in re.findall(r"([0-9]+)([dhms])", written))
     if not 0 < seconds < 2**31:
         raise ValueError(f"{quote(value)} is not a length of time, such as 8h, 1h30m or 7d")
-    return int(seconds)
+    return seconds
 
 
 def _date(value: str) -> str:

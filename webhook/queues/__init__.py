@@ -1,1 +1,1 @@
-"""The queues of Kueue, Volcano and KAI: the most that each can ever admit, in an empty cluster."""
+"""Works out the most that a queue of Kueue, Volcano or KAI can ever admit, in an empty cluster."""

@@ -1,4 +1,4 @@
-"""Kueue's quotas: how much a ClusterQueue can get, with all that it may borrow through its cohorts."""
+"""Works out how much a Kueue ClusterQueue can get, with all that it may borrow through its cohorts."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,24 +11,26 @@ FlavorResource = tuple[str, str]
 
 
 class Quota(NamedTuple):
+    """What a ClusterQueue or a Cohort has of one resource in one flavor. A limit of None is no limit."""
+
     nominal: int = 0
     borrowing_limit: int | None = None
     lending_limit: int | None = None
 
     def kept(self, subtree: int) -> int:
-        """The part that is never lent."""
+        """Returns how much is never lent, of the `subtree` that its owner has with all that is lent from below."""
         return 0 if self.lending_limit is None else max(0, subtree - self.lending_limit)
 
 
 class ResourceGroup(NamedTuple):
-    """A pod set takes one of the flavors, for all of the resources."""
+    """Resources that go together: a pod set takes one of the flavors for all of them."""
 
     resources: tuple[str, ...]
     flavors: tuple[str, ...]
 
 
 class Member(NamedTuple):
-    """A ClusterQueue or a Cohort."""
+    """A member of a tree of cohorts, which is a ClusterQueue or a Cohort."""
 
     parent: str
     groups: tuple[ResourceGroup, ...]
@@ -49,22 +51,23 @@ def read_member(obj: Json) -> Member:
                 quotas[names[-1], text(item, "name", here)] = _read_quota(item, here)
         covered = (as_text(name, (*at, "coveredResources")) for name in sequence(group, "coveredResources", at))
         groups.append(ResourceGroup(tuple(covered), tuple(names)))
-    # Each API version has its own word for it.
+    # Each kind and API version has its own word for the parent.
     parents = (text(spec, key, ("spec",)) for key in ("cohortName", "cohort", "parentName", "parent"))
     return Member(next(filter(None, parents), ""), tuple(groups), quotas)
 
 
 def _read_quota(item: Json, at: FieldPath) -> Quota:
-    limits = (
-        None if item.get(key) is None else read_amount(item, key, at) for key in ("borrowingLimit", "lendingLimit")
-    )
+    keys = ("borrowingLimit", "lendingLimit")
+    limits = (None if item.get(key) is None else read_amount(item, key, at) for key in keys)
     return Quota(read_amount(item, "nominalQuota", at), *limits)
 
 
 class Cohorts:
+    """The trees of cohorts, with their quotas added up from the leaves."""
+
     def __init__(self, queues: Mapping[str, Member], cohorts: Mapping[str, Member]) -> None:
         self._cohorts = cohorts
-        # What each cohort has of its own and is lent from below. One on a cycle never gets here.
+        # This holds what each cohort has of its own and is lent from below. A cohort on a cycle is never added.
         self._subtrees: dict[str, Counter[FlavorResource]] = {}
         lent: dict[str, Counter[FlavorResource]] = {name: Counter() for name in cohorts}
         for queue in queues.values():
@@ -81,7 +84,7 @@ class Cohorts:
                 ready.append(cohort.parent)
 
     def ceilings(self, queue: Member) -> dict[FlavorResource, int] | None:
-        """None if its cohorts form a cycle."""
+        """Returns the most that the queue can get of each flavor and resource, or None if its cohorts form a cycle."""
         chain = [(queue, _nominal(queue))]
         while parent := chain[-1][0].parent:
             if parent not in self._subtrees:
@@ -102,6 +105,7 @@ def _nominal(member: Member) -> Counter[FlavorResource]:
 
 
 def _lend(member: Member, subtree: Counter[FlavorResource], lent: dict[str, Counter[FlavorResource]]) -> None:
+    """Adds what the member can spare to what its parent is lent."""
     if member.parent:
         spare = {key: amount - member.quotas.get(key, Quota()).kept(amount) for key, amount in subtree.items()}
         lent.setdefault(member.parent, Counter()).update(spare)

@@ -1,4 +1,4 @@
-"""KAI's queues. Only `limit` is a cap: `quota` binds just the work that cannot be preempted."""
+"""Reads KAI's queues. Only `limit` is a cap: `quota` binds just the work that cannot be preempted."""
 
 import math
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ QUEUE_LABEL = "kai.scheduler/queue"
 GPUS = ("nvidia.com/gpu", "amd.com/gpu")
 
 _POD_GROUP = "pod-group-name"
+_LIMIT = ("spec", "resources", "gpu", "limit")
 
 
 class Queue(NamedTuple):
@@ -23,20 +24,21 @@ class Queue(NamedTuple):
 
 
 def read_queue(obj: Json) -> Queue:
-    """A limit of -1 is none, and one that is not set allows nothing."""
+    """Returns a Queue's parent and GPU limit. A limit of -1 means no limit, and one that is not set allows nothing."""
     spec = mapping(obj, "spec", ())
-    limit = dig(spec, "resources", "gpu", "limit") or 0
+    limit = dig(obj, *_LIMIT) or 0
     if type(limit) not in (int, float) or not abs(limit) < 2**63:
-        raise MalformedField(
-            ("spec", "resources", "gpu", "limit"), f"must be a count of cards, but is {type_name(limit)}"
-        )
+        raise MalformedField(_LIMIT, f"must be a count of cards, but is {type_name(limit)}")
     return Queue(text(spec, "parentQueue", ("spec",)), None if limit < 0 else math.ceil(Fraction(str(limit)) * ONE))
 
 
 def queue_name(obj: Json, template: Template) -> str:
-    """The label of the owner that KAI groups the pods by wins over their own. Empty where it cannot be told."""
+    """Returns the queue that a template's pods go to, or "" where that cannot be told.
+
+    The label of the owner that KAI groups the pods by wins over their own.
+    """
     if dig(template.metadata, "annotations", _POD_GROUP):
-        return ""  # that PodGroup has the say
+        return ""  # that PodGroup decides
     owner = dig(obj, "spec", "jobTemplate") if template.built_in and template.kind == "CronJob" else obj
     of_owner = text_at(owner, "metadata", "labels", QUEUE_LABEL)
     of_pod = text_at(template.metadata, "labels", QUEUE_LABEL)
@@ -46,7 +48,7 @@ def queue_name(obj: Json, template: Template) -> str:
 
 
 def limits(name: str, queues: Mapping[str, Queue]) -> dict[str, int]:
-    """By queue: its own, and those of its ancestors, which all hold."""
+    """Returns the GPU limits of a queue and of its ancestors, by the queue's name. All of them hold."""
     chain: dict[str, Queue] = {}
     while name in queues and name not in chain:
         chain[name] = queues[name]
@@ -55,6 +57,9 @@ def limits(name: str, queues: Mapping[str, Queue]) -> dict[str, int]:
 
 
 def cards(requests: ResourceList, fraction: float, devices: int) -> int:
-    """The least that one pod counts for. KAI keeps two decimals, and what a slice or some memory counts for varies."""
+    """Returns the least that one pod counts for, in thousandths of a card.
+
+    KAI keeps two decimals of a fraction. What a slice or an amount of memory counts for varies, so it counts as 0.
+    """
     share = int(fraction * 100) * devices * ONE // 100 if fraction < 1 else 0
     return sum(requests.get(resource, 0) for resource in GPUS) or share

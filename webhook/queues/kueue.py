@@ -1,4 +1,4 @@
-"""Kueue's flavors: which of them a pod set can be given, and whether they hold a whole workload."""
+"""Works out which of Kueue's flavors a pod set can be given, and whether they hold a whole workload."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,6 @@ from webhook.text import counted, listed
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
 
 Ceilings = Mapping[FlavorResource, int]
-_ASK_FOR_LESS = "Ask for less, or use another queue."
 
 
 class Flavor(NamedTuple):
@@ -25,6 +24,8 @@ class Flavor(NamedTuple):
 
 
 class Reason(NamedTuple):
+    """Why a flavor or a queue does not take a pod set, and what to do about it."""
+
     text: str
     fix: str
     certain: bool = True
@@ -41,31 +42,37 @@ class Ask(NamedTuple):
     barred: Callable[[Flavor], Reason | None]  # why its pods could not run on a flavor that Kueue would give
 
     def total(self, resource: str) -> int:
+        """Returns what all its pods request of a resource. Kueue counts the pods themselves as the resource `pods`."""
         return self.pods * (ONE if resource == "pods" else self.requests.get(resource, 0))
 
 
 class Obstacle(NamedTuple):
-    ask: int | None  # its position; None for several together
+    """What keeps a ClusterQueue from admitting a pod set, or several together."""
+
+    ask: int | None  # the position of the pod set; None for several together
     reasons: tuple[Reason, ...]
     certain: bool
 
 
 def read_local_queue(obj: Json) -> str:
+    """Returns the name of the ClusterQueue that a LocalQueue leads to."""
     return text(mapping(obj, "spec", ()), "clusterQueue", ("spec",))
 
 
 def read_flavor(obj: Json) -> Flavor:
     spec, at = mapping(obj, "spec", ()), ("spec",)
-    hard = [
-        taint for taint in read_taints({"taints": spec.get("nodeTaints")}, at) if taint.effect != "PreferNoSchedule"
-    ]
+    taints = read_taints({"taints": spec.get("nodeTaints")}, at)
+    hard = [taint for taint in taints if taint.effect != "PreferNoSchedule"]
     return Flavor(text_map(spec, "nodeLabels", at), tuple(untolerated(hard, read_tolerations(spec, at))))
 
 
 def find_obstacles(
     queue: Member, ceilings: Ceilings, flavors: Mapping[str, Flavor], asks: Sequence[Ask]
 ) -> Iterator[Obstacle]:
-    """A flavor that does not exist yet may come with any labels."""
+    """Yields what keeps the queue from admitting these pod sets as one workload.
+
+    A flavor that does not exist yet may come with any labels, so only its quota counts against it.
+    """
     for group in queue.groups:
         usable: dict[int, frozenset[str]] = {}
         for position, ask in enumerate(asks):
@@ -75,25 +82,21 @@ def find_obstacles(
             possible = [name for name in group.flavors if not (reason := unfit.get(name)) or not reason.certain]
             short = {name: _shortage(ask, name, group, ceilings) for name in possible}
             usable[position] = frozenset(name for name in possible if not short[name])
-            if reasons := _for_every([short.get(name) or unfit.get(name) for name in group.flavors]):
+            reasons = tuple(filter(None, (short.get(name) or unfit.get(name) for name in group.flavors)))
+            if len(reasons) == len(group.flavors):
                 # Flavors that have nothing at all are closed for now, which says nothing of the workload.
                 closed = bool(short) and not any(reason and reason.certain for reason in short.values())
                 yield Obstacle(position, reasons, not (closed or usable[position]))
         yield from _shortage_together(asks, {at: names for at, names in usable.items() if names}, group, ceilings)
     covered = {resource for group in queue.groups for resource in group.resources}
     for position, ask in enumerate(asks):
-        if uncovered := listed(
-            resource for resource in ask.requests if resource not in covered and ask.total(resource)
-        ):
+        if uncovered := listed(name for name in ask.requests if name not in covered and ask.total(name)):
             fix = "Unless Kueue is set to leave that out, have it added to the queue, or use another."
             yield Obstacle(position, (Reason(f"it does not cover {uncovered}", fix),), certain=False)
 
 
-def _for_every(reasons: list[Reason | None]) -> tuple[Reason, ...]:
-    return tuple(filter(None, reasons)) if all(reasons) else ()
-
-
 def _mismatch(ask: Ask, name: str, flavor: Flavor) -> Reason | None:
+    """Returns why the flavor's labels, taints or nodes do not suit the pod set, or None if they do."""
     labels, constraints, found = flavor.node_labels, ask.constraints, []
 
     def unmet(requirement: Requirement) -> bool:  # Kueue compares only the keys that the flavor has
@@ -104,24 +107,21 @@ def _mismatch(ask: Ask, name: str, flavor: Flavor) -> Reason | None:
         clashes = [next(filter(unmet, term)) for term in constraints.terms or ()]
     if clashes:
         has, wants = listed(f"{r.key}={labels[r.key]}" for r in clashes), describe_clause(tuple((r,) for r in clashes))
-        return Reason(
-            f"flavor {name} has {has}, but the pod wants {wants}", "Change its choice of nodes, or its queue."
-        )
+        fix = "Change its choice of nodes, or its queue."
+        return Reason(f"flavor {name} has {has}, but the pod wants {wants}", fix)
     if taints := untolerated(flavor.taints, constraints.tolerations):
-        fix = (
-            f"Write the toleration {{key: {taints[0].key}, operator: Exists}} into the template, where Kueue reads it."
-        )
-        found.append(Reason(f"flavor {name} has the taint {taints[0]}", fix, not ask.gains_tolerations))
+        taint = taints[0]
+        fix = f"Write the toleration {{key: {taint.key}, operator: Exists}} into the template, where Kueue reads it."
+        found.append(Reason(f"flavor {name} has the taint {taint}", fix, not ask.gains_tolerations))
     if barred := ask.barred(flavor):
-        if not barred.rules:  # another team's nodes, so the toleration that opens them is not named
-            return barred._replace(
-                text=f"flavor {name} {barred.text}", certain=any(r.certain for r in (barred, *found))
-            )
         found.insert(0, barred._replace(text=f"flavor {name} {barred.text}"))
+        if not barred.rules:  # these are another team's nodes, so the toleration that opens them is not named
+            return found[0]._replace(certain=any(reason.certain for reason in found))
     return max(found, key=lambda reason: reason.certain, default=None)
 
 
 def _shortage(ask: Ask, name: str, group: ResourceGroup, ceilings: Ceilings) -> Reason | None:
+    """Returns why the flavor's quota is too small for the pod set, or None if it is enough."""
     over = [(ceilings.get((name, r), 0), r) for r in group.resources if ask.total(r) > ceilings.get((name, r), 0)]
     if not over:
         return None
@@ -132,7 +132,10 @@ def _shortage(ask: Ask, name: str, group: ResourceGroup, ceilings: Ceilings) -> 
 def _shortage_together(
     asks: Sequence[Ask], usable: Mapping[int, frozenset[str]], group: ResourceGroup, ceilings: Ceilings
 ) -> Iterator[Obstacle]:
-    """Pod sets that have the same choice of flavors share those, and all of them share all."""
+    """Yields an obstacle if pod sets need more together than their flavors give.
+
+    Those that have the same choice of flavors must fit in these, and all the pod sets must fit in all their flavors.
+    """
     sharing: dict[frozenset[str], list[Ask]] = defaultdict(list)
     for position, names in usable.items():
         sharing[names].append(asks[position])
@@ -147,8 +150,8 @@ def _shortage_together(
 
 
 def _too_much(givers: str, ceiling: int, resource: str, asks: Sequence[Ask]) -> Reason:
+    """Returns the reason that the pod sets ask for too much. `givers` starts it, as in "flavor a100 gives"."""
     pods, total = sum(ask.pods for ask in asks if ask.total(resource)), sum(ask.total(resource) for ask in asks)
     asked = f"it asks for {format_exact(total)} in {counted(pods, 'pod')}"
-    return Reason(
-        f"{givers} at most {format_exact(ceiling)} {resource}, with all that it may borrow, but {asked}", _ASK_FOR_LESS
-    )
+    given = f"{givers} at most {format_exact(ceiling)} {resource}, with all that it may borrow"
+    return Reason(f"{given}, but {asked}", "Ask for less, or use another queue.")

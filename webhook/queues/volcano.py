@@ -1,4 +1,4 @@
-"""Volcano's queues. Only `capability` is a cap: `weight`, `deserved` and `guarantee` are shares."""
+"""Reads Volcano's queues. Only `capability` is a cap: `weight`, `deserved` and `guarantee` are shares."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _UNCOUNTED = ("volcano.sh/vgpu-memory", "volcano.sh/vgpu-cores", "volcano.sh/gpu
 
 
 def read_capability(obj: Json) -> ResourceList:
-    """A resource that is not listed has no cap, nor has CPU or memory of zero."""
+    """Returns a Queue's caps. A resource that is not listed has no cap, and nor has CPU or memory of zero."""
     capability = read_resource_list(mapping(obj, "spec", ()), "capability", ("spec",))
     return {
         resource: amount
@@ -24,22 +24,24 @@ def read_capability(obj: Json) -> ResourceList:
 
 
 def _job_spec(obj: Json) -> Any:
+    """Returns the job's spec in a Volcano Job or CronJob, or None for an object of another API group."""
     if not text_at(obj, "apiVersion").startswith("batch.volcano.sh/"):
         return None
     return dig(obj, "spec", "jobTemplate", "spec") if obj.get("kind") == "CronJob" else obj.get("spec")
 
 
 def scheduler_of_job(obj: Json) -> str:
-    """What Volcano's own Job gives the pods that name no scheduler. Empty for any other kind."""
-    return text_at(job, "schedulerName") or SCHEDULER if (job := _job_spec(obj)) else ""
+    """Returns the scheduler that Volcano's own Job gives the pods that name none, or "" for any other kind."""
+    job = _job_spec(obj)
+    return (text_at(job, "schedulerName") or SCHEDULER) if job else ""
 
 
 def queue_name(obj: Json, template: Template) -> str:
-    """The queue that an object's pods go to, if Volcano schedules them. Empty where it cannot be told."""
+    """Returns the queue that an object's pods go to if Volcano schedules them, or "" where that cannot be told."""
     if job := _job_spec(obj):
         return text_at(job, "queue") or DEFAULT_QUEUE
     if dig(template.metadata, "annotations", _POD_GROUP):
-        return ""  # that PodGroup has the say
+        return ""  # that PodGroup decides
     of_pod = text_at(template.metadata, "annotations", _ANNOTATION)
     if template.built_in:
         return of_pod  # Volcano reads no queue from a pod's owner
@@ -54,7 +56,9 @@ def queue_name(obj: Json, template: Template) -> str:
 
 
 def is_sure(name: str, obj: Json, template: Template) -> bool:
-    """An annotation on the namespace may replace the default queue. Another operator's flags decide whether it makes
-    the PodGroup, and so whether the workload's queue counts or its pods'.
+    """Returns whether the pods surely go to the queue of this name.
+
+    An annotation on the namespace may replace the default queue. Another operator's flags decide whether it makes the
+    PodGroup, and so whether the workload's queue counts or its pods'.
     """
     return name != DEFAULT_QUEUE and (template.built_in or bool(_job_spec(obj)))

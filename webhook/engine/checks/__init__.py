@@ -1,1 +1,1 @@
-"""Pure checks, one in each file: on a pod, on a whole workload, and on a Node."""
+"""Holds the pure checks, with one topic in each file: on a pod, on a whole workload, and on a Node."""

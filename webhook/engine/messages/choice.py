@@ -1,7 +1,7 @@
-"""The selector, the annotations or the rules leave no node."""
+"""Words the refusal of a pod whose selector, annotations or rules leave it no node."""
 
 from webhook.engine.context import GpuPodContext, Placed
-from webhook.engine.messages.wording import Refusal, or_a_slice
+from webhook.engine.messages.wording import Refusal, describe_pin, or_a_slice
 from webhook.engine.placement.allowed_cards import describe_rule
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
 from webhook.fleet.node_set import NodeSet
@@ -12,30 +12,33 @@ from webhook.workloads.metadata import EXCLUDE, MIN_MEMORY, MODELS
 
 
 def _asked(context: GpuPodContext) -> tuple[str, str]:
-    """The annotations in words, and the key of the first."""
+    """Returns what the pod's annotations ask for, in words, and the key of the first of them."""
     annotations, describe = context.annotations, context.policy.catalogue.describe
     parts = {
         MODELS: " or ".join(map(describe, annotations.models)),
         MIN_MEMORY: f"with at least {annotations.min_memory:g}GB" if annotations.min_memory else "",
         EXCLUDE: f"other than {listed(sorted(annotations.excluded))}" if annotations.excluded else "",
     }
-    words = " ".join(filter(None, parts.values()))
-    return words if annotations.models else f"a card {words}", next((key for key, part in parts.items() if part), "")
+    words, first_key = " ".join(filter(None, parts.values())), next((key for key in parts if parts[key]), "")
+    return (words if annotations.models else f"a card {words}"), first_key
 
 
 def impossible(context: GpuPodContext) -> Refusal:
+    """Returns the refusal of a pod whose annotations ask for what no card is."""
     asked, key = _asked(context)
     size = context.request.smallest_slice
     too_small = size and size < (context.annotations.min_memory or 0)
     why = f"the slice that it requests has {size:g}GB" if too_small else "no such card is known"
-    lines = (
-        f"it asks for {asked}, but {why}",
-        or_a_slice(context, "Change or remove one of its gpu-policy/ annotations."),
-    )
-    return Refusal(lines, context.annotation_field(key))
+    fix = or_a_slice(context, "Change or remove one of its gpu-policy/ annotations.")
+    return Refusal((f"it asks for {asked}, but {why}", fix), context.annotation_field(key))
 
 
 def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
+    """Returns the refusal of a pod for which none of the nodes in `offering`, which have its `gpus`, is chosen.
+
+    It blames the first of these that leaves no node: the pod's selector, its annotations, the rules' limits on cards,
+    the rules' `set`, and a rule's default model.
+    """
     context = placed.context
     fleet, index, placement = context.fleet, context.fleet.index, context.placement
     resource = " and ".join(gpus) or "GPUs"
@@ -61,12 +64,11 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
         why = f"{describe_rule(context.policy, rule)}, and the nodes that it could use have: {_cards(context, nodes)}"
         return Refusal((why, or_a_slice(context, fix)), rule=rule.name)
     nodes -= placement.forbidden
-    for clause, rules in placement.pins:
-        nodes &= index.meeting_any(clause)
+    for pin in placement.pins:
+        nodes &= index.meeting_any(pin.clause)
         if not nodes:
-            required = f"rule {quote(rules[0])} requires {describe_clause(clause)}"
-            why = f"{required}, and no such node has the GPUs that it asks for"
-            return Refusal((why, fix), rule=rules[0])
+            why = f"{describe_pin(pin)}, and no such node has the GPUs that it asks for"
+            return Refusal((why, fix), rule=pin.rules[0])
     if (default := placement.default) and not default.nodes and nodes <= placed.fit.stopped_by(NotSelectedByUs):
         name = default.step.rules[0]
         why = f"rule {quote(name)} gives it a default model that no node has: {describe_clause(default.step.clause)}"
@@ -76,50 +78,40 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
 
 
 def _cards(context: GpuPodContext, nodes: NodeSet) -> str:
-    """With their sizes, where those are what the pod asks about."""
-    titles = {
-        f"{card.title} ({card.memory[1]:g}GB)"
-        if context.annotations.min_memory and card.memory and not card.sliced and not card.name.endswith("gb")
-        else card.title
-        for _, card, members in context.fleet.groups
-        if members & nodes
-    }
+    """Returns a list of these nodes' cards, with their sizes if the pod asks for a size."""
+    titles = set()
+    for card in (group.card for group in context.fleet.groups if group.nodes & nodes):
+        if context.annotations.min_memory and card.memory and not card.sliced and not card.name.endswith("gb"):
+            titles.add(f"{card.title} ({card.memory[1]:g}GB)")
+        else:
+            titles.add(card.title)
     return listed(sorted(titles), 12)
 
 
 def _own_selector(context: GpuPodContext, offering: NodeSet, resource: str) -> Refusal:
+    """Returns the refusal of a pod whose own nodeName, selector or affinity matches none of `offering`."""
     own, index, field = context.pod.constraints, context.fleet.index, context.selector_field
-    ways = own.ways
-    if not ways:
-        return Refusal(
-            (
-                "its required node affinity has only empty terms, which match no node",
-                "Remove it, or give it an expression.",
-            ),
-            field,
-        )
+    if not (terms := own.ways):
+        why = "its required node affinity has only empty terms, which match no node"
+        return Refusal((why, "Remove it, or give it an expression."), field)
     if own.node_name:
-        node = index.named(own.node_name)
-        why = "does not match its selector" if node & offering else f"has no {resource}"
-        return Refusal(
-            (f"it names node {own.node_name}, which {why}", "Remove nodeName, and let the scheduler choose."), field
-        )
+        fault = "does not match its selector" if index.named(own.node_name) & offering else f"has no {resource}"
+        why = f"it names node {own.node_name}, which {fault}"
+        return Refusal((why, "Remove nodeName, and let the scheduler choose."), field)
+    # The message is about the first requirement that leaves no node.
     nodes = offering
-    for requirement in own.selector + ways[0]:
+    for requirement in own.selector + terms[0]:
         if not nodes & index.meeting(requirement):
             break
         nodes &= index.meeting(requirement)
     key = requirement.key
-    values = sorted(value for value, members in index.values(key)[0].items() if members & nodes)
+    values = sorted(value for value, labelled in index.values(key)[0].items() if labelled & nodes)
     scope = "Those that match the rest" if nodes != offering else "The nodes with GPUs"
-    have = (
-        f"are named: {listed(values)}"
-        if key == NODE_NAME
-        else f"have {key}: {listed(values)}"
-        if values
-        else f"have no label {key}"
-    )
+    if key == NODE_NAME:
+        have = f"are named: {listed(values)}"
+    else:
+        have = f"have {key}: {listed(values)}" if values else f"have no label {key}"
     if requirement in own.selector:
         field = (*context.pod.path, "nodeSelector", key)
-    why = f"no node with {resource} matches {describe_clause(ways, common=own.selector)}"
+    why = f"no node with {resource} matches {describe_clause(terms, common=own.selector)}"
     return Refusal((why, f"Change or remove the selector. {scope} {have}."), field)

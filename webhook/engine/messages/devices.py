@@ -1,4 +1,4 @@
-"""No node that the pod may use can serve its claims."""
+"""Words the refusal of a pod whose DRA claims no node that it may use can serve."""
 
 from webhook.engine.context import Placed
 from webhook.engine.messages.wording import Refusal
@@ -11,19 +11,20 @@ from webhook.text import counted, listed, quote
 
 
 def lacking_devices(fit: Fit) -> NodeSet:
+    """Returns the nodes that surely cannot serve the pod's claims, or whose cards are ruled out for it."""
     return surely_stopped(fit.of(NoDevices)) | fit.stopped_by(RuledOut)
 
 
 def no_devices(placed: Placed) -> Refusal | None:
-    """None if something else is in the way."""
+    """Returns the refusal of a pod whose claims cannot be served, or None if something else is in the way."""
     fleet, fit = placed.context.fleet, placed.fit
     with_gpus = (fleet.devices.with_gpus | fleet.devices.unseen) & (fleet.certain | fleet.launchable)
     nodes = with_gpus - fit.stopped_by(NotSelected) or with_gpus
     if nodes - lacking_devices(fit):
         return None
     scope = "The nodes" if nodes == with_gpus else "The nodes that it selects"
-    members = fleet.devices.examples(nodes)
-    kinds = sorted({fleet.devices.describe(name).replace(", ", " and ") for name in members} - {""})
+    examples = fleet.devices.examples(nodes)
+    kinds = sorted({fleet.devices.describe(name).replace(", ", " and ") for name in examples} - {""})
     have = f"{scope} have: {listed(kinds)}." if kinds else "No node publishes a GPU through DRA."
     if ruled_out := next((reason for reason in fit.of(RuledOut) if reason.nodes & nodes), None):
         who = f"rule {quote(ruled_out.rule)} rules" if ruled_out.rule else "its annotations rule"
@@ -36,15 +37,10 @@ def no_devices(placed: Placed) -> Refusal | None:
     best = max(short, key=lambda r: (not r.is_short_alone, r.field[-1:], r.alternatives[0].path, max(r.matching)))
     request = f"request {quote(best.alternatives[0].request)} of {best.claim}"
     if best.is_short_alone:
-        needs = " or ".join(
-            f"{counted(way.amount or 1, 'device')} of class {quote(way.device_class)}" for way in best.alternatives
-        )
-        why = f"{request} needs {needs} on one node; the most that match on one is {max(best.matching)}"
-        fix = (
-            "Claim fewer, or spread the work over several pods."
-            if any(best.matching)
-            else "Change its class or selectors."
-        )
+        needs = (f"{counted(a.amount or 1, 'device')} of class {quote(a.device_class)}" for a in best.alternatives)
+        most = max(best.matching)
+        why = f"{request} needs {' or '.join(needs)} on one node; the most that match on one is {most}"
+        fix = "Claim fewer, or spread the work over several pods." if most else "Change its class or selectors."
     else:
         why = f"no node can meet {request} together with the pod's other requests and its constraints"
         fix = "Claim fewer devices, or loosen a selector or a matchAttribute."

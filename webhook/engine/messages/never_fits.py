@@ -4,8 +4,10 @@ from webhook.engine.context import Placed
 from webhook.engine.messages.choice import impossible, not_selected
 from webhook.engine.messages.devices import lacking_devices, no_devices
 from webhook.engine.messages.size import not_offered, too_small
-from webhook.engine.messages.wording import CHOICE, Refusal
+from webhook.engine.messages.wording import Refusal
 from webhook.fleet.filters.launch import NotLaunched
+from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
+from webhook.fleet.filters.policy import RuledOut
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.fit import stopped
@@ -16,7 +18,10 @@ from webhook.workloads.metadata import MODELS
 
 
 def why_it_never_fits(placed: Placed) -> Refusal:
-    """Takes the filters' reasons in the order in which an author thinks: GPUs, choice, size, and the rest."""
+    """Returns the refusal for the reason that leaves the pod no node.
+
+    It takes the filters' reasons in the order in which an author thinks: GPUs, choice of nodes, size, and the rest.
+    """
     context, fit = placed.context, placed.fit
     if context.placement.impossible:
         return impossible(context)
@@ -36,9 +41,10 @@ def why_it_never_fits(placed: Placed) -> Refusal:
     offering = offering - ((fleet.launchable - fleet.certain) & fit.stopped_by(Untolerated)) or offering
     if context.placement.devices:
         offering -= lacking_devices(fit)
+    offering = offering or known
 
-    if not (nodes := (offering or known) - fit.stopped_by(*CHOICE)):
-        return not_selected(placed, offering or known, gpus)
+    if not (nodes := offering - fit.stopped_by(RuledOut, NotSelected, NotSelectedByUs)):
+        return not_selected(placed, offering, gpus)
     for size in sorted(short, key=lambda reason: not resources.get(reason.resource)):
         if nodes <= size.nodes:
             return too_small(placed, size.resource, nodes)
@@ -52,6 +58,7 @@ def why_it_never_fits(placed: Placed) -> Refusal:
 
 
 def _tainted(placed: Placed, nodes: NodeSet) -> Refusal:
+    """Returns the refusal for nodes that are otherwise right, but have a taint or allow no pods."""
     context, candidate = placed.context, placed.context.fleet.first(nodes)
     taints = [reason.taint for reason in placed.fit.of(Untolerated) if candidate.position in reason.nodes]
     if not taints:

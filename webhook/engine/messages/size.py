@@ -1,7 +1,7 @@
-"""No node that the pod may use has enough of a resource."""
+"""Words the refusal of a pod when no node that it may use has enough of a resource."""
 
 from webhook.engine.context import GpuPodContext, Placed
-from webhook.engine.messages.wording import Refusal
+from webhook.engine.messages.wording import Refusal, within_pins
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.filters.devices import NoDevices
 from webhook.fleet.filters.resources import Insufficient
@@ -17,18 +17,17 @@ from webhook.workloads.metadata import MODELS
 
 
 def not_offered(context: GpuPodContext, name: str, known: NodeSet) -> Refusal:
-    others = [other for other, nodes in context.fleet.offering.items() if nodes & known]
-    offer = (
-        "offer" if all(context.fleet.offering[other] & context.fleet.certain for other in others) else "should offer"
-    )
+    """Returns the refusal of a pod that asks for a GPU resource which none of the known nodes offers."""
+    fleet = context.fleet
+    others = [other for other, nodes in fleet.offering.items() if nodes & known]
+    offer = "offer" if all(fleet.offering[other] & fleet.certain for other in others) else "should offer"
+    why = f"it needs {format_short(context.request.need[name])} {name}, and no node offers any"
     fix = f"Ask for what the nodes {offer}: {listed(others)}." if others else "Ask the platform team for GPU nodes."
-    return Refusal(
-        (f"it needs {format_short(context.request.need[name])} {name}, and no node offers any", fix),
-        context.request_field(name),
-    )
+    return Refusal((why, fix), context.request_field(name))
 
 
 def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
+    """Returns the refusal of a pod that needs more of the resource `name` than any of these nodes has."""
     context = placed.context
     fleet, index, need, placement = context.fleet, context.fleet.index, context.request.need, context.placement
     # A node that the pod may use is a more useful yardstick than a larger one that it may not.
@@ -38,25 +37,21 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
         if (tighter := CARD_LIMITS.get(reason.resource)) and tighter.resource == name and nodes <= reason.nodes:
             name = reason.resource
     best, resource = fleet.first(index.largest(name, nodes)), context.policy.resources.get(name)
-    closest = best.title
-    have, wanted = format_short(index.amount(best, name)), format_short(need[name])
+    closest, most = best.title, index.amount(best, name)
+    have, wanted = format_short(most), format_short(need[name])
+    if per_card := CARD_LIMITS.get(name):
+        refusal = per_card.refusal(wanted, have, closest)
+        if per_card.resource:
+            return Refusal(refusal, context.request_field(per_card.resource))
+        return Refusal(refusal, context.annotation_field(per_card.annotation))
     own = context.pod.constraints
-    narrowed = bool(
-        placement.unwanted or placement.forbidden or placement.pins or own.selector or own.terms or own.node_name
-    )
+    narrowed = placement.unwanted or placement.forbidden or placement.pins or own.selector or own.terms or own.node_name
     titles = fleet.titles(nodes) if narrowed else []
     is_labelled = not nodes & fleet.with_card(lambda card: not card.name and not (card.sliced and card.memory))
     kind = f"{' or '.join(titles)} node" if 0 < len(titles) <= 3 and is_labelled else "node"
-    if per_card := CARD_LIMITS.get(name):
-        field = (
-            context.request_field(per_card.resource)
-            if per_card.resource
-            else context.annotation_field(per_card.annotation)
-        )
-        return Refusal(per_card.refusal(wanted, have, closest), field)
     if resource:
         lines = [f"it needs {wanted} {name} on one {kind}; the largest has {have}"]
-    elif not index.amount(best, name):
+    elif not most:
         lines = [f"it needs {wanted} {name}, and no {kind} with enough GPUs has any"]
     else:
         lines = [f"it needs {wanted} {name} on one {kind}; of those with enough GPUs, {closest} has the most: {have}"]
@@ -69,24 +64,27 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
     is_several = bool(resource and not resource.unit and need[name] > ONE)
     if is_several:
         noun = best.gpus.device_noun(name)
-        subject, limit = f"{wanted} {noun}s fit", counted(index.amount(best, name) // ONE, noun)
+        subject, limit = f"{wanted} {noun}s fit", counted(most // ONE, noun)
     else:
         subject, limit = "It fits", f"{have} {name}"
-    fix, rule = _way_out(placed, subject, limit if index.amount(best, name) else "", is_several)
+    fix, rule = _fix_for_size(placed, subject, limit if most else "", is_several)
     return Refusal((*lines, fix), context.request_field(name), rule)
 
 
-def _way_out(placed: Placed, subject: str, limit: str, can_spread: bool) -> tuple[str, str]:
+def _fix_for_size(placed: Placed, subject: str, limit: str, can_spread: bool) -> tuple[str, str]:
+    """Returns the fix for a pod that is too large, and the name of the rule that keeps it off larger nodes, if any.
+
+    `subject` starts a sentence, as in "8 cards fit". `limit` is the most that it could have where it is, in words, or
+    "" if that is nothing.
+    """
     context = placed.context
-    fleet, index, placement = context.fleet, context.fleet.index, context.placement
+    fleet, placement = context.fleet, context.placement
     less = f"for at most {limit}" if limit else "for none of it"
     large = fleet.certain - placed.fit.stopped_by(Insufficient, NoDevices)
     if not large:
         spread = ", or spread the work over several pods" if can_spread else ""
-        return f"Ask {less}{spread}." if limit else "Check the name, or remove the request.", ""
-    permitted = large - placement.forbidden
-    for clause, _ in placement.pins:
-        permitted &= index.meeting_any(clause)
+        return (f"Ask {less}{spread}." if limit else "Check the name, or remove the request."), ""
+    permitted = within_pins(context, large - placement.forbidden)
     if not permitted:
         rules = [rule.name for rule, f in placement.filters if not f.accepts(fleet.first(large).card)]
         rule = (rules or [step.rules[0] for step in placement.pins])[0]
@@ -97,22 +95,17 @@ def _way_out(placed: Placed, subject: str, limit: str, can_spread: bool) -> tupl
         where = f"{MODELS} in place of its selector" if pinned else MODELS
         return f"{subject} on: {listed(names)}. Ask for one of those in {where}, or {less}.", ""
     if outside := permitted - placed.fit.stopped_by(Untolerated):
-        return (
-            f"{subject} on {fleet.describe(outside)}, which it rules out. Widen its choice of nodes, or ask {less}.",
-            "",
-        )
+        where = fleet.describe(outside)
+        return f"{subject} on {where}, which it rules out. Widen its choice of nodes, or ask {less}.", ""
     taint = next(reason.taint for reason in placed.fit.of(Untolerated) if reason.nodes & permitted)
     return f"The nodes that are large enough have the taint {taint}. Ask {less}.", ""
 
 
 def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
-    """Those that it would get by naming them, with the rest of its selector and annotations as they are."""
+    """Returns the models that the pod would get by naming them, if the rest of its choice stayed as it is."""
     context = placed.context
-    index, still_asked = (
-        context.fleet.index,
-        CardFilter(None, context.annotations.excluded, context.annotations.min_memory),
-    )
-    elsewhere, names = permitted & index.selected(_without_models(context)), set()
+    still_asked = CardFilter(None, context.annotations.excluded, context.annotations.min_memory)
+    elsewhere, names = permitted & context.fleet.index.selected(_without_models(context)), set()
     tainted = {reason.taint: reason.nodes for reason in placed.fit.of(Untolerated)}
     for _, card, nodes in context.fleet.groups:
         if card.name and nodes & elsewhere and still_asked.accepts(card, doubt=True):
@@ -123,6 +116,7 @@ def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
 
 
 def _without_models(context: GpuPodContext) -> Constraints:
+    """Returns the pod's choice of nodes, without what it says of a card's model or size."""
     catalogue, own = context.policy.catalogue, context.pod.constraints
 
     def rest(term: Term) -> Term:

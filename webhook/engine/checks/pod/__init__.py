@@ -1,4 +1,7 @@
-"""One pure check in each file. The lists below are all the checks there are, in the order in which they run."""
+"""Lists the checks on a pod, in the order in which they run.
+
+`engine/plan.py` calls three more itself: check_reserved_node, check_additions_agree and check_placement_undone.
+"""
 
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -54,6 +57,7 @@ ON_PLACED_POD: tuple[Callable[[Placed], Iterable[Finding]], ...] = (
 
 
 def run_checks(checks: Iterable[Callable[[T], Iterable[Finding]]], subject: T) -> list[Finding]:
+    """Returns what the checks find, with a limit on the findings of each."""
     found: list[Finding] = []
     for check in checks:
         found += islice(check(subject), _MOST_FINDINGS)

@@ -10,23 +10,23 @@ from webhook.workloads.metadata import PREFIX
 
 
 def check_annotations(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields a finding for each invalid annotation, and one if the nodes' labels do not show the size asked for."""
     for finding in context.annotations.findings:
         yield finding._replace(field=context.annotation_field(str(finding.field[0])))
-    for key in context.pod.unquoted if context.pod.built_in else ():
-        lines = ("is not text, so Kubernetes refuses it", f"Put it in quotes: {quote(context.pod.annotations[key])}.")
-        yield Finding(
-            "invalid-annotation" if key.startswith(PREFIX) else "invalid-field", context.annotation_field(key), lines
-        )
+    if context.pod.built_in:
+        for key in context.pod.unquoted:
+            code = "invalid-annotation" if key.startswith(PREFIX) else "invalid-field"
+            fix = f"Put it in quotes: {quote(context.pod.annotations[key])}."
+            yield Finding(code, context.annotation_field(key), ("is not text, so Kubernetes refuses it", fix))
     if context.placement.doubtful:
         cards = listed(context.fleet.titles(context.placement.doubtful))
-        lines = (
-            f"the labels of the {cards} nodes do not show the card's size",
-            "The pod may get a different size than it asks for.",
-        )
+        headline = f"the labels of the {cards} nodes do not show the card's size"
+        lines = (headline, "The pod may get a different size than it asks for.")
         yield Finding("not-evaluated", (*context.pod.metadata_path, "annotations"), lines)
 
 
 def check_misplaced_annotations(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields a finding for each of our annotations that stands where the pods will not get it."""
     for field in context.pod.misplaced:
         fix = f"Move it to {dotted((*context.pod.metadata_path, 'annotations'))}."
         yield Finding("misplaced-annotation", field, ("has no effect here", fix))

@@ -30,7 +30,8 @@ def check_per_gpu(context: GpuPodContext) -> Iterator[Finding]:
         return
     for resource in ("cpu", "memory"):
         cap = most_per_gpu(rules, resource)
-        if cap and (asked := context.pod.own_request(resource)) > (most := cap.most * cards):
+        if cap and (asked := context.pod.own_request(resource)) > cap.most * cards:
+            most = cap.most * cards
             lines = (
                 f"asks for {format_short(asked)} {resource} with {counted(cards, 'GPU')}, "
                 f"but rule {quote(cap.rule)} allows {format_short(cap.most)} for each",

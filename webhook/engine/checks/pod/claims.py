@@ -12,6 +12,7 @@ from webhook.workloads.metadata import KEYS, PREFER
 
 
 def check_claims(context: PodContext) -> Iterator[Finding]:
+    """Yields a finding for each claim, template or DeviceClass that is missing, and for what cannot be judged."""
     if (claims := context.claims) is None:
         return
     if claims.unread:
@@ -20,12 +21,14 @@ def check_claims(context: PodContext) -> Iterator[Finding]:
     if claims.for_gpus and not can_evaluate():
         fix = "Install it with `pip install 'gpu-policy[dra]'`."
         yield Finding("not-evaluated", claims.for_gpus[0].field, (NO_LIBRARY, fix))
-    unknown = [(absent.title, absent.field) for absent in claims.absent if not absent.missing]
+    unknown = []  # the title and field of each object that may exist, but that we cannot see
     for absent in claims.absent:
         if absent.missing:
             fix = "Apply it before the pod: a pod that comes first gets no toleration for GPU nodes."
             yield Finding("missing-object", absent.field, (absent.problem, fix))
-    classes = {way.device_class: named for named in claims.named for way in named.claim.alternatives}
+        else:
+            unknown.append((absent.title, absent.field))
+    classes = {each.device_class: named for named in claims.named for each in named.claim.alternatives}
     for name, named in classes.items():
         if name in context.fleet.devices.classes.named:
             continue
@@ -35,13 +38,17 @@ def check_claims(context: PodContext) -> Iterator[Finding]:
             yield Finding("missing-object", named.field, (headline, fix))
         elif not named.gpu_ways:
             unknown.append((f"DeviceClass {quote(name)}", named.field))
-    restricting = [rule.name for rule in context.rules if rule.restricts_cards] if unknown else []
-    asked = [key for key in KEYS if key != PREFER and context.pod.annotations.get(key)] if unknown else []
-    if restricting or asked:
-        what, (title, field) = f"rule {quote(restricting[0])}" if restricting else asked[0], unknown[0]
-        lines = (f"{what} is not applied to DRA claims here, because {title} is not known",)
-        yield Finding("not-evaluated", field, lines, restricting[0] if restricting else "")
+    if not unknown:
+        return
+    rule = next((rule.name for rule in context.rules if rule.restricts_cards), "")
+    annotation = next((key for key in KEYS if key != PREFER and context.pod.annotations.get(key)), "")
+    if rule or annotation:
+        title, field = unknown[0]
+        what = f"rule {quote(rule)}" if rule else annotation
+        headline = f"{what} is not applied to DRA claims here, because {title} is not known"
+        yield Finding("not-evaluated", field, (headline,), rule)
 
 
 def check_claimed_devices(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields what was found wrong with the pod's claims while their devices were placed."""
     return iter(context.placement.findings)

@@ -13,7 +13,7 @@ from webhook.kube.resource_list import ResourceList, added
 from webhook.sources.daemonsets import DAEMONSETS
 from webhook.text import listed
 
-_MOST_SHARES = 64  # past it, a DaemonSet counts only where it tells no more nodes apart
+_MOST_SHARES = 64  # past it, a DaemonSet counts only for the shares on all of whose nodes it runs
 
 
 class _Share(NamedTuple):
@@ -26,6 +26,7 @@ class _Share(NamedTuple):
 
 @derived_from(DAEMONSETS)
 def daemonset_shares(fleet: Fleet) -> list[_Share]:
+    """Returns the fleet, split into sets of nodes that run the same DaemonSets."""
     index, shares = fleet.index, [_Share(fleet.index.everything, (), {})]
     for name, (constraints, requests) in sorted(fleet.snapshot.objects(DAEMONSETS).items()):
         on = index.selected(constraints, certain=True) - index.tainted_against(constraints)
@@ -35,11 +36,13 @@ def daemonset_shares(fleet: Fleet) -> list[_Share]:
             inside, outside = share.nodes & on, share.nodes - on
             if inside and not (outside and len(shares) >= _MOST_SHARES):
                 shares[position] = _Share(inside, (*share.daemonsets, name), added(share.taken, taken))
-                shares += [share._replace(nodes=outside)] if outside else []
+                if outside:
+                    shares.append(share._replace(nodes=outside))
     return shares
 
 
 def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
+    """Yields a finding if every node that the pod fits is too small once its DaemonSets have their part."""
     context, fleet = placed.context, placed.context.fleet
     daemonsets = fleet.snapshot.objects(DAEMONSETS)
     if not daemonsets or not placed.fit.nodes or context.pod.dormant:
@@ -55,12 +58,11 @@ def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
                 break
             nodes = roomy
         else:
-            return
+            return  # a node of this share has room for the pod
+    # The message is about the node that comes nearest.
     left, resource, node, share = max(crowded, key=lambda found: found[0] / need[found[1]])
-    takers = sorted(
-        (n for n in share.daemonsets if resource in daemonsets[n].requests),
-        key=lambda n: -daemonsets[n].requests[resource],
-    )
+    takers = [name for name in share.daemonsets if resource in daemonsets[name].requests]
+    takers.sort(key=lambda name: -daemonsets[name].requests[resource])
     lines = (
         f"fits only a node without its DaemonSets: it requests {format_short(need[resource])} {resource}",
         f"{node.title} has {format_short(index.amount(node, resource))}, less {format_short(share.taken[resource])} "

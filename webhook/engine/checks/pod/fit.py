@@ -7,16 +7,15 @@ from webhook.engine.findings import Finding
 from webhook.engine.messages.never_fits import why_it_never_fits
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
 
-_MOST_MISTYPED = 4  # finding the likely name is dear
+_MOST_MISTYPED = 4  # finding the likely name is slow
 
 
 def check_fit(placed: Placed) -> Iterator[Finding]:
+    """Yields a finding for each mistyped GPU resource, and one if the pod can never fit or its fit is unknown."""
     context, fit = placed.context, placed.fit
     fleet, path = context.fleet, context.pod.path
-    served = fleet.snapshot.dra_resources
-    mistyped = [
-        n for n, r in context.request.gpus.items() if r.mistyped and n not in fleet.index.resources and n not in served
-    ]
+    own, advertised, served = context.pod.constraints, fleet.index.resources, fleet.snapshot.dra_resources
+    mistyped = [n for n, r in context.request.gpus.items() if r.mistyped and n not in advertised and n not in served]
     for name in mistyped[:_MOST_MISTYPED]:
         likely = context.policy.resources.likely(name, fleet.offering)
         lines = (f"{name} is not a known GPU resource", f"Did you mean {likely}?")
@@ -29,13 +28,11 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
     elif fit.not_launched:
         headline = f"Karpenter will launch no node for this pod: {fit.not_launched.doubt}"
         fix = fit.not_launched.fix
-        if fit.not_launched.by_host_name and not any(
-            r.key in (HOSTNAME, NODE_NAME) for r in context.pod.constraints.requirements
-        ):
+        if fit.not_launched.by_host_name and not any(r.key in (HOSTNAME, NODE_NAME) for r in own.requirements):
             fix = "The policy adds those names. Ask the platform team to have it select by a label."
         said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fix)
         yield Finding("no-scale-up", path, tuple(filter(None, said)))
-    elif fleet.known and (not (bound := context.pod.constraints.node_name) or fleet.index.named(bound) & fleet.live):
+    elif fleet.known and (not own.node_name or fleet.index.named(own.node_name) & fleet.live):
         details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.doubt}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once
@@ -43,6 +40,6 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
 
 
 def _as_advice(lines: tuple[str, ...]) -> tuple[str, ...]:
-    """The pod may be right as it is, so the fix that ends a refusal is no order."""
+    """Returns a refusal's lines with the fix at their end turned into advice, since the pod may be right as it is."""
     *facts, fix = lines
     return (*facts, f"If it stays Pending: {fix[0].lower()}{fix[1:]}") if facts else lines

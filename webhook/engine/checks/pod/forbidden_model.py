@@ -15,52 +15,46 @@ from webhook.workloads.metadata import MIN_MEMORY, MODELS
 
 
 def check_forbidden_model(context: GpuPodContext) -> Iterator[Finding]:
-    """Gives one finding at most: the first error, or else the first warning."""
-    if context.placement.filters:
-        warning: list[Finding] = []
-        for read in (_by_size, _by_annotation, _by_resource, _by_label, _by_nodes):
-            for finding in read(context):
-                if not finding.warn_only:
-                    yield finding
-                    return
-                warning = warning or [finding]
-        yield from warning
+    """Yields one finding if the pod asks for a card that a rule forbids: the first error, or else the first warning."""
+    if not context.placement.filters:
+        return
+    warnings = []
+    for read in (_by_size, _by_annotation, _by_resource, _by_label, _by_nodes):
+        for finding in read(context):
+            if not finding.warn_only:
+                yield finding
+                return
+            warnings.append(finding)
+    yield from warnings[:1]
 
 
 def _by_size(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields a finding for each rule whose maxGpuMemory is less than the part of a card that the pod asks for."""
     piece = context.request.largest_piece
     for rule, card_filter in context.placement.filters:
         if piece and card_filter.max_memory and piece > card_filter.max_memory:
             field = context.request_field(next(iter(context.request.gpus)))
             headline = f"asks for {piece:.3g}GB of a card, but {describe_rule(context.policy, rule)}"
-            yield Finding(
-                "forbidden-model",
-                field,
-                (headline, or_a_slice(context, "Ask for a smaller part of a card.")),
-                rule.name,
-            )
+            fix = or_a_slice(context, "Ask for a smaller part of a card.")
+            yield Finding("forbidden-model", field, (headline, fix), rule.name)
 
 
 def _by_annotation(context: GpuPodContext) -> Iterator[Finding]:
-    placement, annotations = context.placement, context.annotations
-    if placement.refused_names:
-        names = listed(map(context.policy.catalogue.describe, placement.refused_names))
-        cards = [
-            g.card for g in context.fleet.groups if any(r & union(placement.refused_names) for r in g.card.readings)
-        ]
-        cards = cards or [Card(readings=(name,)) for name in placement.refused_names]
-        yield _finding(
-            context, context.annotation_field(MODELS), f"asks for {names}", cards, warn_only=not placement.barred
-        )
-    elif placement.barred and annotations.min_memory:
-        yield _finding(
-            context, context.annotation_field(MIN_MEMORY), f"asks for {annotations.min_memory:g}GB on a card", []
-        )
-    elif placement.barred:
+    """Yields a finding if the annotations name a forbidden model, or leave the pod no permitted card."""
+    barred, min_memory = context.placement.barred, context.annotations.min_memory
+    if refused := context.placement.refused_names:
+        names = listed(map(context.policy.catalogue.describe, refused))
+        cards = [g.card for g in context.fleet.groups if any(r & union(refused) for r in g.card.readings)]
+        cards = cards or [Card(readings=(name,)) for name in refused]
+        yield _finding(context, context.annotation_field(MODELS), f"asks for {names}", cards, warn_only=not barred)
+    elif barred and min_memory:
+        yield _finding(context, context.annotation_field(MIN_MEMORY), f"asks for {min_memory:g}GB on a card", [])
+    elif barred:
         yield _finding(context, context.pod.path, "has no model left to run on", [])
 
 
 def _by_resource(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields a finding for each resource whose name is that of a forbidden model."""
     for name, resource in context.request.gpus.items():
         models = context.policy.catalogue.resolve(name.partition("/")[2]) if resource.pattern else None
         if models and _is_ruled_out(context, models):
@@ -68,7 +62,10 @@ def _by_resource(context: GpuPodContext) -> Iterator[Finding]:
 
 
 def _by_label(context: GpuPodContext) -> Iterator[Finding]:
-    """What the selector says holds even where no such node is known."""
+    """Yields a finding if the pod selects a forbidden model by a label, even where no such node is known.
+
+    It is only a warning if the selector leaves the pod another choice.
+    """
     catalogue, own = context.policy.catalogue, context.pod.constraints
     on_models = [r for r in own.requirements if r.operator == "In" and r.key in catalogue.labels]
     if not on_models:
@@ -84,13 +81,12 @@ def _by_label(context: GpuPodContext) -> Iterator[Finding]:
     if refused:
         names = listed(map(catalogue.describe, refused))
         cards = [Card(readings=(models,)) for models in refused]
-        closed = own.always(
-            lambda r: r.operator == "In" and r.values and r.key in bad and bad[r.key].issuperset(r.values)
-        )
+        closed = own.always(lambda r: r.operator == "In" and r.values and r.key in bad and {*r.values} <= bad[r.key])
         yield _finding(context, context.selector_field, f"selects {names}", cards, warn_only=not closed)
 
 
 def _by_nodes(context: GpuPodContext) -> Iterator[Finding]:
+    """Yields a finding if the pod selects only nodes with forbidden cards, by whatever labels or by name."""
     fleet, own = context.fleet, context.pod.constraints
     if not (own.selector or own.terms or own.node_name) or not fleet.known:
         return
@@ -102,9 +98,8 @@ def _by_nodes(context: GpuPodContext) -> Iterator[Finding]:
     if context.pins_one_node or not (fleet.unknown.node or context.pod.dormant or reach == fleet.gpu_nodes):
         one = len(reach & fleet.certain) == 1
         what = fleet.describe(reach) if one else f"only nodes with {listed(fleet.titles(reach))}"
-        yield _finding(
-            context, context.selector_field, f"selects {what}", [g.card for g in fleet.groups if g.nodes & reach]
-        )
+        cards = [group.card for group in fleet.groups if group.nodes & reach]
+        yield _finding(context, context.selector_field, f"selects {what}", cards)
 
 
 def _is_ruled_out(context: GpuPodContext, models: Models) -> bool:
@@ -115,6 +110,7 @@ def _is_ruled_out(context: GpuPodContext, models: Models) -> bool:
 def _finding(
     context: GpuPodContext, field: FieldPath, what: str, cards: Sequence[Card], warn_only: bool = False
 ) -> Finding:
+    """Returns the finding that the pod does `what`, with the rules that refuse these cards, or else with all."""
     filters, fleet = context.placement.filters, context.fleet
     by_name = [rule for rule, f in filters if not all(map(f._replace(max_memory=None).accepts, cards))]
     rules = by_name or [rule for rule, f in filters if not all(map(f.accepts, cards))] or [rule for rule, _ in filters]
@@ -122,10 +118,8 @@ def _finding(
     if warn_only:
         fix = "It will run on one of its other choices."
     elif open_to_it:
-        fix = f"Choose from: {listed(open_to_it, 12)}."
+        fix = or_a_slice(context, f"Choose from: {listed(open_to_it, 12)}.")
     else:
-        fix = "Choose another model, or ask the platform team to change the rule."
+        fix = or_a_slice(context, "Choose another model, or ask the platform team to change the rule.")
     headline = f"{what}, but {', and '.join(describe_rule(context.policy, rule) for rule in rules)}"
-    return Finding(
-        "forbidden-model", field, (headline, fix if warn_only else or_a_slice(context, fix)), rules[0].name, warn_only
-    )
+    return Finding("forbidden-model", field, (headline, fix), rules[0].name, warn_only)

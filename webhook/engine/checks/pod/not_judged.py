@@ -17,7 +17,10 @@ _LATER = "so this template is not judged; its pods are when they are made"
 
 
 def within_limits(pod: Pod, policy: Policy) -> Pod:
-    """Adds the one limit that depends on the policy: each name of a card has to be looked up."""
+    """Returns the pod, marked as unread if it names cards in too many ways.
+
+    This is the one limit that depends on the policy. It exists because each name of a card has to be looked up.
+    """
     if not pod.size and sum([len(r.values) for term in pod.constraints.terms or () for r in term]) < MOST_CARD_NAMES:
         return pod
     on_models = {r for r in pod.constraints.requirements if r.key in policy.catalogue.labels}
@@ -29,7 +32,7 @@ def within_limits(pod: Pod, policy: Policy) -> Pod:
 
 
 def check_unread(context: PodContext) -> Iterator[Finding]:
-    """An ordinary pod is never ours to refuse."""
+    """Yields a finding if a pod that seems to ask for GPUs could not be read. Other pods are never ours to refuse."""
     unread, resources = context.pod.unread, context.policy.resources
     if unread and unread.too_complex:
         if context.request or any(map(resources.get, unread.resources)):
@@ -45,6 +48,7 @@ def check_unread(context: PodContext) -> Iterator[Finding]:
 
 
 def too_complex(context: PodContext, problem: str) -> Finding:
+    """Returns the finding for a Pod that is past a limit, or for a template the warning that it is not judged."""
     if not context.pod.is_pod:
         return Finding("not-evaluated", context.pod.path, (f"{problem}, {_LATER}",))
     # Such a pod is not placed, so it takes the mode of any enforced rule that it would otherwise get round.
@@ -53,18 +57,21 @@ def too_complex(context: PodContext, problem: str) -> Finding:
 
 
 def check_expressions(context: PodContext) -> Iterator[Finding]:
+    """Yields a finding if a GPU template's choice of nodes cannot be judged because it is filled in later."""
     if context.request and _has_expressions(context.pod):
         why = "its choice of nodes is filled in later; its pods are judged when they are made"
         yield Finding("not-evaluated", context.pod.path, (why,))
 
 
 def without_expressions(pod: Pod) -> Pod:
-    return (
-        pod._replace(constraints=Constraints(tolerations=pod.constraints.tolerations)) if _has_expressions(pod) else pod
-    )
+    """Returns the pod without its choice of nodes, if a part of that is filled in later."""
+    if not _has_expressions(pod):
+        return pod
+    return pod._replace(constraints=Constraints(tolerations=pod.constraints.tolerations))
 
 
 def _has_expressions(pod: Pod) -> bool:
+    """Returns whether an operator's template has a placeholder in its nodeName, selector or affinity."""
     if pod.built_in:
         return False
     own = pod.constraints

@@ -39,6 +39,7 @@ def _reaches_too_far(context: GpuPodContext, own_annotations: bool) -> Finding |
     fleet, placement, own = context.without_reservations().fleet, context.placement, context.pod.constraints
     if own.node_name:
         return None
+    # Each entry has the rule, the nodes that are ruled out, and the words for the cause where that is not a rule.
     barred = [(rule, nodes, "") for rule, nodes in placement.ruled_out if rule]
     for step in placement.pins:
         if not is_in_conflict(context, step):

@@ -11,12 +11,13 @@ from webhook.kube.selectors import term_to_json
 
 
 def check_queued_placement(placed: Placed) -> Iterator[Finding]:
+    """Yields a finding, with the affinity to write, if we would narrow the nodes of a queued template's pods."""
     template = placed.context.pod
     if not template.queued or template.is_pod:
         return
     narrowing = [addition for addition in placed.mutation.additions if addition.field in ("nodeSelector", "affinity")]
     if narrowing:
-        own, final = placed.context.pod.constraints, placed.mutation.constraints
+        own, final = template.constraints, placed.mutation.constraints
         added = final.selector[len(own.selector) :]
         terms = [term_to_json(term + added) for term in final.ways]
         affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()

@@ -14,16 +14,17 @@ from webhook.text import listed, quote, shorten
 
 # Kubernetes validates a Pod before it calls validating webhooks, so the mutating one must refuse these itself.
 MALFORMED = ("invalid-quantity", "fractional-gpu", "request-without-limit", "request-limit-mismatch", "invalid-field")
-_NO_CARD_HAS = 2**14  # GB, even with its memory overcommitted
+_NO_CARD_HAS = 2**14  # no card has this many GB, even with its memory overcommitted
 
 
 def is_malformed(context: PodContext, findings: list[Finding]) -> bool:
-    """Such a pod is not judged for fit."""
+    """Returns whether the pod's form is refused, or one of its quantities is invalid. It is then not judged for fit."""
     refused = findings and any(f.code in MALFORMED and f.action(context.policy) == "deny" for f in findings)
     return bool(refused) or not all(container.well_formed for container in context.pod.containers)
 
 
 def check_request_form(context: PodContext) -> Iterator[Finding]:
+    """Yields a finding for each invalid GPU amount, and in a GPU pod for any other invalid quantity."""
     resources = context.policy.resources
     for container in context.pod.containers:
         for name in {**container.limits, **container.requests}:
@@ -37,12 +38,16 @@ def check_request_form(context: PodContext) -> Iterator[Finding]:
 
 
 def _is_plain(container: Container, name: str) -> bool:
-    """A whole limit, and no request that is written otherwise."""
+    """Returns whether the container has a whole number as its limit, and no request that is written otherwise."""
     limit = container.limits.get(name, "")
     return container.well_formed and container.requests.get(name, limit) == limit and not container.amounts[name] % ONE
 
 
 def _check_amounts(context: PodContext, container: Container, name: str, device: bool) -> Iterator[Finding]:
+    """Yields the first fault in a container's limit and request for one resource.
+
+    A `device` must also be asked for in whole numbers, and its request must equal its limit.
+    """
     amounts = {}
     for side, values in (("limits", container.limits), ("requests", container.requests)):
         if name not in values:
@@ -54,18 +59,14 @@ def _check_amounts(context: PodContext, container: Container, name: str, device:
                 raise QuantityError("is negative")
         except QuantityError as error:
             if is_expression(value) and not context.pod.built_in:
-                yield Finding(
-                    "not-evaluated",
-                    field,
-                    (f"{quote(value)} is filled in later; its pods are judged when they are made",),
-                )
+                headline = f"{quote(value)} is filled in later; its pods are judged when they are made"
+                yield Finding("not-evaluated", field, (headline,))
                 return
             fix = "Write a whole number, such as 1." if device else "Write a quantity, such as 2, 500m or 16Gi."
             if is_expression(value) or "$" in str(value):
                 fix = "Fill in the variable before you apply the file."
-            yield Finding(
-                "invalid-quantity", field, (f"{_who(container)} asks for {quote(value)} of {name}, which {error}", fix)
-            )
+            headline = f"{_who(container)} asks for {quote(value)} of {name}, which {error}"
+            yield Finding("invalid-quantity", field, (headline, fix))
             return
         if device and amount % ONE:
             headline = f"{_who(container)} asks for {value} {name}, but GPUs come in whole numbers"
@@ -76,7 +77,10 @@ def _check_amounts(context: PodContext, container: Container, name: str, device:
 
 
 def _in_bytes(container: Container, name: str) -> Finding:
-    """No node advertises such a resource, so no filter would notice."""
+    """Returns the finding for GPU memory that is written in bytes, though the resource counts MiB.
+
+    No node advertises such a resource, so no filter would notice.
+    """
     mebibytes = max(container.amounts[name] // ONE // 2**20, 1)
     lines = (
         f"{_who(container)} asks for {container.limits[name]} {name}, which is more than any card has",
@@ -90,6 +94,7 @@ def _who(container: Container) -> str:
 
 
 def _unequal(context: PodContext, container: Container, name: str, request: int, limit: int | None) -> Finding:
+    """Returns the finding for a GPU request that has no limit, or a different one."""
     if limit is None:
         code, problem = "request-without-limit", "has no limit for it"
         fix = f"Move `{name}: {request}` from requests to limits; a limit alone is enough."
@@ -104,19 +109,15 @@ def _unequal(context: PodContext, container: Container, name: str, request: int,
 
 
 def _whole_or_shared(context: PodContext, amount: int) -> str:
+    """Returns the fix for a fraction of a GPU: round it up, or ask for a part of a card that the fleet offers."""
     fleet, whole = context.fleet, f"Ask for {-(-amount // ONE)}"
-    pieces = [
-        name
-        for name, nodes in fleet.offering.items()
-        if nodes & fleet.certain and is_part_of_card(name, context.policy)
-    ]
+    offered = (name for name, nodes in fleet.offering.items() if nodes & fleet.certain)
+    pieces = [name for name in offered if is_part_of_card(name, context.policy)]
     sliced = fleet.with_card(lambda card: card.sliced)
     if shared := (fleet.time_shared | sliced) & fleet.certain & fleet.offering.get(NVIDIA_GPU, NO_NODES):
         pieces.append(f"1 {NVIDIA_GPU} on the shared cards of {listed(fleet.titles(shared), 3)}")
     if pieces:
         return f"{whole}, or for a part of a card: {listed(pieces)}."
-    return (
-        f"{whole}. This cluster offers no MIG slices or shared cards."
-        if fleet.known
-        else f"{whole}, or for a MIG slice or a shared card."
-    )
+    if fleet.known:
+        return f"{whole}. This cluster offers no MIG slices or shared cards."
+    return f"{whole}, or for a MIG slice or a shared card."

@@ -1,4 +1,4 @@
-"""Reads a pod that no open node takes: is a reservation what is in its way?"""
+"""Finds out whether a reservation is what keeps a pod from every node."""
 
 from webhook.engine.additions import mutated
 from webhook.engine.context import Placed
@@ -12,19 +12,22 @@ from webhook.text import listed, quote
 
 
 def check_reserved_node(placed: Placed) -> Finding | None:
-    """The message names the reservation, and shows no way round it."""
+    """Returns a finding if the pod could only use nodes that are reserved for others.
+
+    The message names the reservation, and shows no way round it.
+    """
     context, reserved_nodes = placed.context, placed.context.reserved
     if not reserved_nodes or context.pod.dormant or context.placement.impossible:
         return None
     free = context.without_reservations()
     mutation, own = mutated(free), context.pod.constraints
     if placed.mutation.constraints.is_contradictory() and not mutation.constraints.is_contradictory():
-        # Its selector says so itself, which holds for nodes that are still to come too.
-        ways = mutation.constraints.ways
+        # Its own selector asks for reserved nodes, which holds for nodes that are still to come too.
+        terms = tuple(filter(None, mutation.constraints.ways)) or None
         names = [
             reservation.name
             for reservation in reserved_nodes.foreign
-            if not Constraints(own.selector + reservation.nodes, tuple(filter(None, ways)) or None).is_contradictory()
+            if not Constraints(own.selector + reservation.nodes, terms).is_contradictory()
         ]
     elif placed.fit.verdict == "never":
         reasons = (r for r in free.fit(mutation).reasons if not isinstance(r, Untolerated))

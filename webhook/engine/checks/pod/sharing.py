@@ -12,14 +12,17 @@ from webhook.gpus.supply import skipped_scheduler
 from webhook.kube.quantity import ONE
 from webhook.text import quote, shorten
 
-_OTHERS = ("yunikorn",)
+_OTHER_SCHEDULERS = ("yunikorn",)  # known to us, and not the scheduler of any sharing scheme
 
 
 def check_shared_count(placed: Placed) -> Iterator[Finding]:
+    """Yields a finding for each container that asks for more than one replica of a shared card."""
     context, nodes = placed.context, placed.fit.nodes
     only_shared = nodes and nodes <= context.fleet.time_shared
     shared = {name for name in context.request.gpus if is_replica(name) or (only_shared and name == NVIDIA_GPU)}
-    for container in context.pod.containers if shared else ():
+    if not shared:
+        return
+    for container in context.pod.containers:
         for name, amount in container.amounts.items():
             if name in shared and (count := amount // ONE) > 1:
                 lines = (
@@ -30,6 +33,7 @@ def check_shared_count(placed: Placed) -> Iterator[Finding]:
 
 
 def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
+    """Yields a finding if the pod's share of a card needs a scheduler that the pod does not go to."""
     context, pod = placed.context, placed.context.pod
     bound = pod.constraints.node_name
     name = str(placed.mutation.fields.get("schedulerName") or pod.scheduler_name)
@@ -51,7 +55,7 @@ def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
     else:
         fix = "Remove schedulerName." if scheduler.serves_default else f"Set `schedulerName: {scheduler.name}`."
         # A webhook may yet replace the default, and a name that we do not know may be the right scheduler's.
-        proven = not by_default and (name in _OTHERS or any(name == other.name for other in SCHEDULERS))
+        proven = not by_default and (name in _OTHER_SCHEDULERS or any(name == other.name for other in SCHEDULERS))
         proven = proven and (placed.final or not scheduler.may_take_over)
         lines = (f"goes to the scheduler {quote(name)}, but {why}", fix)
         yield Finding("needs-scheduler", (*pod.path, "schedulerName"), lines, warn_only=not proven)

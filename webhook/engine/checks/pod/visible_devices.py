@@ -13,6 +13,7 @@ def check_visible_devices(context: PodContext) -> Iterator[Finding]:
 
 
 def taking_cards(settings: Iterable[EnvVar]) -> Iterator[Finding]:
+    """Yields a finding for each setting of NVIDIA_VISIBLE_DEVICES that gives its container cards."""
     for container, value, field in settings:
         if _takes_cards(value):
             # The value stays out of the message, because messages are logged.

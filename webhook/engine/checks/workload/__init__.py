@@ -1,4 +1,4 @@
-"""Checks on a workload as a whole, once its templates are judged. The list below is all of them.
+"""Lists all the checks on a workload as a whole. They run once its templates are judged.
 
 Each yields a finding together with the verdict of the template that it is reported on.
 """

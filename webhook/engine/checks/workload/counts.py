@@ -14,10 +14,11 @@ from webhook.text import counted, quote
 from webhook.workloads.identity import group_of
 
 _PERCENT = re.compile(r"([0-9]{1,9})%")
-_MOST_VISITS = 10_000  # each stage visits every node
+_MOST_VISITS = 10_000  # of nodes, for one workload; each of its stages visits every node
 
 
 def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    """Yields a finding for the first maxGpusPerWorkload that is passed, unless its pod already has too many GPUs."""
     workload = judged.workload
     for rule in judged.fleet.policy.workload_caps:
         asked = [
@@ -39,11 +40,13 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
 
 
 def _held_by(pods: int, context: GpuPodContext) -> int:
+    """Returns how many GPUs so many pods hold together. Those of a claim that they share count once."""
     shared = context.claims.shared_gpus if context.claims else 0
-    return pods and pods * (context.request.cards - shared) + shared
+    return pods * (context.request.cards - shared) + shared if pods else 0
 
 
 def check_gang(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    """Yields a finding if the pods that must run together cannot all be placed, even in the empty fleet."""
     workload = judged.workload
     if workload.gang < 2 or not (pod_sets := judged.bounded):
         return
@@ -66,6 +69,7 @@ def check_gang(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
 
 
 def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    """Yields a finding if the empty fleet cannot hold all the pods at once, or the spare pod of a rolling update."""
     workload = judged.workload
     if workload.kind == "Pod" or any(f.code == "gang-never-fits" for v in judged.verdicts for f in v.findings):
         return
@@ -95,7 +99,10 @@ def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
 
 
 def _surges_first(judged: JudgedWorkload, pod_set: JudgedPodSet) -> bool:
-    """maxUnavailable rounds down, and the controller raises it to 1 only where maxSurge is 0 too."""
+    """Returns whether the workload is a Deployment whose update must start a new pod before it stops an old one.
+
+    maxUnavailable rounds down, and the controller raises it to 1 only where maxSurge is 0 too.
+    """
     obj = judged.workload.object
     if (group_of(obj), judged.workload.kind) != ("apps", "Deployment") or pod_set.template.partial:
         return False

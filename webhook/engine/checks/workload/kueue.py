@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from webhook.engine.annotations import is_expression
@@ -33,9 +34,11 @@ Found = Iterator[tuple[Verdict, Finding]]
 
 
 class _Queued(NamedTuple):
+    """How a pod set is queued: the LocalQueue that it names, and the label that names it."""
+
     name: str  # of the LocalQueue
     field: FieldPath
-    whole: bool  # else its pods wait one by one
+    whole: bool  # Kueue admits the workload as a whole; if False, its pods wait one by one
 
 
 @derived_from(CLUSTER_QUEUES, COHORTS)
@@ -44,13 +47,14 @@ def cohorts_of(fleet: Fleet) -> Cohorts:
 
 
 def check_kueue(judged: JudgedWorkload) -> Found:
+    """Yields a finding for each Kueue object that is missing, and for each reason why a queue cannot admit the pods."""
     if is_in_use(judged.fleet, LOCAL_QUEUES) and any(each.template.queued for each in judged.workload.pod_sets):
         for queued, pod_sets in _by_queue(judged):
             yield from _check(judged, queued, pod_sets)
 
 
 def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
-    """For each resource, what all the flavors give together."""
+    """Yields, for each resource of the workload's ClusterQueues, what all the flavors give together."""
     snapshot = judged.fleet.snapshot
     for queued, pod_sets in _by_queue(judged):
         name = snapshot.objects(LOCAL_QUEUES).get(f"{judged.workload.namespace}/{queued.name}", "")
@@ -58,23 +62,23 @@ def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
         for (_, resource), ceiling in (_ceilings(judged.fleet, name) or {}).items():
             totals[resource] += ceiling
         for resource, most in totals.items():
-            amounts = [
-                (pod_set, _ask(judged, pod_set, queued, False)._replace(pods=1).total(resource)) for pod_set in pod_sets
-            ]
+            amounts = [(each, _ask(judged, each, queued)._replace(pods=1).total(resource)) for each in pod_sets]
             yield Ceiling(f"ClusterQueue {name}", resource, most, amounts)
 
 
 def _ceilings(fleet: Fleet, name: str) -> Ceilings | None:
-    """A file that holds a few queues does not show who else is in their cohorts."""
+    """Returns the most that a ClusterQueue can get of each flavor and resource, or None if that is not known.
+
+    A file that holds a few queues does not show who else is in their cohorts.
+    """
     queue = fleet.snapshot.objects(CLUSTER_QUEUES).get(name)
-    return (
-        cohorts_of(fleet).ceilings(queue)
-        if queue and (fleet.snapshot.knows(CLUSTER_QUEUES) or not queue.parent)
-        else None
-    )
+    if not queue or (queue.parent and not fleet.snapshot.knows(CLUSTER_QUEUES)):
+        return None
+    return cohorts_of(fleet).ceilings(queue)
 
 
 def _by_queue(judged: JudgedWorkload) -> list[tuple[_Queued, list[JudgedPodSet]]]:
+    """Returns the workload's LocalQueues, each with its pod sets. One that no GPU pod depends on is left out."""
     together: dict[_Queued, list[JudgedPodSet]] = {}
     for pod_set in (each.without_rules() for each in judged.counted):  # Kueue reads a template as it is written
         if queued := _queue_of(judged, pod_set.template):
@@ -83,6 +87,7 @@ def _by_queue(judged: JudgedWorkload) -> list[tuple[_Queued, list[JudgedPodSet]]
 
 
 def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
+    """Returns the LocalQueue that a template's pods wait in, or None if they wait in none or it is filled in later."""
     workload = judged.workload
     if template.admitted and all(text_at(gate, "name") != ADMISSION_GATE for gate in gates(template.spec)):
         return None  # Kueue has let it through, or does not queue pods
@@ -97,6 +102,7 @@ def _queue_of(judged: JudgedWorkload, template: Template) -> _Queued | None:
 
 
 def _check(judged: JudgedWorkload, queued: _Queued, pod_sets: list[JudgedPodSet]) -> Found:
+    """Yields the findings for the pod sets that go to one LocalQueue."""
     snapshot, namespace = judged.fleet.snapshot, judged.workload.namespace
     first = next(pod_set.verdict for pod_set in pod_sets if pod_set.essential)
 
@@ -118,34 +124,30 @@ def _check(judged: JudgedWorkload, queued: _Queued, pod_sets: list[JudgedPodSet]
     if len(pod_sets) * len(names) > _MOST_STEPS or (most_by_flavor := _ceilings(judged.fleet, name)) is None:
         return
 
-    def obstacles(tried: bool) -> list[Obstacle]:
-        asks = [_ask(judged, pod_set, queued, tried) for pod_set in pod_sets]
-        if queued.whole:
-            found = list(find_obstacles(queue, most_by_flavor, flavors, asks))
-            if (
-                found
-                and (lesser := [_undercounted(judged, *pair) for pair in zip(pod_sets, asks, strict=True)]) != asks
-            ):
-                proven = {o.ask for o in find_obstacles(queue, most_by_flavor, flavors, lesser) if o.certain}
-                return [o._replace(certain=o.certain and o.ask in proven) for o in found]
-            return found
-        alone = ((position, ask) for position, ask in enumerate(asks) if pod_sets[position].essential)
-        return [
-            o._replace(ask=position)
-            for position, ask in alone
-            for o in find_obstacles(queue, most_by_flavor, flavors, [ask])
-        ]
+    find = partial(find_obstacles, queue, most_by_flavor, flavors)
 
-    found = obstacles(tried=False)
+    def obstacles(all_rules: bool) -> list[Obstacle]:
+        asks = [_ask(judged, pod_set, queued, all_rules) for pod_set in pod_sets]
+        if not queued.whole:
+            essential = (position for position, pod_set in enumerate(pod_sets) if pod_set.essential)
+            return [o._replace(ask=position) for position in essential for o in find([asks[position]])]
+        if not (found := list(find(asks))):
+            return []
+        # An obstacle is certain only if it also stands where an older Kueue counts less.
+        lesser = [_undercounted(judged, pod_set, ask) for pod_set, ask in zip(pod_sets, asks, strict=True)]
+        proven = {o.ask for o in (found if lesser == asks else find(lesser)) if o.certain}
+        return [o._replace(certain=o.certain and o.ask in proven) for o in found]
+
+    found = obstacles(all_rules=False)
     if any((context := pod_set.context) and context.rules != context.placement.rules for pod_set in pod_sets):
         known = {obstacle.ask for obstacle in found if obstacle.certain}
-        found += [o for o in obstacles(tried=True) if o.ask not in known and o not in found]
+        found += [o for o in obstacles(all_rules=True) if o.ask not in known and o not in found]
     for obstacle in found:
         yield _finding(judged, f"queue {queued.name} (ClusterQueue {name})", queued, pod_sets, obstacle)
 
 
-def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, tried: bool) -> Ask:
-    """With `tried`, the rules that are not enforced count too."""
+def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, all_rules: bool = False) -> Ask:
+    """Returns the pod set as Kueue sees it. With `all_rules`, the rules that are not enforced count too."""
     template, context, mutation = pod_set.template, pod_set.context, pod_set.verdict.mutation
     # Kueue reads a template before we add anything, and a pod after.
     as_pod = not queued.whole or judged.workload.kind in ("StatefulSet", "LeaderWorkerSet")
@@ -154,7 +156,7 @@ def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, tried: 
         constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
     filters: Sequence[tuple[Rule, CardFilter]] = ()
     if context and not template.dormant:
-        filters = (context.under(context.rules) if tried else context).placement.filters
+        filters = (context.under(context.rules) if all_rules else context).placement.filters
 
     def barred(flavor: Flavor) -> Reason | None:
         if context and (reserved := reserved_by(context, flavor)):
@@ -172,18 +174,20 @@ def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, tried: 
 
 
 def _undercounted(judged: JudgedWorkload, pod_set: JudgedPodSet, ask: Ask) -> Ask:
-    """For a container that states only a limit, older releases of Kueue count a LimitRange's default request."""
-    ranges, path = in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace), pod_set.template.path
-    defaults = find_defaults(ranges, [container._replace(limits={}) for container in pod_set.created.containers])
+    """Returns the ask as older releases of Kueue count it.
+
+    For a container that states only a limit, they count a LimitRange's default request.
+    """
+    ranges = in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace)
+    pod, path = pod_set.created, pod_set.template.path
+    defaults = find_defaults(ranges, [container._replace(limits={}) for container in pod.containers])
 
     def counted(container: Container) -> Container:
         given = {r: defaults.get((*container.path, "requests", r)) for r in container.amounts}
         lesser = {r: min(default.amount, container.amounts[r]) for r, default in given.items() if default}
         return container._replace(amounts={**container.amounts, **lesser})
 
-    totals = with_overhead(
-        pod_totals(pod_set.created.spec, path, [*map(counted, pod_set.created.containers)]), pod_set.created.spec, path
-    )
+    totals = with_overhead(pod_totals(pod.spec, path, [*map(counted, pod.containers)]), pod.spec, path)
     return ask._replace(requests={r: totals.requests[r] for r in ask.requests})
 
 
@@ -192,13 +196,10 @@ def _finding(
 ) -> tuple[Verdict, Finding]:
     pod_set = next(each for each in pod_sets if each.essential) if obstacle.ask is None else pod_sets[obstacle.ask]
     reasons = obstacle.reasons
-    more = [f"and {len(reasons) - _MOST_REASONS} more flavors"] if len(reasons) > _MOST_REASONS else []
-    lines = (
-        f"{title} {'can never' if obstacle.certain else 'may never'} admit it",
-        *(reason.text for reason in reasons[:_MOST_REASONS]),
-        *more,
-        reasons[0].fix,
-    )
+    details = [reason.text for reason in reasons[:_MOST_REASONS]]
+    if len(reasons) > _MOST_REASONS:
+        details.append(f"and {len(reasons) - _MOST_REASONS} more flavors")
+    lines = (f"{title} {'can never' if obstacle.certain else 'may never'} admit it", *details, reasons[0].fix)
     rule = judged.fleet.policy.mildest(rule for reason in reasons for rule in reason.rules)
     field = queued.field if obstacle.ask is None else pod_set.template.path
     warn_only = not obstacle.certain or bool(pod_set.template.dormant)

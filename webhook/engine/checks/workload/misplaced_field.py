@@ -14,6 +14,7 @@ _FIELDS = frozenset(("nodeSelector", "affinity", "nodeAffinity", "tolerations", 
 
 
 def check_misplaced_field(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+    """Yields a finding for each misplaced field, once, though several GPU templates may lie below it."""
     said: set[FieldPath] = set()
     for verdict in judged.verdicts:
         if not (verdict.context and (template := verdict.template)):
@@ -21,12 +22,16 @@ def check_misplaced_field(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Fin
         for path in misplaced_fields(judged.workload.object, template):
             if path not in said:
                 said.add(path)
-                lines = (f"{template.kind} has no {path[-1]} here, so it is dropped", right_place(template, path))
+                lines = (f"{template.kind} has no {path[-1]} here, so it is dropped", _fix(template, path))
                 yield verdict, Finding("misplaced-field", path, lines)
 
 
 def misplaced_fields(obj: Json, template: Template) -> Iterator[FieldPath]:
-    """Above the pod spec, and in its containers. A kind that we do not know may read them anywhere."""
+    """Yields the path of each scheduling field that stands above the pod spec or in one of its containers.
+
+    It also yields a nodeAffinity that is outside `affinity`. A kind that we do not know may read such fields anywhere,
+    so it has none.
+    """
     kind = KINDS.get((group_of(obj), template.kind))
     if template.resources_only or not (kind or template.is_pod):
         return
@@ -48,8 +53,8 @@ def misplaced_fields(obj: Json, template: Template) -> Iterator[FieldPath]:
             yield from ((*path, key) for key in sorted(_FIELDS) if place.get(key))
 
 
-def right_place(template: Template, misplaced: FieldPath) -> str:
-    """The fix, as a sentence."""
+def _fix(template: Template, misplaced: FieldPath) -> str:
+    """Returns a sentence that says where the field belongs."""
     if template.kind == "TrainJob":
         return "Set it in an override of the runtime's pod template."
     under = ("affinity",) if misplaced[-1] == "nodeAffinity" else ()

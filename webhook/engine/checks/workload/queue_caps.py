@@ -22,27 +22,32 @@ Found = Iterator[tuple[Verdict, Finding]]
 
 
 class _Queued(NamedTuple):
+    """A queue's name, and the pod sets of a workload that go to it."""
+
     name: str
     pod_sets: list[JudgedPodSet]
-    sure: bool  # else an operator may or may not hand the pods to this scheduler and queue
+    sure: bool  # False where an operator may or may not hand the pods to this scheduler and queue
 
 
 def check_queue_caps(judged: JudgedWorkload) -> Found:
-    for queued, of_queue in _queues(judged):
-        if of_queue is None:
+    """Yields a finding if the workload's queue is missing or has too low a cap. An error comes before a warning."""
+    for queued, caps in _queues(judged):
+        if caps is None:
             pod_set = next(pod_set for pod_set in queued.pod_sets if pod_set.essential)
             lines = (f"there is no Queue {quote(queued.name)}", "Its pods are not scheduled until there is.")
             yield pod_set.verdict, Finding("missing-object", pod_set.template.path, lines)
-        found = (pair for cap in of_queue or () for pair in _over(judged, queued, cap))
-        yield from sorted(found, key=lambda pair: pair[1].warn_only)[:1]
+        else:
+            found = (pair for cap in caps for pair in _over(judged, queued, cap))
+            yield from sorted(found, key=lambda pair: pair[1].warn_only)[:1]
 
 
 def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
+    """Yields the caps of the queues that the workload surely goes to."""
     return (cap for queued, found in _queues(judged) if queued.sure for cap in found or ())
 
 
 def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Ceiling] | None]]:
-    """None for a queue that does not exist."""
+    """Yields the workload's queue in Volcano and in KAI, each with its caps, or with None if it does not exist."""
     snapshot = judged.fleet.snapshot
     if judged.is_created_pod and judged.workload.templates[0].spec.get("schedulerName") not in QUEUEING_SCHEDULERS:
         return
@@ -63,20 +68,25 @@ def _queues(judged: JudgedWorkload) -> Iterator[tuple[_Queued, list[Ceiling] | N
 
 
 def _capability(queued: _Queued, resource: str, most: int) -> Ceiling:
+    """Returns a Volcano queue's cap on one resource, with what one pod of each set counts for."""
     amounts = [
-        (each, each.created.totals.requests.get(resource, 0) * each.surely_requests(resource))
+        (each, each.created.totals.requests.get(resource, 0) if each.surely_requests(resource) else 0)
         for each in queued.pod_sets
     ]
     return Ceiling(f"the capability of Queue {queued.name}", resource, most, amounts)
 
 
 def _kai_cards(pod_set: JudgedPodSet) -> int:
+    """Returns what one pod of the set counts for in KAI, in thousandths of a card."""
     context = pod_set.context
     return kai.cards(pod_set.created.totals.requests, context.request.share, context.request.cards) if context else 0
 
 
 def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, Template], str]) -> _Queued | None:
-    """A pod that has an owner takes its queue from there, and so is not judged."""
+    """Returns the one queue that the workload has in this scheduler, or None if it has none or that cannot be told.
+
+    An object that has an owner takes its queue from there, and so is not judged.
+    """
     obj, templates = judged.workload.object, judged.workload.templates
     names = {queue_name(obj, template) for template in templates} - {""}
     if len(names) != 1 or is_expression(name := names.pop()) or controller_of(obj.get("metadata")):
@@ -92,6 +102,7 @@ def _queued(judged: JudgedWorkload, scheduler: str, queue_name: Callable[[Json, 
 
 
 def _over(judged: JudgedWorkload, queued: _Queued, cap: Ceiling) -> Found:
+    """Yields a finding if the least that the workload needs is over the cap, or a warning if a likely gang is."""
     workload = judged.workload
     pod_set, least = judged.least_total(cap.amounts)
     everything = sum(each.at_once * amount for each, amount in cap.amounts)

@@ -15,12 +15,13 @@ from webhook.text import listed
 
 _MOST_STEPS = 10_000  # of containers times values in the quotas; past it they are left to the API server
 _MOST_FINDINGS = 10
+_MOST_VIOLATIONS = 5  # of LimitRanges, by one template
 
 Found = Iterator[tuple[Verdict, Finding]]
-_MOST_VIOLATIONS = 5  # of LimitRanges, by one template
 
 
 def check_resource_quotas(judged: JudgedWorkload) -> Found:
+    """Yields a finding for each value in a quota that the workload is over or does not state. Errors come first."""
     found: list[tuple[Verdict, Finding]] = []
     for quota, pod_sets in _counting(judged):
         for hard in quota.hard:
@@ -30,6 +31,7 @@ def check_resource_quotas(judged: JudgedWorkload) -> Found:
 
 
 def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
+    """Yields each value of the quotas that apply, with the pod sets that surely count towards it."""
     for quota, pod_sets in _counting(judged):
         for hard in quota.hard:
             amounts = [(pod_set, hard.usage(pod_set.created.totals)) for pod_set, sure in pod_sets if sure]
@@ -37,28 +39,24 @@ def ceilings(judged: JudgedWorkload) -> Iterator[Ceiling]:
 
 
 def _counting(judged: JudgedWorkload) -> Iterator[tuple[ResourceQuota, list[tuple[JudgedPodSet, bool]]]]:
-    """Each quota with the members in its scopes, and whether they surely are."""
+    """Yields each quota with the pod sets that are in its scopes, and for each set whether it surely is."""
     if judged.is_created_pod or not (quotas := in_namespace(judged.fleet, QUOTAS, judged.workload.namespace)):
         return
-    pod_sets = judged.counted
-    if (
-        sum(len(pod_set.created.containers) for pod_set in pod_sets) * sum(1 + len(quota.hard) for quota in quotas)
-        > _MOST_STEPS
-    ):
+    containers = sum(len(each.created.containers) for each in judged.counted)
+    if containers * sum(1 + len(quota.hard) for quota in quotas) > _MOST_STEPS:
         return
-    scoped = [
-        (pod_set, pod_scopes(pod_set.created.spec, pod_set.template.path, pod_set.created.containers))
-        for pod_set in pod_sets
-    ]
+    scoped = {s: pod_scopes(s.created.spec, s.template.path, s.created.containers) for s in judged.counted}
     for quota in quotas:
-        if counted := [
-            (pod_set, _is_sure(pod_set, quota, scopes)) for pod_set, scopes in scoped if quota.counts(scopes)
-        ]:
+        counted = [(each, _is_sure(each, quota, scopes)) for each, scopes in scoped.items() if quota.counts(scopes)]
+        if counted:
             yield quota, counted
 
 
 def _is_sure(pod_set: JudgedPodSet, quota: ResourceQuota, scopes: Scopes) -> bool:
-    """A base, a runtime or an operator's sidecar can change the scopes, as can the choice between two defaults."""
+    """Returns whether the pod set is surely in the quota's scopes.
+
+    A base, a runtime or an operator's sidecar can change a pod's scopes. So can the choice between two defaults.
+    """
     template, defaults = pod_set.template, pod_set.created.defaults.values()
     if quota.scopes and template.partial:
         return False
@@ -69,10 +67,9 @@ def _is_sure(pod_set: JudgedPodSet, quota: ResourceQuota, scopes: Scopes) -> boo
 
 
 def _over(judged: JudgedWorkload, quota: ResourceQuota, hard: Hard, pod_sets: list[tuple[JudgedPodSet, bool]]) -> Found:
-    """First by what is certain, then by what is likely."""
-    sure = [
-        each for each, counts in pod_sets if counts and (hard.side == "limits" or each.surely_requests(hard.resource))
-    ]
+    """Yields a finding if the pod sets that surely count are over this value, and then a warning if all of them are."""
+    in_scope = (pod_set for pod_set, surely in pod_sets if surely)
+    sure = [pod_set for pod_set in in_scope if hard.side == "limits" or pod_set.surely_requests(hard.resource)]
     for among, warn_only in ((sure, False), ([pod_set for pod_set, _ in pod_sets], True)):
         amounts = [(pod_set, hard.usage(pod_set.created.totals)) for pod_set in among]
         if not amounts:
@@ -90,6 +87,7 @@ def _over(judged: JudgedWorkload, quota: ResourceQuota, hard: Hard, pod_sets: li
 
 
 def _unstated(quota: ResourceQuota, pod_sets: list[JudgedPodSet]) -> Found:
+    """Yields a warning for each pod set with a container that lacks a request or limit which the quota demands."""
     for pod_set in pod_sets:
         whole = pod_set.essential and not pod_set.template.partial
         if whole and (unstated := list(find_unstated(quota, pod_set.created.spec, pod_set.created.containers))):
@@ -102,15 +100,14 @@ def _unstated(quota: ResourceQuota, pod_sets: list[JudgedPodSet]) -> Found:
             yield pod_set.verdict, Finding("exceeds-quota", container.path, lines, warn_only=True)
 
 
-def check_limit_ranges(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
+def check_limit_ranges(judged: JudgedWorkload) -> Found:
+    """Yields a finding for each thing in a template that its namespace's LimitRanges do not allow."""
     if not (ranges := in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace)):
         return
     for pod_set in judged.counted:
         if pod_set.essential:
-            template = pod_set.template
-            found = find_violations(
-                ranges, pod_set.created.spec, template.path, pod_set.created.containers, pod_set.created.defaults
-            )
+            template, pod = pod_set.template, pod_set.created
+            found = find_violations(ranges, pod.spec, template.path, pod.containers, pod.defaults)
             # Of a partial template, only what it states itself is known.
             known = (v for v in found if not template.partial or (v.certain and pod_set.surely_requests(v.resource)))
             for violation in islice(sorted(known, key=lambda violation: not violation.certain), _MOST_VIOLATIONS):
@@ -123,6 +120,5 @@ def _finding(pod_set: JudgedPodSet, violation: Violation) -> Finding:
         f"LimitRange {violation.limit_range} {violation.problem}",
         f"Set a request and a limit for {violation.resource} that the LimitRange allows.",
     )
-    return Finding(
-        "exceeds-quota", violation.field, lines, warn_only=not violation.certain or bool(pod_set.template.dormant)
-    )
+    warn_only = not violation.certain or bool(pod_set.template.dormant)
+    return Finding("exceeds-quota", violation.field, lines, warn_only=warn_only)
