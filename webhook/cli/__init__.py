@@ -1,1 +1,1 @@
-"""What the commands share: the entry point, options, the terminal, and verdicts on users' files."""
+"""Holds what the commands share: the entry point, options, the terminal, and verdicts on users' files."""

@@ -1,4 +1,4 @@
-"""Tables and bars in plain text, so that they read the same in a terminal, a pipe and a page of the docs."""
+"""Draws tables and bars in plain text, so that they read the same in a terminal, a pipe and a page of the docs."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +11,8 @@ _BAR_WIDTH = 8
 
 
 class Painted(NamedTuple):
+    """A table's cell with its colour. An empty colour leaves the text plain."""
+
     text: str
     colour: str
 
@@ -18,8 +20,11 @@ class Painted(NamedTuple):
 Cell = str | Painted
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = "") -> Iterator[str]:
-    """A heading that starts with > is aligned to the right. A column with no content is left out."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
+    """Yields the lines of a table.
+
+    A column whose heading starts with > is aligned to the right. A column with no content is left out.
+    """
     body = [[Painted(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
     lines = [[Painted(heading.removeprefix(">"), "") for heading in headings], *body]
     widths = {
@@ -34,11 +39,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str =
             gap = " " * (width - len(text))
             shown = paint(text, colour) if colour and text else text
             parts.append(gap + shown if headings[column].startswith(">") else shown + gap)
-        yield (indent + "  ".join(parts)).rstrip()
+        yield "  ".join(parts).rstrip()
 
 
 def bar(allocated: int, free: int, total: int) -> Painted:
-    """Allocated, free, and what is neither because its node takes no pods. Any part above zero shows."""
+    """Returns a bar of three parts: allocated, free, and what is neither because its node takes no pods.
+
+    Any part above zero gets at least one mark.
+    """
     parts = (allocated, free, max(total - allocated - free, 0))
     if not any(parts):
         return Painted("", "")

@@ -1,4 +1,4 @@
-"""The `gpu-policy` command."""
+"""Defines the `gpu-policy` command, which imports a subcommand only when it is needed."""
 
 import gc
 import importlib
@@ -12,7 +12,7 @@ import click
 from webhook import __version__
 from webhook.files.document import InputError
 
-# Each is the `command` of a module in webhook.commands.
+# For each subcommand, the module in webhook.commands that defines it as `command`.
 COMMANDS = {
     "check": "check",
     "mutate": "mutate",
@@ -31,7 +31,10 @@ COMMANDS = {
 
 
 def _import(name: str) -> Any:
-    """What a module defines lives for ever, so searching it for garbage only slows the start and the exit."""
+    """Imports and returns a module, and keeps the garbage collector away from what it defines.
+
+    Those objects live for ever, so searching them for garbage only slows the start and the exit.
+    """
     if name not in sys.modules:
         gc.disable()
         try:
@@ -53,6 +56,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Runs the subcommand. Input that cannot be used is reported, and gives exit status 2."""
         # Both shorten start-up: pydantic would search every installed package, and we make few cycles to collect.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.set_threshold(50_000)

@@ -1,4 +1,4 @@
-"""The options that many commands share, and what they load."""
+"""Defines the options that many commands share, and loads the policy and the fleet that they name."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from webhook.cli.terminal import note
 from webhook.clock import today
 from webhook.files.reader import STDIN
 from webhook.fleet.snapshot import Snapshot, load_snapshot
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def _not_empty(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
-    """An unset shell variable must not switch the policy or the fleet off."""
+    """Returns the file's name, but refuses an empty one.
+
+    An unset shell variable must not switch the policy or the fleet off.
+    """
     if value == "":
         raise click.BadParameter("the file's name is empty")
     return value
@@ -41,19 +45,20 @@ own_namespace_option = click.option(
 
 
 def output_option(*formats: str) -> Callable[[Any], Any]:
+    """Returns an --output option that offers these formats. The first is the default."""
     return click.option("--output", "-o", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
 @dataclass
 class FleetSource:
-    """Where a command learns the fleet from: a file, the cluster, or nowhere."""
+    """Says where a command learns the fleet from: a file, the cluster, or nowhere."""
 
     nodes: str | None
     cluster: bool
     kubeconfig: str | None
     context: str | None
     webhook_namespace: str | None
-    ignored: Sequence[str] = ()  # the sources that `load` passes over, once `policy` has been asked
+    ignored: Sequence[str] = ()  # the sources that `load` skips; `policy` sets them from ignoreSources
 
     @functools.cached_property
     def api(self) -> "Api":
@@ -62,6 +67,7 @@ class FleetSource:
         return Api(self.kubeconfig, self.context)
 
     def load(self) -> Snapshot | None:
+        """Returns the snapshot of the cluster or of the --nodes file, or None if neither was given."""
         if self.cluster:
             from webhook.cluster.reading import read_snapshot
 
@@ -76,7 +82,11 @@ class FleetSource:
         return snapshot
 
     def policy(self, path: str | None) -> Policy:
-        """The file's, else the one that the cluster's webhook judges by or the snapshot holds, else the default."""
+        """Returns the policy as it stands today, and makes `load` skip the sources that it ignores.
+
+        It is read from `path`. Without a path, it is the one that the cluster's webhook judges by or that the snapshot
+        holds, and failing that the default.
+        """
         installed = None
         if self.cluster and not path:
             from webhook.cluster.reading import read_installed_policy
@@ -89,15 +99,16 @@ class FleetSource:
         return policy.on(today())
 
     def default_to_cluster(self) -> None:
-        """For a command that is of no use without a fleet."""
+        """Chooses the cluster unless --nodes was given, for a command that is of no use without a fleet."""
         self.cluster = not self.nodes
 
     def namespace(self, given: str | None) -> str:
+        """Returns the namespace for objects that name none: the given one, else the context's or `default`."""
         return given or (self.api.namespace if self.cluster else "default")
 
 
 def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds --nodes, --cluster and their kin, and hands them to the command as `source`."""
+    """Adds --nodes, --cluster and the options that go with them, and hands them to the command as `source`."""
 
     @click.option(
         "--nodes",
@@ -121,12 +132,13 @@ def fleet_options(command: Callable[..., Any]) -> Callable[..., Any]:
         cluster = cluster or bool(kubeconfig or context)
         if nodes and cluster:
             raise click.UsageError("give --nodes or --cluster, not both")
-        if [nodes, rest.get("policy"), rest.get("pods"), *rest.get("paths", ())].count(STDIN) > 1:
-            raise click.UsageError("only one input can be read from standard input")
+        refuse_shared_stdin(nodes, *map(rest.get, ("policy", "pods", "volcano_config")), *rest.get("paths", ()))
         return command(source=FleetSource(nodes, cluster, kubeconfig, context, webhook_namespace), **rest)
 
     return with_source
 
 
-def note(message: str) -> None:
-    click.echo(f"note: {message}", err=True)
+def refuse_shared_stdin(*inputs: str | None) -> None:
+    """Raises a usage error if more than one of the inputs is standard input, which can be read only once."""
+    if inputs.count(STDIN) > 1:
+        raise click.UsageError("only one input can be read from standard input")

@@ -1,9 +1,9 @@
-"""Where a command learns of the pods that are running: `--pods`, or the cluster."""
+"""Reads the pods that are running, from `--pods` or from the cluster."""
 
 import click
 
-from webhook.cli.options import FleetSource, note
-from webhook.cli.terminal import progress
+from webhook.cli.options import FleetSource
+from webhook.cli.terminal import note, progress
 from webhook.files.document import MAX_DUMP_BYTES
 from webhook.files.reader import read_all
 from webhook.running.usage import Allocation, read_allocation
@@ -12,7 +12,10 @@ pods_option = click.option("--pods", metavar="FILE", help="What `kubectl get pod
 
 
 def load_allocation(source: FleetSource, pods: str | None, without: str) -> Allocation | None:
-    """`without` says what it means for the command if allocation is not known."""
+    """Returns what the running pods hold, or None if that cannot be known.
+
+    In that case it prints a note, in which `without` says what this means for the command.
+    """
     if pods:
         return read_allocation(progress(read_all(pods, MAX_DUMP_BYTES, dump=True), "reading pods"))
     if not source.cluster:

@@ -1,4 +1,4 @@
-"""Verdicts from the installed webhook, in the form of those that are reached here."""
+"""Gets verdicts from the installed webhook, and gives them the form of those that are reached locally."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ from webhook.workloads.workload import Workload, read_workload
 
 @dataclass(slots=True)
 class _Answered(Verdict):
+    """A verdict that the webhook sent. `written` is its JSON."""
+
     written: Json = field(default_factory=dict)
 
     @property
@@ -35,8 +37,11 @@ class _Answered(Verdict):
 
 
 def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputError], namespace: str) -> Report:
-    """`bare` has no rules and no fleet. It speaks only for the namespaces that every policy exempts."""
-    report, patches, silent = Report(), Patches(), set()
+    """Returns the webhook's verdicts on the documents. A namespace that gives no answer is not asked again.
+
+    `bare` is an engine with no rules and no fleet. It judges only in the namespaces that every policy exempts.
+    """
+    report, patches, unanswered = Report(), Patches(), set()
     items = list(items)  # a claim may stand after the pod that names it
     claims = {
         (namespace_of(item.value, namespace), item.value["kind"], name_of(item.value)): item.value
@@ -50,7 +55,7 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
         is_patch = item.file in patches
         workload = read_workload(item.value, namespace, is_patch)
         where = workload.namespace or namespace
-        if not workload.is_judged or where in silent:
+        if not workload.is_judged or where in unanswered:
             continue
         try:
             if where in bare.exempt:
@@ -62,18 +67,18 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
         except InputError as error:
             report.errors.append(item.error((), error.cause))
             if isinstance(error, NoAnswer):
-                silent.add(where)
+                unanswered.add(where)
         else:
             report.results += [Result(item, workload, each.template, each, bare) for each in verdicts if each.template]
     return report
 
 
 def _named_claims(workload: Workload, namespace: str) -> Iterator[tuple[str, str, str]]:
+    """Yields the namespace, kind and name of each claim or claim template that the workload's pods name."""
     for template in workload.templates:
         for _, claim, from_template in read_pod(template).claims:
-            yield (
-                (namespace, RESOURCE_CLAIMS.kind, claim) if claim else (namespace, CLAIM_TEMPLATES.kind, from_template)
-            )
+            kind = RESOURCE_CLAIMS.kind if claim else CLAIM_TEMPLATES.kind
+            yield namespace, kind, claim or from_template
 
 
 def _read_verdicts(answer: Json, workload: Workload) -> Iterator[Verdict]:
@@ -84,6 +89,6 @@ def _read_verdicts(answer: Json, workload: Workload) -> Iterator[Verdict]:
 
 
 def _read_finding(written: Json) -> Finding:
-    """The webhook may be of another release, with more fields."""
+    """Returns the finding without the fields that we do not know, since the webhook may be of another release."""
     fields: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in written.items()}
     return Finding(**{key: fields[key] for key in fields.keys() & Finding._fields})

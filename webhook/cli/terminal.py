@@ -1,4 +1,4 @@
-"""Colour and progress, where a person is watching."""
+"""Prints to the terminal, with colour and progress where a person is watching."""
 
 import os
 import sys
@@ -9,16 +9,20 @@ import click
 import orjson
 
 T = TypeVar("T")
-_SHORT_WORK = 500
+SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+_SHORT_WORK = 500  # fewer items than this are done too soon to need a counter
 
 
 def paint(text: str, colour: str) -> str:
-    """click.echo strips the colour again where the output is not a terminal."""
+    """Returns the text in colour, unless NO_COLOR is set.
+
+    click.echo strips the colour again where the output is not a terminal.
+    """
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=True)
 
 
 def progress(items: Iterable[T], what: str) -> Iterator[T]:
-    """Counts the items on a terminal's standard error, once there prove to be many."""
+    """Yields the items. Once there prove to be many, it counts them on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield from items
         return
@@ -26,10 +30,12 @@ def progress(items: Iterable[T], what: str) -> Iterator[T]:
     try:
         for count, item in enumerate(items):
             if count >= _SHORT_WORK and count % 100 == 0:
-                click.echo(line := f"\r{what}: {count:,}", err=True, nl=False)
+                line = f"\r{what}: {count:,}"
+                click.echo(line, err=True, nl=False)
             yield item
     finally:
-        click.echo(line and f"\r{' ' * len(line)}\r", err=True, nl=False)
+        if line:
+            click.echo(f"\r{' ' * len(line)}\r", err=True, nl=False)
 
 
 def echo_json(value: object) -> None:
@@ -39,3 +45,13 @@ def echo_json(value: object) -> None:
         import json
 
         click.echo(json.dumps(value, indent=2))
+
+
+def echo_sections(sections: Iterable[Iterable[str]]) -> None:
+    """Prints the lines of each section, with a blank line between sections. Empty sections are left out."""
+    click.echo("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def note(message: str) -> None:
+    """Prints a remark on standard error, where it does not mix with the command's output."""
+    click.echo(f"note: {message}", err=True)

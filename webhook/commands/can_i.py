@@ -1,4 +1,4 @@
-"""`gpu-policy can-i`."""
+"""Defines the command `gpu-policy can-i`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,7 @@ import click
 
 from webhook.cli.columns import table
 from webhook.cli.options import context_option, kubeconfig_option, output_option
-from webhook.cli.terminal import echo_json
+from webhook.cli.terminal import echo_json, echo_sections
 from webhook.kube.fields import Json
 from webhook.text import counted, listed, printable, quote
 from webhook.workloads.metadata import MODELS
@@ -46,17 +46,17 @@ def command(
     api = Api(kubeconfig, context)
     namespace, question = namespace or api.namespace, {"ask": "can-i", "labels": labels}
     allowance = ask(api, namespace, question)
-    while start := allowance.pop("next", 0):  # so that no one answer keeps other reviews waiting
+    while start := allowance.pop("next", 0):  # the answer comes in pages, so that it keeps no other review waiting
         more = ask(api, namespace, {**question, "start": start})
         allowance = {**more, "models": allowance["models"] + more["models"]}
     if output == "json":
         echo_json(allowance)
     else:
-        sections = (_models(allowance), map(printable, _limits(allowance)), map(printable, _remarks(allowance)))
-        click.echo("\n\n".join(filter(None, map("\n".join, sections))))
+        echo_sections([_models(allowance), map(printable, _limits(allowance)), map(printable, _remarks(allowance))])
 
 
 def _models(allowance: Json) -> Iterator[str]:
+    """Yields the table of the cards that the namespace may use."""
     namespace = printable(allowance["namespace"])
     if not allowance["models"]:
         yield f"No card that is known is open to namespace {namespace}."
@@ -67,18 +67,20 @@ def _models(allowance: Json) -> Iterator[str]:
 
 def _row(offer: Json) -> list[str]:
     most, unit = offer["largestPod"], offer["unit"]
-    largest = "?" if most is None else counted(most, unit[:-1]) if unit.endswith("s") else f"{most:,} {unit}"
-    notes = [
-        f"only with {MODELS}: {offer['model']}" * offer["mustBeNamed"],
-        "" if offer["live"] else "no such node is up" if offer["fit"] == "fits" else "no node offers it now",
-        *(f"warned of as {code}" for code in offer["warnings"]),
-    ]
+    largest = "?"
+    if most is not None:
+        largest = counted(most, unit[:-1]) if unit.endswith("s") else f"{most:,} {unit}"
+    notes = [f"only with {MODELS}: {offer['model']}"] if offer["mustBeNamed"] else []
+    if not offer["live"]:
+        notes.append("no such node is up" if offer["fit"] == "fits" else "no node offers it now")
+    notes += [f"warned of as {code}" for code in offer["warnings"]]
     memory = f"{offer['memoryGB']:g}GB" if offer["memoryGB"] else "?"
     ask_for = offer["resource"] or f"a claim of class {offer['deviceClass']}"
-    return [offer["title"], memory, ask_for, largest, "; ".join(filter(None, notes))]
+    return [offer["title"], memory, ask_for, largest, "; ".join(notes)]
 
 
 def _limits(allowance: Json) -> Iterator[str]:
+    """Yields the limits that each rule states, under the rule's name."""
     for rule in allowance["rules"]:
         if stated := {key: value for key, value in rule.items() if key not in ("name", "mode")}:
             yield f"Rule {quote(rule['name'])}{_MODES.get(rule['mode'], '')}:"
@@ -86,12 +88,14 @@ def _limits(allowance: Json) -> Iterator[str]:
 
 
 def _words(value: Any) -> str:
+    """Returns the value of a rule's field as text. A list or a mapping is joined by commas."""
     if isinstance(value, dict):
         value = [f"{amount} {name}" for name, amount in value.items()]
-    return ", ".join(value) or "none" if isinstance(value, list) else str(value)
+    return (", ".join(value) or "none") if isinstance(value, list) else str(value)
 
 
 def _remarks(allowance: Json) -> Iterator[str]:
+    """Yields what else holds in the namespace: exceptions, reservations, notes and where to get help."""
     for exception in allowance["exceptions"]:
         rules = listed(map(quote, exception["rules"]))
         yield f"An exception lifts {rules} through {exception['until']}: {exception['reason']}"

@@ -1,4 +1,4 @@
-"""`gpu-policy certs`."""
+"""Defines the command `gpu-policy certs`."""
 
 import ipaddress
 import re
@@ -14,6 +14,7 @@ _DNS_NAME = re.compile(r"(\*\.)?[a-z0-9_]([-a-z0-9_.]{0,251}[a-z0-9])?", re.IGNO
 
 
 def _checked_hosts(_context: click.Context, _option: click.Parameter, hosts: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the hosts, with IP addresses in their standard form. Refuses what is no DNS name or address."""
     found = []
     for host in hosts:
         try:

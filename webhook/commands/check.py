@@ -1,27 +1,19 @@
-"""`gpu-policy check`."""
+"""Defines the command `gpu-policy check`."""
 
 import time
 
 import click
 
-from webhook.cli.options import (
-    FleetSource,
-    fleet_options,
-    namespace_option,
-    note,
-    output_option,
-    policy_in_force_option,
-)
-from webhook.cli.overlays import overlay_results
+from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
 from webhook.cli.reports.github import github_lines
 from webhook.cli.reports.junit import junit_xml
 from webhook.cli.reports.sarif import sarif_log
 from webhook.cli.reports.text import echo_errors, errors_json, finding_lines, summary
-from webhook.cli.results import Report, judge_paths
-from webhook.cli.terminal import echo_json, progress
+from webhook.cli.results import Report, judge_paths, overlay_results, read_files
+from webhook.cli.terminal import echo_json, note
 from webhook.engine.engine import Engine
 from webhook.files.document import InputError
-from webhook.files.reader import expand, read_objects
+from webhook.files.reader import expand
 from webhook.files.strict import InvalidFile
 from webhook.fleet.snapshot import TIME_FORMAT
 from webhook.policy.loader import load_policy
@@ -71,8 +63,9 @@ def command(
 
 
 def _judge_here(paths: tuple[str, ...], policy: str | None, source: FleetSource, namespace: str | None) -> Report:
+    """Returns the verdicts of a local engine, and notes a fleet that is missing or over a week old."""
     engine = Engine(source.policy(policy), source.load())
-    report = judge_paths(engine, paths, source.namespace(namespace), progress)
+    report = judge_paths(engine, paths, source.namespace(namespace))
     report.results += overlay_results(engine, paths)
     if not engine.fleet.given and any(result.verdict.fit for result in report.results):
         note("no fleet is known, so fit is not checked. Give --nodes or --cluster. [fit-unknown]")
@@ -83,11 +76,11 @@ def _judge_here(paths: tuple[str, ...], policy: str | None, source: FleetSource,
 
 
 def _ask_server(paths: tuple[str, ...], source: FleetSource, namespace: str | None) -> Report:
+    """Returns the verdicts of the installed webhook."""
     from webhook.cli.server_results import judge_on_server  # slow to import
 
     files, bare = list(expand(paths)), Engine(load_policy(None), None)
-    items = progress((item for file in files for item in read_objects(file)), "reading")
-    report = judge_on_server(source.api, bare, items, namespace or source.api.namespace)
+    report = judge_on_server(source.api, bare, read_files(files), namespace or source.api.namespace)
     report.results += overlay_results(bare, paths)
     report.files = len(files)
     return report
@@ -97,9 +90,9 @@ def _echo(report: Report, output: str, strict: bool) -> None:
     if output == "github":  # the runner takes commands from standard error too, so nothing unescaped goes there
         click.echo("\n".join(github_lines(report)))
         return
-    echo_errors(report)
+    echo_errors(report.errors)
     if output == "json":
-        echo_json({"results": [result.to_json() for result in report.results], "errors": errors_json(report)})
+        echo_json({"results": [result.to_json() for result in report.results], "errors": errors_json(report.errors)})
     elif output == "junit":
         click.echo(junit_xml(report, strict))
     elif output == "sarif":

@@ -1,4 +1,4 @@
-"""`gpu-policy manifests`."""
+"""Defines the command `gpu-policy manifests`."""
 
 import io
 import re
@@ -20,7 +20,10 @@ from webhook.text import quote
 
 
 def _checked(kind: Any, parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    """An option's type, as strict as the API server: an install that it refuses halfway would block GPU pods."""
+    """Returns an option's type, which parses the text and validates it as `kind`.
+
+    It is as strict as the API server, because an install that is refused halfway would block GPU pods.
+    """
 
     def convert(text: str) -> Any:
         try:
@@ -40,14 +43,13 @@ def _label(text: str) -> tuple[str, str]:
 
 
 def _toleration(text: str) -> Json:
-    """As `kubectl taint` writes a taint. Without a value, it tolerates any."""
+    """Returns the toleration for a taint, written as for `kubectl taint`. Without a value, it tolerates any."""
     taint, colon, effect = text.partition(":")
     key, equals, value = taint.partition("=")
-    return {
-        "key": key,
-        **({"value": value} if equals else {"operator": "Exists"}),
-        **({"effect": effect} if colon else {}),
-    }
+    toleration = {"key": key, "value": value} if equals else {"key": key, "operator": "Exists"}
+    if colon:
+        toleration["effect"] = effect
+    return toleration
 
 
 @click.command("manifests")
@@ -127,8 +129,7 @@ def command(
     if url:
         objects = webhook_configurations(loaded, namespace, url_client(url, read_bundle(Path(cert_dir or "certs"))))
     else:
-        pods = Replicas(
-            image or Replicas.image, replicas or Replicas.count, pull_secrets, dict(node_selector), tolerations
-        )
+        count = replicas or Replicas.count
+        pods = Replicas(image or Replicas.image, count, pull_secrets, dict(node_selector), tolerations)
         objects = install(loaded, decode(io.BytesIO(data)).read(), namespace, pods, cert_manager)
     click.echo(dump_yaml(objects), nl=False)

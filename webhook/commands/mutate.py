@@ -1,4 +1,4 @@
-"""`gpu-policy mutate`."""
+"""Defines the command `gpu-policy mutate`."""
 
 import difflib
 import json
@@ -9,7 +9,7 @@ import jsonpatch
 from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
 from webhook.cli.reports.text import echo_errors, finding_lines
 from webhook.cli.results import Result, judge_paths
-from webhook.cli.terminal import echo_json, paint, progress
+from webhook.cli.terminal import echo_json, paint
 from webhook.engine.engine import Engine
 from webhook.files.writer import dump_yaml
 from webhook.kube.fields import Json
@@ -36,8 +36,8 @@ def command(
     Example:
       gpu-policy mutate job.yaml --policy policy.yaml --cluster --diff
     """
-    report = judge_paths(Engine(source.policy(policy), source.load()), paths, source.namespace(namespace), progress)
-    echo_errors(report)
+    report = judge_paths(Engine(source.policy(policy), source.load()), paths, source.namespace(namespace))
+    echo_errors(report.errors)
     pods = []
     for result in report.results:
         for line in finding_lines(result):
@@ -55,6 +55,7 @@ def command(
 
 
 def _pod(result: Result) -> Json:
+    """Returns a copy of the Pod, or of the Pod that a controller would make of the template."""
     template = result.template
     pod = result.document.value if template.is_pod else template.as_pod()
     if not template.is_pod and isinstance(pod["metadata"], dict):

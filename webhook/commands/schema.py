@@ -1,4 +1,4 @@
-"""`gpu-policy schema`."""
+"""Defines the command `gpu-policy schema`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`gpu-policy serve`."""
+"""Defines the command `gpu-policy serve`."""
 
 import os
 import socket
@@ -75,15 +75,12 @@ def command(
             raise InputError(str(folder), None, str(error)) from None
     followed = policy if policy and policy != STDIN and Path(policy).is_file() else None  # a pipe reads only once
     metrics_listener = _listen(metrics_bind, "--metrics-bind") if metrics_bind else None
-    run(
-        state,
-        Settings(
-            _listen(bind, "--bind"), metrics_listener, api, followed, policy_from_cluster, folder, hosts, drain_seconds
-        ),
-    )
+    listener = _listen(bind, "--bind")
+    run(state, Settings(listener, metrics_listener, api, followed, policy_from_cluster, folder, hosts, drain_seconds))
 
 
 def _listen(address: str, flag: str) -> socket.socket:
+    """Returns a socket that listens on HOST:PORT. With no host, it takes both IPv4 and IPv6 where it can."""
     host, colon, port = address.rpartition(":")
     if not (colon and port.isascii() and port.isdigit() and int(port) < 2**16):
         raise click.BadParameter("must be HOST:PORT, such as 127.0.0.1:8443", param_hint=flag)

@@ -1,1 +1,1 @@
-"""The formats in which verdicts are printed."""
+"""Holds the formats in which verdicts are printed."""

@@ -1,4 +1,4 @@
-"""Findings as GitHub Actions' workflow commands, which it shows beside the lines of a pull request."""
+"""Writes findings as GitHub Actions' workflow commands, which it shows beside the lines of a pull request."""
 
 from collections.abc import Iterator
 

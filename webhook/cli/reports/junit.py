@@ -1,4 +1,4 @@
-"""Verdicts as JUnit XML: a suite for each file, and a test for each pod spec."""
+"""Writes verdicts as JUnit XML: a suite for each file, and a test case for each pod spec."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -26,6 +26,7 @@ def junit_xml(report: Report, strict: bool) -> str:
 
 
 def _counts(cases: list[Element]) -> dict[str, str]:
+    """Returns the attributes that count a suite's tests, failures and errors."""
     failures, errors = (sum(case.find(tag) is not None for case in cases) for tag in ("failure", "error"))
     return {"tests": str(len(cases)), "failures": str(failures), "errors": str(errors)}
 
@@ -36,6 +37,7 @@ def _case(name: str, file: str, line: int) -> Element:
 
 
 def _judged(result: Result, strict: bool) -> Element:
+    """Returns the test case for one pod spec. Findings that do not fail it go into its output."""
     failing = result.failing(strict)
     line = result.line_of(failing[0]) if failing else result.document.line
     name = ", ".join(filter(None, (result.template.title, dotted(result.template.path))))
@@ -58,6 +60,7 @@ def _text(result: Result, findings: list[Finding]) -> str:
 
 
 def _unreadable(error: InputError) -> Element:
+    """Returns the test case for input that could not be read."""
     line = error.line or 1
     case = _case(f"reading line {line}", error.file, line)
     SubElement(case, "error", type=UNREADABLE, message=error.cause).text = str(error)

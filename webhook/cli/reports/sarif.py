@@ -1,4 +1,4 @@
-"""Findings as SARIF 2.1.0, for code scanning."""
+"""Writes findings as SARIF 2.1.0, for code scanning."""
 
 import os
 import re
@@ -36,7 +36,10 @@ def _result(problem: Problem) -> Json:
 
 
 def _literal(message: str) -> str:
-    """SARIF reads {0} as a placeholder and [text](target) as a link, even in plain text."""
+    """Returns the message escaped.
+
+    SARIF reads {0} as a placeholder and [text](target) as a link, even in plain text.
+    """
     return _LINK.sub(r"\\]", message).replace("{", "{{").replace("}", "}}")
 
 

@@ -1,1 +1,1 @@
-"""`audit`: what a policy would change for the workloads and pods that there are."""
+"""`audit` shows what a policy would change for the workloads and pods that exist."""

@@ -5,7 +5,7 @@ the likely readings, and the caller may try which of them the earlier policy tur
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -23,12 +23,14 @@ _OTHER_SOURCES = frozenset((*INSTANCE_TYPE_KEYS, *CARD_LABELS, HOSTNAME))
 
 
 class Record(NamedTuple):
+    """What `gpu-policy/applied` says: the fields that we added to, and the rules that added to them."""
+
     added: frozenset[str]
     rules: frozenset[str]
 
 
 def read_record(pod: Pod) -> Record:
-    """Anyone can write the annotation, so whatever is not a record reads as an empty one."""
+    """Returns the pod's record. Anyone can write the annotation, so what is not a record reads as an empty one."""
     try:
         written = json.loads(pod.annotations.get(APPLIED) or "{}")
     except (ValueError, RecursionError):
@@ -38,7 +40,7 @@ def read_record(pod: Pod) -> Record:
 
 
 def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[Pod]:
-    """The likeliest first."""
+    """Yields the pods that the author may have submitted, the likeliest first."""
     rules = [rule for policy in policies for rule in policy.rules if rule.name in record.rules]
     card_keys = {key for policy in policies for key in (*policy.catalogue.labels, *policy.catalogue.size_keys)}
     pinned = {key for rule in rules for key in rule.source.set.node_selector}
@@ -49,17 +51,18 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
     if "toleration" in record.added:
         ours = _tolerations(rules, policies)
         tolerations = tuple(toleration for toleration in tolerations if toleration not in ours)
-    set_keys = {key for rule in rules for key in rule.source.set.annotations if "annotation" in record.added}
+    our_keys = {APPLIED}
+    if "annotation" in record.added:
+        our_keys.update(key for rule in rules for key in rule.source.set.annotations)
+    preferences = pod.preferences
+    if "preference" in record.added:
+        preferences = tuple(term for term in preferences if any(r.key not in card_keys for r in term))
     bare = pod._replace(
-        annotations=FrozenMap({key: value for key, value in annotations.items() if key not in {APPLIED, *set_keys}}),
+        annotations=FrozenMap({key: value for key, value in annotations.items() if key not in our_keys}),
         scheduler_name="" if "schedulerName" in record.added else pod.scheduler_name,
         runtime_class_name="" if "runtimeClassName" in record.added else pod.runtime_class_name,
         active_deadline_seconds=None if "activeDeadlineSeconds" in record.added else pod.active_deadline_seconds,
-        preferences=tuple(
-            term
-            for term in pod.preferences
-            if "preference" not in record.added or not all(requirement.key in card_keys for requirement in term)
-        ),
+        preferences=preferences,
     )
 
     def unpinned(term: Term) -> Term:
@@ -81,21 +84,20 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
         or any(rule.restricts_cards or rule.defaults for rule in rules)
         or record.rules > {rule.name for rule in rules}
     )
-    ways: list[Callable[[Term], Term]] = [without_cards, without_last_card, unpinned, without_other_sources]
+    removals = [without_cards, without_last_card, unpinned, without_other_sources] if chooses_cards else [unpinned]
     if card_keys.isdisjoint(requirement.key for requirement in own.requirements):
-        ways.reverse()
-    ways = ways if chooses_cards else [unpinned]
-    selectors = [way(own.selector) for way in ways] if "nodeSelector" in record.added else [own.selector]
+        removals.reverse()
+    selectors = [remove(own.selector) for remove in removals] if "nodeSelector" in record.added else [own.selector]
     clauses = [own.terms]
     if "affinity" in record.added and own.terms:
-        left = (tuple(dict.fromkeys(way(term) for term in own.terms if term)) for way in ways)
+        left = (tuple(dict.fromkeys(remove(term) for term in own.terms if term)) for remove in removals)
         clauses = [terms if all(terms) else None for terms in left]
     for selector, terms in product(dict.fromkeys(selectors), dict.fromkeys(clauses)):
         yield bare._replace(constraints=Constraints(selector, terms, tolerations))
 
 
 def _tolerations(rules: Sequence[Rule], policies: Sequence[Policy]) -> set[Toleration]:
-    """Not the vendor's own, which every policy adds."""
+    """Returns the tolerations that these rules and policies may add, but not the vendor's own, which all add."""
     found = {toleration for rule in rules for toleration in rule.tolerations}
     for policy in policies:
         found.update(*(reservation.tolerations for reservation in policy.reservations))

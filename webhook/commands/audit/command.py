@@ -1,18 +1,19 @@
-"""`gpu-policy audit`."""
+"""Defines the command `gpu-policy audit`."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import click
 
-from webhook.cli.options import FleetSource, fleet_options, note, output_option
+from webhook.cli.options import FleetSource, fleet_options, output_option, refuse_shared_stdin
 from webhook.cli.pods_option import pods_option
-from webhook.cli.terminal import echo_json, paint, progress
+from webhook.cli.reports.text import echo_errors, errors_json
+from webhook.cli.terminal import echo_json, note, paint, progress
 from webhook.clock import today
 from webhook.commands.audit.changes import Auditor, ChangeType, Outcome
 from webhook.engine.engine import Engine
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
-from webhook.files.reader import STDIN, expand, read_objects
+from webhook.files.reader import expand, read_objects
 from webhook.policy.loader import load_policy
 from webhook.policy.policy import Policy
 from webhook.running.workloads import ObjectsByOwner, Trimmer
@@ -55,8 +56,7 @@ def command(
                 "--nodes needs files with what `kubectl get pods,deployments,jobs -A -o json` prints"
             )
         source.default_to_cluster()
-    if baseline == STDIN and STDIN in (*files, policy, source.nodes):
-        raise click.UsageError("only one input can be read from standard input")
+    refuse_shared_stdin(baseline, policy, source.nodes, *files)
     policies = [load_policy(path).on(today()) for path in (policy, baseline) if path is not None]
     snapshot = source.load()
     engine, *others = (Engine(each, snapshot) for each in policies)
@@ -66,29 +66,30 @@ def command(
     auditor = Auditor(engine, others[0] if others else None, objects.namespaces)
     outcomes = [auditor.audit(*item) for item in progress(objects.by_owner().items(), "judging")]
 
-    for error in errors:
-        click.echo(f"{paint('error:', 'red')} {error}", err=True)
+    echo_errors(errors)
     for caveat in _caveats(engine, auditor):
         note(printable(caveat))
     if output == "json":
         owners = [outcome.to_json() for outcome in outcomes if outcome.changes]
-        unread = [{"file": error.file, "line": error.line, "message": error.cause} for error in errors]
-        echo_json({"owners": owners, "errors": unread})
+        echo_json({"owners": owners, "errors": errors_json(errors)})
     else:
         click.echo("\n".join([*chain.from_iterable(map(_lines, outcomes)), _summary(outcomes, objects.read)]))
     raise SystemExit(2 if errors else int(any(outcome.breaks for outcome in outcomes)))
 
 
 def _from_cluster(source: FleetSource, policies: list[Policy]) -> Iterator[Document]:
+    """Yields the cluster's pods, and then its workloads of the built-in kinds and of those that the policies add."""
     from webhook.cluster.listing import list_pods, list_workloads  # slow to import
 
     kinds = {group: set(resources) for group, resources in WORKLOADS.items()}
-    for workload in (workload for policy in policies for workload in policy.source.workloads):
-        kinds.setdefault(workload.group, set()).add(workload.resource)
+    for policy in policies:
+        for workload in policy.source.workloads:
+            kinds.setdefault(workload.group, set()).add(workload.resource)
     return chain(list_pods(source.api), list_workloads(source.api, {g: sorted(r) for g, r in kinds.items()}, note))
 
 
 def _read(objects: ObjectsByOwner, items: Iterable[Document | InputError]) -> list[InputError]:
+    """Adds the items to `objects`, and returns the errors of those that could not be read."""
     errors = []
     for item in progress(items, "reading"):
         if isinstance(item, InputError):
@@ -102,6 +103,7 @@ def _read(objects: ObjectsByOwner, items: Iterable[Document | InputError]) -> li
 
 
 def _caveats(engine: Engine, auditor: Auditor) -> Iterator[str]:
+    """Yields a note for each thing that the audit could not check."""
     if not engine.fleet.given:
         yield "no fleet is known, so fit and the cards that pods run on are not checked. Give --nodes or --cluster."
     if idle := [quote(rule.name) for rule in engine.policy.rules if rule.mode != "enforce"]:
@@ -112,6 +114,7 @@ def _caveats(engine: Engine, auditor: Auditor) -> Iterator[str]:
 
 
 def _lines(outcome: Outcome) -> Iterator[str]:
+    """Yields the text for one owner, or nothing if the policy changes nothing for it."""
     if not outcome.changes:
         return
     pods = "" if outcome.owner.kind == "Pod" else f" ({counted(outcome.pods, 'pod')})"
@@ -124,6 +127,7 @@ def _lines(outcome: Outcome) -> Iterator[str]:
 
 
 def _summary(outcomes: list[Outcome], read: int) -> str:
+    """Returns the last line, which counts the owners by type of change. `read` is the number of objects read."""
     counts = {kind: sum(any(c.type == kind for c in outcome.changes) for outcome in outcomes) for kind in _LABELS}
     changes = ", ".join(f"{count:,} {_LABELS[kind][0]}" for kind, count in counts.items() if count)
     text = f"{counted(read, 'object')} read, {counted(len(outcomes), 'GPU workload')}: {changes or 'no change'}"

@@ -1,4 +1,4 @@
-"""Where a pod can go, in a form in which two wordings of the same choice are equal."""
+"""Works out where a pod can go, in a form in which two wordings of the same choice are equal."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from webhook.workloads.pod import Pod
 
 
 class Reach(NamedTuple):
+    """The nodes that a pod can go to, and all that is written into the pod to steer it."""
+
     nodes: NodeSet  # live ones only, which have the same positions under every policy
     constraints: Constraints
     preferences: list[Term]
@@ -24,7 +26,10 @@ class Reach(NamedTuple):
 
 
 def reach_of(engine: Engine, pod: Pod, verdict: Verdict) -> Reach | None:
-    """An empty verdict gives the pod as it stands."""
+    """Returns where the pod can go once the verdict's patch is applied. An empty verdict gives the pod as it stands.
+
+    Returns None if the pod could not be read, or if only its resources are known.
+    """
     if pod.resources_only or pod.unread:
         return None
     info, mutation = engine.as_scheduled(pod, verdict), verdict.mutation or Mutation(pod)
@@ -39,11 +44,12 @@ def reach_of(engine: Engine, pod: Pod, verdict: Verdict) -> Reach | None:
 
 
 def differences(fleet: Fleet, old: Reach, new: Reach) -> Iterator[str]:
+    """Yields a phrase for each difference between the old reach and the new one."""
     if old.nodes or new.nodes:
         if lost := old.nodes - new.nodes:
-            yield f"loses {_nodes(fleet, lost)}" + (
-                f"; keeps {_nodes(fleet, kept)}" if (kept := old.nodes & new.nodes) else ""
-            )
+            kept = old.nodes & new.nodes
+            keeps = f"; keeps {_nodes(fleet, kept)}" if kept else ""
+            yield f"loses {_nodes(fleet, lost)}{keeps}"
         if gained := new.nodes - old.nodes:
             yield f"gains {_nodes(fleet, gained)}"
         before, after = (_preferred(fleet, reach.preferences, new.nodes) for reach in (old, new))
@@ -60,24 +66,26 @@ def differences(fleet: Fleet, old: Reach, new: Reach) -> Iterator[str]:
 
 
 def _nodes(fleet: Fleet, nodes: NodeSet) -> str:
+    """Returns the names of one or two nodes, or the number of more, followed by their cards."""
     count = len(nodes)
     which = fleet.names(nodes) if count <= 2 else counted(count, "node")
     return f"{which} ({listed(fleet.titles(nodes), 4)})"
 
 
 def _preferred(fleet: Fleet, terms: list[Term], among: NodeSet) -> list[NodeSet]:
-    """A preference for none of the nodes, or for all, changes nothing."""
+    """Returns the nodes that each term prefers. A term that prefers none or all changes nothing, and is left out."""
     return [nodes for term in terms if (nodes := fleet.index.meeting_all(term) & among) and nodes != among]
 
 
-def ways_of(constraints: Constraints) -> frozenset[frozenset[Requirement]]:
-    """Its selector and affinity, in no order."""
+def alternatives_of(constraints: Constraints) -> frozenset[frozenset[Requirement]]:
+    """Returns the sets of requirements of which a node must meet one, by selector and affinity, in no order."""
     return frozenset(frozenset(constraints.selector + term) for term in constraints.ways)
 
 
 def _wording(reach: Reach) -> dict[object, str]:
+    """Returns a phrase for each toleration, requirement and preference, under a key by which two can be compared."""
     own = reach.constraints
     said: dict[object, str] = {toleration: f"tolerates {toleration}" for toleration in own.tolerations}
     if own.selector or own.terms is not None:
-        said[ways_of(own)] = f"requires {describe_clause(own.ways, common=own.selector)}"
+        said[alternatives_of(own)] = f"requires {describe_clause(own.ways, common=own.selector)}"
     return said | {term: f"prefers {describe_clause((term,))}" for term in reach.preferences}

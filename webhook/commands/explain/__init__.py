@@ -1,1 +1,1 @@
-"""`explain`: the rules that match a pod, and what stops it on each node."""
+"""`explain` shows the rules that match a pod, and what stops it on each node."""

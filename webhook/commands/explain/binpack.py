@@ -1,4 +1,4 @@
-"""Volcano's binpack plugin: its weights, read from the scheduler's configuration, and its score."""
+"""Reads the weights of Volcano's binpack plugin from the scheduler's configuration, and scores nodes as it does."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -22,6 +22,7 @@ class Binpack(NamedTuple):
     ignored: tuple[str, ...] = ()  # arguments that Volcano passes over in silence
 
     def score(self, need: Mapping[str, int], used: Mapping[str, int], allocatable: Mapping[str, int]) -> float:
+        """Returns a node's score, which is higher the fuller the pod would leave it, and 0 if the pod overfills it."""
         weights = {name: weight for name, weight in self.weights.items() if weight and need.get(name)}
         total = 0.0
         for name, weight in weights.items():
@@ -35,6 +36,7 @@ class Binpack(NamedTuple):
 
 
 def load_binpack(path: str) -> Binpack:
+    """Returns the plugin's weights from the first scheduler configuration in the file."""
     for document in read_all(path):
         for configuration in _configurations(document):
             try:
@@ -46,10 +48,13 @@ def load_binpack(path: str) -> Binpack:
 
 
 def _configurations(document: Document) -> Iterator[Document]:
+    """Yields the document if it is a scheduler configuration, and each one that it holds as a ConfigMap."""
     if "tiers" in document.value:
         yield document
     data = document.value.get("data")
-    for key, written in data.items() if isinstance(data, dict) else ():
+    if not isinstance(data, dict):
+        return
+    for key, written in data.items():
         if isinstance(written, str) and "tiers" in written:
             start = document.line_of(("data", key))  # the text of a `|` block begins on the next line
             for inner in read_yaml(io.StringIO(written), document.file, strict=False):
@@ -60,10 +65,12 @@ def _configurations(document: Document) -> Iterator[Document]:
 
 
 def _line_below(start: int, inner: Document, path: FieldPath) -> int:
+    """Returns the file's line for a field of a document that is embedded below line `start`."""
     return start + inner.line_of(path)
 
 
 def _read(configuration: Json) -> Binpack:
+    """Returns the weights of the first binpack plugin that orders nodes, or a weight of 0 if there is none."""
     for number, tier in enumerate(mappings(configuration, "tiers", ())):
         for index, plugin in enumerate(mappings(tier, "plugins", ("tiers", number))):
             if plugin.get("name") == "binpack" and plugin.get("enableNodeOrder") is not False:
@@ -73,6 +80,8 @@ def _read(configuration: Json) -> Binpack:
 
 
 def _from_arguments(arguments: Json, path: FieldPath) -> Binpack:
+    """Returns the weights that the plugin's arguments give. A missing weight is 1, as is a resource's negative one."""
+
     def number(key: str) -> int:
         value = arguments.get(key, 1)
         if type(value) is not int or abs(value) >= 2**63:

@@ -1,4 +1,4 @@
-"""`gpu-policy explain`."""
+"""Defines the command `gpu-policy explain`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -6,20 +6,13 @@ from itertools import groupby
 import click
 
 from webhook.cli.columns import Cell, Painted, table
-from webhook.cli.options import (
-    FleetSource,
-    fleet_options,
-    namespace_option,
-    note,
-    output_option,
-    policy_in_force_option,
-)
+from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
 from webhook.cli.pods_option import load_allocation, pods_option
 from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
 from webhook.cli.results import Result
-from webhook.cli.terminal import echo_json, paint, progress
+from webhook.cli.terminal import echo_json, echo_sections, note, progress
 from webhook.commands.explain.binpack import Binpack, load_binpack
-from webhook.commands.explain.live import Subjects, state_lines
+from webhook.commands.explain.live import Subjects, outcome, state_lines
 from webhook.commands.explain.nodes import Explainer, Explanation, Shape
 from webhook.commands.explain.whole import whole_of
 from webhook.engine.context import GpuPodContext
@@ -62,8 +55,6 @@ def command(
       gpu-policy explain pod/train --namespace vision
       gpu-policy explain job.yaml --cluster --volcano-config volcano-scheduler.conf
     """
-    if volcano_config == "-" and "-" in (*paths, policy, pods, source.nodes):
-        raise click.UsageError("only one input can be read from standard input")
     binpack = _load_binpack(volcano_config) if volcano_config else None
     subjects = Subjects(paths, source, namespace)
     if subjects.need_the_webhook():
@@ -75,34 +66,31 @@ def command(
     else:
         note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
     report = subjects.judge(engine)
-    echo_errors(report)
+    echo_errors(report.errors)
     explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
     by_workload = [list(results) for _, results in groupby(report.results, lambda result: id(result.workload))]
     workloads = [(whole_of(each), map(explainer.explain, each)) for each in by_workload]
     if output == "json":
         results = [each.to_json() for _, parts in progress(workloads, "explaining") for each in parts]
         wholes = [whole.to_json() for whole, _ in workloads if whole.worth_showing]
-        echo_json({"results": results, "workloads": wholes, "errors": errors_json(report)})
+        echo_json({"results": results, "workloads": wholes, "errors": errors_json(report.errors)})
     elif report.results:
-        sections = (
-            "\n".join(lines)
+        echo_sections(
+            lines
             for whole, parts in progress(workloads, "explaining")
             for lines in (whole.lines(), *(_lines(each, explainer, engine, binpack) for each in parts))
         )
-        click.echo("\n\n".join(filter(None, sections)))
     elif not report.errors:
         note("the input has no pod spec")
     raise SystemExit(report.exit_status())
 
 
 def _load_binpack(path: str) -> Binpack | None:
+    """Returns binpack's weights, or None if the plugin is off. It notes the arguments that Volcano ignores."""
     binpack = load_binpack(path)
     for key in binpack.ignored:
-        why = (
-            "binpack.resources does not list it"
-            if key.startswith("binpack.resources.")
-            else "binpack has none of that name"
-        )
+        is_resource = key.startswith("binpack.resources.")
+        why = "binpack.resources does not list it" if is_resource else "binpack has none of that name"
         note(f"Volcano ignores the argument {quote(key)}: {why}")
     if not binpack.weight:
         note(f"binpack is off in {printable(path)}, so nodes are not ranked")
@@ -110,10 +98,11 @@ def _load_binpack(path: str) -> Binpack | None:
 
 
 def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpack: Binpack | None) -> Iterator[str]:
+    """Yields the text for one pod spec: its verdict, needs, rules, findings, state, nodes and ranking."""
     result = explanation.result
     template = result.template
-    outcome = paint("admitted", "green") if result.verdict.allowed else paint("denied", "red")
-    yield f"{printable(template.title)}{'' if template.is_pod else ', ' + dotted(template.path)}: {outcome}"
+    path = "" if template.is_pod else f", {dotted(template.path)}"
+    yield f"{printable(template.title)}{path}: {outcome(result)}"
     amounts = sorted(explanation.amounts.items(), key=lambda item: ("/" not in item[0], item[0]))
     if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in CARD_LIMITS):
         yield printable(f"  It needs {asked}.")
@@ -129,6 +118,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
 
 
 def _rules(result: Result, engine: Engine) -> Iterator[str]:
+    """Yields each rule that matches the pod with what it adds, or else the reason why none applies."""
     template, verdict = result.template, result.verdict
     if verdict.context is None:
         if template.namespace in engine.exempt:
@@ -146,10 +136,14 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
         yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
     if not verdict.context.rules:
         yield "No rule matches."
-    yield from team_lines(verdict.context)
+    yield from _team_lines(verdict.context)
 
 
 def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator[str]:
+    """Yields a heading and what the named rule adds, or nothing if it adds nothing.
+
+    An empty `rule` stands for the additions that come from no rule.
+    """
     additions = verdict.mutation.additions if verdict.mutation else []
     if added := [_describe(addition, verdict) for addition in additions if rule in (addition.rules or ("",))]:
         yield f"{subject} {verb if verdict.allowed else 'would add'}:"
@@ -157,16 +151,20 @@ def _additions(subject: str, verb: str, verdict: Verdict, rule: str) -> Iterator
 
 
 def _describe(addition: Addition, verdict: Verdict) -> str:
-    """One selector carries out both what the author asks for and what the rules permit."""
+    """Returns the addition in words, and says so if the pod's annotations had a part in it.
+
+    One selector carries out both what the author asks for and what the rules permit.
+    """
     pod = verdict.context
     asks = pod and (pod.annotations.models or pod.annotations.excluded or pod.annotations.min_memory)
-    jointly = pod and asks and addition.rules and any(step.clause == addition.value for step in pod.placement.cards)
-    return addition.describe() + (" (with the pod's annotations)" if jointly else "")
+    if pod and asks and addition.rules and any(step.clause == addition.value for step in pod.placement.cards):
+        return f"{addition.describe()} (with the pod's annotations)"
+    return addition.describe()
 
 
 def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:
     for shape in shapes:
-        names = listed((node.name for node in shape.members), 2)
+        names = listed((node.name for node in shape.nodes), 2)
         if shape.stops:
             yield [names, shape.offers, Painted("no", "red"), "", shape.stops[0]]
             yield from (["", "", "", "", stop] for stop in shape.stops[1:])
@@ -175,17 +173,19 @@ def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:
 
 
 def _room(shape: Shape) -> Cell:
-    best, members = shape.members[0], shape.members
+    """Returns the cell for the column ROOM NOW, which is empty where that is not known."""
+    best = shape.nodes[0]
     if best.room is None:
         return ""
     if not best.room:
         return Painted(f"no: {shape.busy}", "yellow")
-    with_room = sum(node.room is True for node in members)
-    return "yes" if with_room == len(members) else f"on {with_room:,} of {len(members):,}"
+    with_room = sum(node.room is True for node in shape.nodes)
+    return "yes" if with_room == len(shape.nodes) else f"on {with_room:,} of {len(shape.nodes):,}"
 
 
 def _ranking(explanation: Explanation, binpack: Binpack, engine: Engine) -> Iterator[str]:
-    ranked, best = [n for n in explanation.nodes if n.score is not None and n.room is not False], explanation.best
+    """Yields the nodes with room in the order of binpack's score, and the reasons why Volcano may choose otherwise."""
+    ranked = [node for node in explanation.nodes if node.score is not None and node.room is not False]
     if not ranked:
         if explanation.nodes:
             yield "No node has room, so binpack has none to rank."
@@ -193,19 +193,22 @@ def _ranking(explanation: Explanation, binpack: Binpack, engine: Engine) -> Iter
     yield from table(("NODE", ">BINPACK SCORE"), ([node.name, f"{node.score:,.2f}"] for node in ranked[:_MOST_RANKED]))
     if len(ranked) > _MOST_RANKED:
         yield f"and {counted(len(ranked) - _MOST_RANKED, 'more node')}"
-    names = printable(listed((node.name for node in best), 4))
+    best = [node.name for node in ranked if node.score == ranked[0].score]
+    names = printable(listed(best, 4))
     yield f"Binpack alone is a tie between {names}." if len(best) > 1 else f"Binpack prefers {names}."
     yield "Other plugins, such as nodeorder, also score, so Volcano may choose another node."
     for name in filter(engine.policy.resources.get, explanation.amounts):
         if name not in binpack.weights:
             yield printable(f"{name} does not count, because binpack.resources does not list it.")
     template, mutation = explanation.result.template, explanation.result.verdict.mutation
-    scheduler = (mutation and mutation.fields.get("schedulerName")) or text_at(template.spec, "schedulerName")
+    added = mutation.fields if mutation else {}
+    scheduler = added.get("schedulerName") or text_at(template.spec, "schedulerName")
     if template.built_in and scheduler in ("", "default-scheduler"):
         yield "This pod goes to the default scheduler. To send it to Volcano, set its schedulerName."
 
 
-def team_lines(context: GpuPodContext) -> Iterator[str]:
+def _team_lines(context: GpuPodContext) -> Iterator[str]:
+    """Yields the exceptions and reservations that apply to the pod."""
     for exception in context.exceptions:
         rules, until = listed(map(quote, exception.source.rules)), exception.source.until
         if context.policy.has_ended(exception):

@@ -1,4 +1,4 @@
-"""Objects that are named as kubectl names them, such as pod/train, and what the cluster says of them."""
+"""Fetches objects that are named as kubectl names them, such as pod/train, and what the cluster says of them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import click
 
-from webhook.cli.options import FleetSource, note
+from webhook.cli.options import FleetSource
 from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
 from webhook.cli.results import Report, Result, judge_documents, judge_paths
-from webhook.cli.terminal import echo_json, paint, progress
+from webhook.cli.terminal import echo_json, echo_sections, note, paint
 from webhook.engine.engine import Engine
 from webhook.files.document import Document
 from webhook.kube.fields import Json, dig
@@ -41,7 +41,7 @@ class _LiveDocument(Document):
 
 
 class Subjects:
-    """What `explain` is asked about: files, or live objects."""
+    """Holds what `explain` is asked about: files, or live objects."""
 
     def __init__(self, paths: Sequence[str], source: FleetSource, namespace: str | None) -> None:
         self._paths, self._source, self._namespace = paths, source, namespace
@@ -55,36 +55,40 @@ class Subjects:
         namespace = self._source.namespace(self._namespace)
         if self._live:
             return judge_documents(engine, self._live, namespace)
-        return judge_paths(engine, self._paths, namespace, progress)
+        return judge_paths(engine, self._paths, namespace)
 
     def need_the_webhook(self) -> bool:
+        """Returns whether the objects are live and the user may not list nodes, so that only the webhook can judge."""
         return bool(self._live) and _list(self._source.api, "/api/v1/nodes?limit=1") is None
 
     def explain_by_webhook(self, output: str) -> int:
-        """Returns the exit status."""
+        """Prints the webhook's verdicts and the objects' states, and returns the exit status."""
         from webhook.cli.server_results import judge_on_server  # slow to import
 
         note("you may not list nodes, so this is the webhook's verdict, with no nodes shown")
         bare, namespace = Engine(load_policy(None), None), self._source.namespace(self._namespace)
         report = judge_on_server(self._source.api, bare, self._live, namespace)
-        echo_errors(report)
+        echo_errors(report.errors)
         if output == "json":
             results = [{**result.to_json(), "nodes": [], **state_json(result.document)} for result in report.results]
-            echo_json({"results": results, "errors": errors_json(report)})
+            echo_json({"results": results, "errors": errors_json(report.errors)})
         else:  # the scheduler's word is of use even where the webhook gave none
             verdicts = {id(result.document): list(_verdict_lines(result)) for result in report.results}
-            parts = (
+            echo_sections(
                 [*verdicts.get(id(each), [printable(each.file)]), *(f"  {line}" for line in state_lines(each))]
                 for each in self._live
             )
-            click.echo("\n\n".join(map("\n".join, parts)))
         return report.exit_status()
+
+
+def outcome(result: Result) -> str:
+    """Returns the word "admitted" or "denied", in colour."""
+    return paint("admitted", "green") if result.verdict.allowed else paint("denied", "red")
 
 
 def _verdict_lines(result: Result) -> Iterator[str]:
     verdict = result.verdict
-    outcome = paint("admitted", "green") if verdict.allowed else paint("denied", "red")
-    yield f"{printable(result.template.title)}: {outcome}"
+    yield f"{printable(result.template.title)}: {outcome(result)}"
     if verdict.fit and verdict.fit.verdict == "fits":
         yield "  It fits a node, when that node is empty."
     elif not (verdict.checked or verdict.findings):
@@ -93,6 +97,7 @@ def _verdict_lines(result: Result) -> Iterator[str]:
 
 
 def state_lines(document: Document) -> Iterator[str]:
+    """Yields what the cluster says of a live object and its pods. A document from a file yields nothing."""
     states = document.states if isinstance(document, _LiveDocument) else ()
     for reason, message, pods in states[:_MOST_STATES]:
         subject = f"{'Pods' if len(pods) > 1 else 'Pod'} {listed(pods, 3)}: " if pods else ""
@@ -102,17 +107,22 @@ def state_lines(document: Document) -> Iterator[str]:
 
 
 def state_json(document: Document) -> Json:
+    """Returns the JSON key `states` for a live object, or an empty mapping for a document from a file."""
     return {"states": [state._asdict() for state in document.states]} if isinstance(document, _LiveDocument) else {}
 
 
 def _is_name(path: str) -> bool:
-    """A file comes first, and a mistyped file's name is still reported as one."""
+    """Returns whether the path names a live object, such as pod/train.
+
+    A file that exists comes first, and a mistyped file's name is still reported as one.
+    """
     kind, _, name = path.partition("/")
     like_a_file = "/" in name or name.endswith((".yaml", ".yml", ".json")) or os.path.lexists(path)
     return kind.lower() in _KINDS and bool(name) and not like_a_file
 
 
 def _fetch(api: "Api", named: str, namespace: str) -> Document:
+    """Returns the live object, ready to be judged as if it were new, with its state and those of its pods."""
     from webhook.cluster.asking import namespace_path  # slow to import
 
     kind, _, name = named.partition("/")
@@ -132,7 +142,7 @@ def _fetch(api: "Api", named: str, namespace: str) -> Document:
 
 
 def _list(api: "Api", path: str) -> list[Json] | None:
-    """None where that is forbidden."""
+    """Returns the items at an API path, or None if the user may not list them."""
     from webhook.cluster.api import ApiError  # slow to import
 
     try:
@@ -144,6 +154,7 @@ def _list(api: "Api", path: str) -> list[Json] | None:
 
 
 def _selector(workload: Json) -> str:
+    """Returns the workload's selector in the syntax of the labelSelector parameter."""
     selector = dig(workload, "spec", "selector") or {}
     terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
     for each in selector.get("matchExpressions", ()):

@@ -1,4 +1,4 @@
-"""For one pod: every node, best first, with what stops the pod there or whether there is room."""
+"""Lists every node for one pod, best first, with what stops the pod there or whether there is room."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,18 +26,18 @@ from webhook.kube.quantity import ONE, format_short
 from webhook.running.owners import Ref
 from webhook.running.usage import Allocation, held_devices
 
-_MOST_AMOUNTS = 4  # of what is free, that get a row each
+_MOST_AMOUNTS = 4  # up to this many different free amounts get a row each; more are shown as a range
 
 
 class Shortage(NamedTuple):
-    """Why a node that fits has no room."""
+    """Says why a node that fits has no room."""
 
-    resource: str = ""  # none where the node takes no pods at all
+    resource: str = ""  # empty where the node takes no pods at all
     free: int = 0
 
 
 class NodeFit(NamedTuple):
-    """Whether one node takes the pod."""
+    """Says whether one node takes the pod, and if not, why."""
 
     name: str
     candidate: Candidate
@@ -48,6 +48,7 @@ class NodeFit(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
+        """Returns whether the pod fits, with no doubt about what the node would be like."""
         return not (self.reasons or self.candidate.origin.doubt)
 
     def to_json(self) -> Json:
@@ -55,11 +56,11 @@ class NodeFit(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Nodes that are alike and that treat the pod alike."""
+    """Holds nodes that are alike and that treat the pod alike, so that they share a row."""
 
     offers: str
     stops: tuple[str, ...]
-    members: list[NodeFit]
+    nodes: list[NodeFit]
     busy: str = ""  # why none of them has room
 
 
@@ -68,12 +69,6 @@ class Explanation(NamedTuple):
     amounts: Mapping[str, int]
     nodes: list[NodeFit]  # the live ones, best first
     possible: list[NodeFit]  # pools, and nodes that may come back
-
-    @property
-    def best(self) -> list[NodeFit]:
-        """The nodes with room that share the highest score."""
-        open_to_it = [node for node in self.nodes if node.score is not None and node.room is not False]
-        return [node for node in open_to_it if node.score == open_to_it[0].score]
 
     def to_json(self) -> Json:
         pools = [
@@ -94,11 +89,12 @@ class Explainer:
         self._live = live = list(fleet.members(fleet.live))
         shapes = group_by_shape([candidate.node for candidate in live])
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
-        # A remembered node that was ailing is entered twice, and the later entry counts.
+        # A remembered node that advertised too few cards is entered twice, and the later entry counts.
         gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.members(fleet.remembered)}
         self._possible = {candidate.name: candidate for candidate in fleet.members(fleet.pools)} | gone
 
     def explain(self, result: Result) -> Explanation:
+        """Returns how the pod fits each node. It lists none for a spec that is malformed or is not judged as a pod."""
         template, verdict = result.template, result.verdict
         spec = self._engine.read(template)
         malformed = spec.unread or any(f.code in MALFORMED and f.severity == "error" for f in verdict.findings)
@@ -111,13 +107,13 @@ class Explainer:
                 reasons[position].append(reason)
         # A pod that is running already must not stand in its own way.
         itself = Ref(template.namespace, "Pod", template.name) if template.is_pod else None
-        nodes = [self._on(candidate, reasons[candidate.position], info, itself) for candidate in self._live]
+        nodes = [self._fit_on(candidate, reasons[candidate.position], info, itself) for candidate in self._live]
         nodes.sort(key=lambda node: (bool(node.reasons), node.room is False, -(node.score or 0), node.name))
         possible = [NodeFit(name, each, tuple(reasons[each.position]), None) for name, each in self._possible.items()]
         return Explanation(result, info.requests, nodes, possible + self._node_pools(reasons))
 
     def _node_pools(self, reasons: Mapping[int, list[Reason]]) -> list[NodeFit]:
-        """For each, the smallest type that it would launch, or else the one that comes closest."""
+        """Returns a row for each NodePool, with the smallest type that it would launch, or else the closest one."""
 
         def rank(each: Candidate) -> tuple[int, ...]:
             stops, size = reasons[each.position], each.amounts["cpu"] + sum(each.gpus.advertised.values())
@@ -125,13 +121,14 @@ class Explainer:
             return hard, len(stops), ORIGINS.index(each.origin), -size if hard else size
 
         rows = []
-        for name, shapes in groupby(self._fleet.members(self._fleet.launchable), key=lambda each: each.node.name):
-            best = min(shapes, key=rank)
+        for name, types in groupby(self._fleet.members(self._fleet.launchable), key=lambda each: each.node.name):
+            best = min(types, key=rank)
             kind = (best.template.instance_type if best.template else "") + (", unsure" if best.origin.doubt else "")
             rows.append(NodeFit(f"NodePool {name} ({kind})", best, tuple(reasons[best.position]), None))
         return rows
 
-    def _on(self, candidate: Candidate, reasons: list[Reason], info: PodInfo, itself: Ref | None) -> NodeFit:
+    def _fit_on(self, candidate: Candidate, reasons: list[Reason], info: PodInfo, itself: Ref | None) -> NodeFit:
+        """Returns how the pod fits a live node. What the running pod `itself` holds there counts as free."""
         node = candidate.node
         if reasons:
             return NodeFit(node.name, candidate, tuple(reasons), False)
@@ -141,18 +138,25 @@ class Explainer:
         score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None
         known = bool(self._allocation)
         if info.devices and not busy:
-            busy, known = self._claimed(node.name, itself, known)
-        return NodeFit(node.name, candidate, (), False if busy else True if known else None, busy, score)
+            busy, known = self._device_shortage(node.name, itself, known)
+        if busy:
+            return NodeFit(node.name, candidate, (), False, busy, score)
+        return NodeFit(node.name, candidate, (), True if known else None, None, score)
 
-    def _claimed(self, node: str, itself: Ref | None, known: bool) -> tuple[Shortage | None, bool]:
-        """Why it is busy, and whether that is known: not if some of its devices are held and others free."""
+    def _device_shortage(self, node: str, itself: Ref | None, known: bool) -> tuple[Shortage | None, bool]:
+        """Returns a shortage if other pods hold all of the node's DRA GPUs, and whether its room is known.
+
+        It is not known if some of the devices are held and others are free.
+        """
         if self._held is None:
             return None, False
-        held = self._held.by_node[node].total() - len(self._held.by_pod.get(itself, ()) if itself else ())
+        own = self._held.by_pod.get(itself, ()) if itself else ()
+        held = self._held.by_node[node].total() - len(own)
         all_held = held >= self._fleet.devices.gpus.get(node, Counter()).total()
         return Shortage("DRA GPUs") if all_held else None, known and held <= 0
 
     def _shortage(self, candidate: Candidate, amounts: Mapping[str, int], used: Counter[str]) -> Shortage | None:
+        """Returns the first resource of which the node has too little free, or None if it has room."""
         wanted = sorted({**amounts, "pods": ONE}.items(), key=lambda item: "/" not in item[0])  # GPUs first
         for name, amount in wanted:
             free = max(self._fleet.index.amount(candidate, name) - used[name], 0)
@@ -161,7 +165,10 @@ class Explainer:
         return None
 
     def shapes(self, explanation: Explanation) -> list[Shape]:
-        """Those that fit come first. Shapes that would read the same, as those of two zones do, are one."""
+        """Returns the nodes grouped into the table's rows, with those that fit first.
+
+        Shapes that would read the same, as those of two zones do, share a row.
+        """
         rows: dict[tuple[str, tuple[str, ...], Candidate | None], list[NodeFit]] = defaultdict(list)
         words: dict[tuple[Candidate, tuple[int, ...], tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
         for node in explanation.nodes + explanation.possible:
@@ -176,7 +183,11 @@ class Explainer:
         return sorted(shapes, key=lambda shape: bool(shape.stops))
 
     def _worth_saying(self, node: NodeFit) -> Sequence[Reason]:
-        """Nothing more of a node without the GPUs. Nor an addition that only carries out what is named already."""
+        """Returns the reasons to show for a node.
+
+        If the node lacks the GPUs, nothing else is said. An addition of ours is left out if it only carries out a
+        choice that is named already.
+        """
         reasons = node.reasons
         if lacking := [r for r in reasons if isinstance(r, Insufficient) and r.lacks_gpus(self._fleet, node.candidate)]:
             return lacking
@@ -184,7 +195,10 @@ class Explainer:
         return [reason for reason in reasons if not (chosen and isinstance(reason, NotSelectedByUs))]
 
     def _offers(self, candidate: Candidate, asked: Mapping[str, int]) -> str:
-        """A node may list a dozen GPU resources, so only those that the pod asks for are named."""
+        """Returns the node's GPUs in words.
+
+        A node may list a dozen GPU resources, so only those that the pod asks for are named.
+        """
         node, card, sharing = candidate.node, candidate.card, candidate.gpus.sharing
         gpus = {name: amount // ONE for name, amount in candidate.gpus.advertised.items() if amount != UNLIMITED}
         title = card.title if not sharing or card.sliced else f"{card.title} ({sharing})"
@@ -198,7 +212,10 @@ class Explainer:
 
 
 def _split(alike: list[NodeFit]) -> Iterator[tuple[list[NodeFit], str]]:
-    """So that what a row says of room holds for each of its nodes. Where some have room, it says only how many."""
+    """Yields the nodes in groups, each with the reason why it has no room, so that a row is true of all its nodes.
+
+    If any node is not busy, they stay together with no reason, and the row says only how many have room.
+    """
     short: dict[str, dict[int, list[NodeFit]]] = defaultdict(lambda: defaultdict(list))
     for node in alike:
         if not node.busy:

@@ -1,4 +1,4 @@
-"""For a workload of several pods: how many it makes, and how many the fleet, its quotas and its queue let run."""
+"""Says how many pods a workload makes, and how many the fleet, its quotas and its queue let run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,13 +15,18 @@ from webhook.workloads.workload import Workload
 
 
 class Limit(NamedTuple):
+    """Says how many pods a quota or queue admits at once, and which resource runs out first."""
+
     pods: int
     by: str
     resource: str
 
 
-def tightest_limit(judged: JudgedWorkload) -> Limit | None:
-    """Of those that count every one of its pod sets. Pods of several sizes count as the smallest."""
+def _tightest_limit(judged: JudgedWorkload) -> Limit | None:
+    """Returns the quota or queue that admits the fewest pods, or None.
+
+    Only those that count every pod set of the workload are compared. Pods of several sizes count as the smallest.
+    """
     found = []
     for cap in (*quotas.ceilings(judged), *kueue.ceilings(judged), *queue_caps.ceilings(judged)):
         amounts = [amount for _, amount in cap.amounts if amount > 0]
@@ -31,6 +36,8 @@ def tightest_limit(judged: JudgedWorkload) -> Limit | None:
 
 
 class Whole(NamedTuple):
+    """Holds the counts for a workload as a whole."""
+
     workload: Workload
     gpu_pods: int
     bound: Bound | None  # None: nothing known bounds it
@@ -52,9 +59,9 @@ class Whole(NamedTuple):
             "pods": self.pods,
             "gpuPods": self.gpu_pods,
             "gang": self.workload.gang,
-            "holds": self.bound and self.bound.pods,
-            "tightest": self.bound and self.bound.resource,
-            "limit": self.limit and self.limit._asdict(),
+            "holds": self.bound.pods if self.bound else None,
+            "tightest": self.bound.resource if self.bound else None,
+            "limit": self.limit._asdict() if self.limit else None,
         }
 
     def lines(self) -> Iterator[str]:
@@ -74,7 +81,7 @@ class Whole(NamedTuple):
 
 
 def whole_of(results: Sequence[Result]) -> Whole:
-    """From the results of one workload."""
+    """Returns the counts for a workload, given the results for its pod specs."""
     workload, fleet = results[0].workload, results[0].engine.fleet
     verdicts = {result.template.path: result.verdict for result in results if result.verdict.context}
     pod_sets = [each for each in workload.pod_sets if each.template.path in verdicts and each.template.count]
@@ -82,4 +89,4 @@ def whole_of(results: Sequence[Result]) -> Whole:
     judged = JudgedWorkload(replace(workload, pod_sets=tuple(pod_sets)), in_order, fleet)
     gpu_pods = sum(pod_set.at_once for pod_set in pod_sets)
     bounded = judged.bounded and sum(each.at_once for each in judged.bounded) == gpu_pods
-    return Whole(workload, gpu_pods, most_held(fleet, judged.bounded) if bounded else None, tightest_limit(judged))
+    return Whole(workload, gpu_pods, most_held(fleet, judged.bounded) if bounded else None, _tightest_limit(judged))

@@ -1,1 +1,1 @@
-"""`fleet`: the GPUs by model, by node and by the workload that holds them."""
+"""`fleet` shows the GPUs by model, by node and by the workload that holds them."""

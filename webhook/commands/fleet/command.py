@@ -1,7 +1,10 @@
-"""`gpu-policy fleet`."""
+"""Defines the command `gpu-policy fleet`."""
 
+import io
+import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import click
@@ -9,24 +12,28 @@ import click
 from webhook.cli.columns import Cell, Painted, bar, table
 from webhook.cli.options import FleetSource, fleet_options, output_option, policy_in_force_option
 from webhook.cli.pods_option import load_allocation, pods_option
-from webhook.cli.terminal import echo_json, paint
-from webhook.commands.fleet.node_pools import node_pool_table, read_node_pools
+from webhook.cli.terminal import echo_json, echo_sections, note, paint
 from webhook.commands.fleet.rows import Allocatable, FleetRows, Holding, ModelRow, NodeRow, read_rows
-from webhook.commands.fleet.snapshot_file import snapshot_yaml, with_policy_option
+from webhook.files.reader import decode, read_bytes
+from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.snapshot import Snapshot
+from webhook.fleet.snapshot import TIME_FORMAT, Snapshot
 from webhook.gpus.resources import NVIDIA_GPU
+from webhook.kube.fields import Json
 from webhook.kube.quantity import GIB, ONE
+from webhook.policy.loader import parse_policy
+from webhook.policy.policy import OWN_NAMESPACE
 from webhook.text import counted, listed, printable
 
 _OFFER_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
+_NO_OFFER: list[Cell] = ["nothing", "", "", ""]
 
 
 @click.command("fleet")
 @policy_in_force_option
 @fleet_options
 @pods_option
-@with_policy_option
+@click.option("--with-policy", is_flag=True, help="With --output yaml: put the policy in the file.")
 @output_option("text", "json", "yaml")
 def command(policy: str | None, source: FleetSource, pods: str | None, with_policy: bool, output: str) -> None:
     """Show the GPUs by model and by node, and who holds them.
@@ -42,26 +49,26 @@ def command(policy: str | None, source: FleetSource, pods: str | None, with_poli
     """
     source.default_to_cluster()
     if output == "yaml":
-        click.echo(snapshot_yaml(source, policy, with_policy), nl=False)
+        click.echo(_snapshot_yaml(source, policy, with_policy), nl=False)
         return
     if with_policy:
         raise click.UsageError("--with-policy goes with --output yaml")
-    loaded, snapshot = source.policy(policy), source.load() or Snapshot()
-    fleet = Fleet(snapshot, loaded)
-    found = read_rows(fleet, loaded, load_allocation(source, pods, "only totals are shown"))
+    loaded = source.policy(policy)
+    fleet = Fleet(source.load() or Snapshot(), loaded)
+    found = read_rows(fleet, load_allocation(source, pods, "only totals are shown"))
     if output == "json":
-        pools = read_node_pools(fleet)
-        echo_json(found.to_json() | ({"nodePools": pools} if pools else {}))
+        echo_json(found.to_json())
     else:
-        click.echo("\n\n".join(filter(None, map("\n".join, _sections(found, fleet)))))
+        echo_sections(_sections(found, fleet))
 
 
 def _sections(found: FleetRows, fleet: Fleet) -> Iterator[Iterator[str]]:
+    """Yields the lines of each table that has rows, and then the closing remarks."""
     if found.nodes:
         yield _models(found.models)
         yield _nodes(found.nodes)
-    if pools := read_node_pools(fleet):
-        yield node_pool_table(pools)
+    if found.node_pools:
+        yield table(("NODEPOOL", "MODELS", "TYPES", "MOST CARDS", "TAINTS", ""), map(_node_pool, found.node_pools))
     if found.holdings:
         yield _namespaces(found.holdings)
         yield _workloads(found.holdings)
@@ -73,8 +80,9 @@ def _models(models: list[ModelRow]) -> Iterator[str]:
     for kind, nodes, cards, resources in models:
         memory = f"{kind.memory:g}GB" if kind.memory else "?"
         lead = [kind.model or "unlabelled", memory, kind.sharing, f"{nodes:,}", f"{cards:,}" if cards else "?"]
-        for offer in (*resources,) or (None,):
-            rows.append([*lead, *_offer(offer), _largest(offer)])
+        offers = [[*_offer(offer), _largest(offer)] for offer in resources] or [[*_NO_OFFER, ""]]
+        for cells in offers:
+            rows.append([*lead, *cells])
             lead = [""] * len(lead)
     return table(("MODEL", ">MEMORY", "SHARING", ">NODES", ">CARDS", *_OFFER_HEADINGS, "LARGEST POD"), rows)
 
@@ -83,23 +91,23 @@ def _nodes(nodes: list[NodeRow]) -> Iterator[str]:
     rows: list[list[Cell]] = []
     for row in nodes:
         lead = [row.node.name, row.kind.model or "unlabelled"]
-        state = Painted("cordoned or not ready" * row.node.away, "yellow")
+        state = Painted("cordoned or not ready" if row.node.away else "", "yellow")
         rest: list[Cell] = [_left(row, "cpu", ONE, ""), _left(row, "memory", GIB, "Gi"), state]
-        for offer in (*row.resources,) or (None,):
-            rows.append([*lead, *_offer(offer), *rest])
+        for cells in list(map(_offer, row.resources)) or [_NO_OFFER]:
+            rows.append([*lead, *cells, *rest])
             lead, rest = [""] * len(lead), [""] * len(rest)
     beside = (">CPU", ">RAM") if nodes[0].used is None else (">FREE CPU", ">FREE RAM")
     return table(("NODE", "MODEL", *_OFFER_HEADINGS, *beside, ""), rows)
 
 
 def _left(row: NodeRow, resource: str, unit: int, suffix: str) -> str:
+    """Returns how much of a resource the node has free, in whole units, or all it has if allocation is not known."""
     left = max(row.node.allocatable.get(resource, 0) - (row.used[resource] if row.used else 0), 0)
     return f"{left // unit}{suffix}"
 
 
-def _offer(offer: Allocatable | None) -> list[Cell]:
-    if offer is None:
-        return ["nothing", "", "", ""]
+def _offer(offer: Allocatable) -> list[Cell]:
+    """Returns the cells under OFFERS, USED and FREE, and the bar."""
     offers = _amount(offer.total, offer.resource, offer.unit)
     if offer.allocated is None or offer.free is None:
         return [offers, "", "", ""]
@@ -107,16 +115,29 @@ def _offer(offer: Allocatable | None) -> list[Cell]:
 
 
 def _amount(amount: int, resource: str, unit: str) -> str:
-    """The usual resource goes by its unit. Any other goes by the name that a pod must ask for."""
+    """Returns an amount in words.
+
+    nvidia.com/gpu goes by its unit, and any other resource by the name that a pod must ask for.
+    """
     if resource == NVIDIA_GPU and unit:
         return counted(amount, unit.removesuffix("s"))
     return f"{amount:,} {resource}" + (f" ({unit})" if unit in ("GiB", "MiB") else "")
 
 
-def _largest(offer: Allocatable | None) -> str:
-    if offer is None:
-        return ""
+def _largest(offer: Allocatable) -> str:
+    """Returns the most that one pod can have, and how much it can have now if that is known."""
     return f"{offer.largest:,}" + ("" if offer.largest_now is None else f" ({offer.largest_now:,} now)")
+
+
+def _node_pool(pool: Json) -> list[str]:
+    """Returns a NodePool's row of the table."""
+    models = listed(pool["models"], 6) or ("?" if pool["otherTypes"] or pool["shared"] else "no GPUs")
+    types, cards = str(len(pool["instanceTypes"])), str(pool["mostCards"] or "")
+    if pool["otherTypes"]:
+        types += " and others"
+    if pool["shared"]:
+        cards = f"{cards}, may be shared" if cards else "may be shared"
+    return [pool["name"], models, types, cards, listed(pool["taints"], 3), pool["idle"]]
 
 
 def _namespaces(holdings: list[Holding]) -> Iterator[str]:
@@ -135,6 +156,7 @@ def _workloads(holdings: list[Holding]) -> Iterator[str]:
 
 
 def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
+    """Yields the warnings, the nodes that may still come, and the count of nodes."""
     for row in found.nodes:
         if row.problem:
             yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
@@ -145,3 +167,31 @@ def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
             yield printable(f"{what}: {listed(candidate.title for candidate in fleet.members(nodes))}")
     adds = f"; {fleet.autoscaler} may add more" if fleet.autoscaler else ""
     yield printable(f"{counted(len(fleet.live), 'node')}, {len(fleet.live & fleet.gpu_nodes):,} with GPUs{adds}")
+
+
+def _snapshot_yaml(source: FleetSource, policy: str | None, with_policy: bool) -> str:
+    """Returns the snapshot file that `--output yaml` writes."""
+    text = _policy_text(source, policy) if with_policy else ""
+    loaded = parse_policy(text.encode(errors="replace"), policy or "the policy") if text else source.policy(policy)
+    source.ignored = loaded.source.ignore_sources
+    snapshot = source.load() or Snapshot()
+    taken_at = snapshot.taken_at or time.strftime(TIME_FORMAT, time.gmtime())  # a copy is as old as its original
+    return dump_yaml([replace(snapshot, taken_at=taken_at, policy_text=text).to_json()])
+
+
+def _policy_text(source: FleetSource, path: str | None) -> str:
+    """Returns the text of the policy in the file, the cluster or the snapshot.
+
+    It never falls back on the default policy, because CI would then pass what the cluster refuses.
+    """
+    if path:
+        text = decode(io.BytesIO(read_bytes(path))).read() or "\n"
+    elif source.cluster:
+        from webhook.cluster.reading import fetch_policy  # slow to import
+
+        _, text, problem = fetch_policy(source.api, source.webhook_namespace or OWN_NAMESPACE)
+        if problem:
+            note(f"using the last good policy, since {problem}")
+    elif not (text := (source.load() or Snapshot()).policy_text):
+        raise click.UsageError("--with-policy needs --cluster or --policy")
+    return text

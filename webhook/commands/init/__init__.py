@@ -1,1 +1,1 @@
-"""Works out a first policy from a fleet, and writes it with comments."""
+"""`init` works out a first policy from a fleet, and writes it with comments."""

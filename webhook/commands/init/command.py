@@ -1,8 +1,9 @@
-"""`gpu-policy init`."""
+"""Defines the command `gpu-policy init`."""
 
 import click
 
-from webhook.cli.options import FleetSource, fleet_options, note
+from webhook.cli.options import FleetSource, fleet_options
+from webhook.cli.terminal import note
 from webhook.commands.init.suggestions import suggest
 from webhook.commands.init.text import write_policy
 from webhook.text import counted

@@ -1,4 +1,4 @@
-"""What a fleet calls for in a policy: model labels, cards that the catalogue lacks, tolerations and pools."""
+"""Works out what a fleet calls for in a policy: model labels, cards that the catalogue lacks, tolerations and pools."""
 
 import json
 import re
@@ -40,6 +40,8 @@ _LIKE_A_GPU = re.compile(r"/.*(gpu|accel|npu|tpu|xpu|mlu|dcu|ascend|neuron)", re
 
 
 class BlockingTaint(NamedTuple):
+    """A taint that keeps GPU pods off some GPU nodes, with the toleration that would let them on."""
+
     taint: Taint
     nodes: NodeSet
     purpose: Purpose
@@ -48,7 +50,6 @@ class BlockingTaint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Suggestions:
-    policy: Policy
     fleet: Fleet
     model_labels: list[str]
     models: dict[str, Json]
@@ -58,7 +59,7 @@ class Suggestions:
 
     @property
     def reachable(self) -> NodeSet:
-        """The GPU nodes that a pod with no tolerations of its own can use."""
+        """Returns the GPU nodes that a pod with no tolerations of its own can use under the suggested policy."""
         nodes = self.fleet.gpu_nodes
         for blocking in self.taints:
             if blocking.purpose != "gpu" or not blocking.toleration:
@@ -78,17 +79,19 @@ def suggest(snapshot: Snapshot | None) -> Suggestions:
         BlockingTaint(taint, nodes, purpose(taint, nodes == fleet.gpu_nodes, policy.catalogue), _toleration(taint))
         for taint, nodes in sorted(blocking_taints(fleet).items())
     ]
-    return Suggestions(
-        policy, fleet, model_labels, _new_models(policy, fleet), resources, taints, _pools(policy, fleet)
-    )
+    return Suggestions(fleet, model_labels, _new_models(fleet), resources, taints, _pools(fleet))
 
 
 def _policy(**fields: Any) -> Policy:
+    """Returns a policy that sets only these fields."""
     return parse_policy(json.dumps(HEADER | fields).encode(), "policy")
 
 
 def _loads(**fields: Any) -> bool:
-    """A file of nodes can hold what no API server would take, and a policy takes none of that."""
+    """Returns whether a policy with these fields is valid.
+
+    A file of nodes can hold what no API server would take, and a policy takes none of that.
+    """
     try:
         schema.GPUPolicy.model_validate(HEADER | fields)
     except ValidationError:
@@ -97,12 +100,13 @@ def _loads(**fields: Any) -> bool:
 
 
 def _toleration(taint: Taint) -> Json | None:
+    """Returns the toleration for exactly this taint, or None if it would not be valid."""
     toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect).to_json()
     return toleration if taint.key and _loads(tolerations=[toleration]) else None
 
 
 def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
-    """The site's own labels, for the nodes on which no built-in one names the model."""
+    """Returns the site's own labels that name the model on nodes where no built-in label does."""
     lacking = (fleet.gpu_nodes - fleet.any_card) & fleet.with_card(lambda card: not card.readings)
     found = []
     for key in sorted(filter(_ABOUT_CARDS.search, fleet.index.label_keys - policy.catalogue.labels.keys())):
@@ -115,15 +119,15 @@ def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
     return found
 
 
-def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
-    catalogue, found = policy.catalogue, {}
+def _new_models(fleet: Fleet) -> dict[str, Json]:
+    """Returns an entry of `models` for each card on the nodes that the catalogue lacks."""
+    catalogue, found = fleet.policy.catalogue, {}
     seen = [group for group in fleet.groups if group.nodes - fleet.launchable]
     groups = [g for g in seen if g.card.name and not g.card.readings[0] <= catalogue.models.keys()]
     for name in sorted({group.card.name for group in groups}):
         alike = [group for group in groups if group.card.name == name]
-        values = {
-            v for g in alike for k, v in g.labels.items() if k in catalogue.labels and catalogue.read(v) == {name}
-        }
+        labelled = (value for group in alike for key, value in group.labels.items() if key in catalogue.labels)
+        values = {value for value in labelled if catalogue.read(value) == {name}}
         entry: Json = {"labelValues": sorted({_VARIANT.sub("", value, count=1) for value in values})}
         sizes = {group.card.memory[0] for group in alike if group.card.memory and not group.card.sliced}
         if len(sizes) == 1:
@@ -133,8 +137,11 @@ def _new_models(policy: Policy, fleet: Fleet) -> dict[str, Json]:
     return found
 
 
-def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
-    """One for each kind of GPU node, as large as the largest of its kind. A NodePool needs no declaring."""
+def _pools(fleet: Fleet) -> list[Json]:
+    """Returns a pool for each kind of GPU node, as large as the largest of its kind.
+
+    The nodes of a NodePool that we read need none.
+    """
     read = {group.name for group in fleet.node_groups if group.kind == NODE_POOL_KIND}
     kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
     for group in fleet.groups:
@@ -157,14 +164,13 @@ def _pools(policy: Policy, fleet: Fleet) -> list[Json]:
                 name = name[:56] or "gpu"
                 kinds.setdefault(json.dumps(pool), (name, pool, []))[2].append(candidate)
     pools: dict[str, Json] = {}
-    for stem, pool, members in kinds.values():
-        cpu, memory = (max(fleet.index.amount(each, resource) for each in members) for resource in ("cpu", "memory"))
-        mib = -(-memory // (ONE * 2**20))
-        sizes = {
-            "cpu": format_exact(cpu) if cpu % ONE else cpu // ONE,
-            "memory": mib and (f"{mib}Mi" if mib % 1024 else f"{mib // 1024}Gi"),
-        }
-        pool["allocatable"] |= {resource: size for resource, size in sizes.items() if size}
+    for stem, pool, alike in kinds.values():
+        cpu, memory = (max(fleet.index.amount(each, resource) for each in alike) for resource in ("cpu", "memory"))
+        mib = -(-memory // (ONE * 2**20))  # rounded up
+        if cpu:
+            pool["allocatable"]["cpu"] = format_exact(cpu) if cpu % ONE else cpu // ONE
+        if mib:
+            pool["allocatable"]["memory"] = f"{mib}Mi" if mib % 1024 else f"{mib // 1024}Gi"
         names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, len(kinds) + 1))
         name = next(name for name in names if name not in pools)
         if _loads(pools=[{"name": name, **pool}]):

@@ -1,4 +1,7 @@
-"""Guesses what a taint is for. A wrong yes lets everyone onto someone's nodes, so every doubt ends in no."""
+"""Guesses what a taint is for.
+
+To tolerate a taint wrongly lets everyone onto someone's nodes, so a taint that is in doubt counts as reserved.
+"""
 
 import re
 from typing import Literal
@@ -25,6 +28,7 @@ _RESERVED = re.compile(
 
 
 def purpose(taint: Taint, on_every_gpu_node: bool, catalogue: Catalogue) -> Purpose:
+    """Returns whether the taint seems to mark GPU nodes, spot nodes, or nodes that are reserved for someone."""
     written = f"{taint.key}={taint.value}".lower()
     if _SPOT.search(written):
         return "spot"

@@ -22,34 +22,35 @@ def write_policy(suggestions: Suggestions) -> str:
 
 
 def _prose(text: str) -> list[str]:
-    lines = textwrap.wrap(printable(text), 116, break_on_hyphens=False, break_long_words=False)
-    return [f"# {line}" for line in lines]
+    """Returns the text as comment lines, wrapped to fit."""
+    return _commented(textwrap.wrap(printable(text), 116, break_on_hyphens=False, break_long_words=False))
 
 
-def _offered(lines: Iterable[str]) -> list[str]:
+def _commented(lines: Iterable[str]) -> list[str]:
     return [f"# {line}" for line in lines]
 
 
 def _flow(value: object) -> str:
-    """YAML on one line."""
+    """Returns the value as YAML on one line. Text is quoted unless YAML would read it back the same."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
-    return (
-        value if isinstance(value, str) and _PLAIN.fullmatch(value) and resolve(value) == value else json.dumps(value)
-    )
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and resolve(value) == value:
+        return value
+    return json.dumps(value)
 
 
 def _where(suggestions: Suggestions, nodes: NodeSet) -> str:
-    return suggestions.fleet.names(nodes & suggestions.fleet.live or nodes)
+    """Returns the names of the live nodes among these, or of all of them if none is live."""
+    return suggestions.fleet.names((nodes & suggestions.fleet.live) or nodes)
 
 
 def _opening(suggestions: Suggestions) -> Iterator[str]:
     fleet = suggestions.fleet
     if nodes := fleet.gpu_nodes & fleet.live:
         yield from _prose(f"A policy for {counted(len(nodes), 'GPU node')}: {listed(fleet.titles(nodes), 20)}.")
-    yield from _prose("After an edit, run: gpu-policy lint --policy FILE --cluster")
+    yield "# After an edit, run: gpu-policy lint --policy FILE --cluster"
     yield from (f"{key}: {value}" for key, value in HEADER.items())
     yield "mode: warn  # refuses nothing, and warns of what enforce would refuse"
 
@@ -59,18 +60,15 @@ def _labels(suggestions: Suggestions) -> Iterator[str]:
     if built_in := [label.key for label in fleet.labels_in_use if not label.site]:
         yield from _prose(f"These built-in labels name the models: {listed(built_in)}.")
     if nodes := fleet.gpu_nodes & fleet.live & fleet.with_card(lambda card: not card.readings):
-        yield from _prose(
-            f"No label names the model on {_where(suggestions, nodes)}. Add one, such as accelerator=a100."
-        )
+        where = _where(suggestions, nodes)
+        yield from _prose(f"No label names the model on {where}. Add one, such as accelerator=a100.")
     if suggestions.model_labels:
         yield f"modelLabels: {_flow(suggestions.model_labels)}  # your own labels that name the model"
 
 
 def _models(suggestions: Suggestions) -> Iterator[str]:
     if suggestions.models:
-        yield from _prose(
-            "Cards that the catalogue lacks. Pods and rules call them by these names, which you may change."
-        )
+        yield "# Cards that the catalogue lacks. Pods and rules call them by these names, which you may change."
         yield "models:"
     for name, entry in suggestions.models.items():
         memory = f", memory: {entry['memory']}}}" if "memory" in entry else "}  # add its size, as in memory: 24GB"
@@ -79,11 +77,12 @@ def _models(suggestions: Suggestions) -> Iterator[str]:
 
 def _resources(suggestions: Suggestions) -> Iterator[str]:
     if suggestions.resources:
-        yield from _prose("If these resources are GPUs, the policy should cover the pods that ask for them.")
-        yield from _offered([f"gpuResources: {_flow(suggestions.resources)}"])
+        yield "# If these resources are GPUs, the policy should cover the pods that ask for them."
+        yield from _commented([f"gpuResources: {_flow(suggestions.resources)}"])
 
 
 def _tolerations(suggestions: Suggestions) -> Iterator[str]:
+    """Yields tolerations for the taints that mark GPU nodes, and offers those for spot nodes in comments."""
     lines = []
     for entry in sorted(suggestions.taints, key=lambda entry: entry.purpose):
         where = _where(suggestions, entry.nodes)
@@ -92,31 +91,27 @@ def _tolerations(suggestions: Suggestions) -> Iterator[str]:
         elif entry.purpose == "gpu":
             lines.append(f"  - {_flow(entry.toleration)}  # on {where}")
         elif entry.purpose == "spot":
-            lines += _offered([f"  - {_flow(entry.toleration)}  # spot: {where}"])
-    yield from _prose(
-        "The vendor's own taint, such as nvidia.com/gpu:NoSchedule, needs no entry: GPU pods always tolerate it."
-    )
+            lines += _commented([f"  - {_flow(entry.toleration)}  # spot: {where}"])
+    yield "# The vendor's own taint, such as nvidia.com/gpu:NoSchedule, needs no entry: GPU pods always tolerate it."
     if any(entry.purpose == "spot" for entry in suggestions.taints):
         yield "# Spot nodes may vanish under a running pod, so their taint is only offered."
     if suggestions.fleet.gpu_nodes and not suggestions.reachable:
-        yield from _prose(
-            "Every GPU node looks reserved or spot. Pods reach none until you turn on a toleration below."
-        )
+        yield "# Every GPU node looks reserved or spot. Pods reach none until you turn on a toleration below."
     if lines:
         yield "# tolerations:" if lines[0].startswith("#") else "tolerations:"
         yield from lines
 
 
 def _pools(suggestions: Suggestions) -> Iterator[str]:
+    """Yields the pools and the autoscaler's settings. They are in comments where the policy does not need them."""
     lines = ["pools:"] if suggestions.pools else []
     for pool in suggestions.pools:
         lines += [f"  - name: {_flow(pool['name'])}", f"    labels: {_flow(pool['labels'])}"]
-        lines += [f"    taints: {_flow(pool['taints'])}"] if pool["taints"] else []
-        lines += [f"    allocatable: {_flow(pool['allocatable'])}"]
+        lines += [f"    {key}: {_flow(pool[key])}" for key in ("taints", "allocatable") if pool[key]]
     if suggestions.fleet.autoscaler and not suggestions.fleet.unknown.node:
         yield "# Karpenter's NodePools are read, so enforce will refuse a pod that fits no node and no NodePool."
         yield "# If another autoscaler adds GPU nodes too, say so here. Such pods are then admitted."
-        yield from _offered(["autoscaler: present", *lines])
+        yield from _commented(["autoscaler: present", *lines])
     elif autoscaler := suggestions.fleet.autoscaler:
         yield f"# This cluster runs {autoscaler}, so a pod that fits no node is admitted with a warning."
         yield "# poolsComplete: true switches on the refusal of pods that fit no node and no pool [never-fits]."
@@ -129,27 +124,28 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
     else:
         yield "# No autoscaler was seen, so enforce will refuse a pod that fits no node. If there is one, say so here."
         yield "# Such pods are then admitted, until poolsComplete: true says that pools lists all that it can add."
-        yield from _offered(["autoscaler: present", *lines])
+        yield from _commented(["autoscaler: present", *lines])
 
 
 def _rules(suggestions: Suggestions) -> Iterator[str]:
+    """Yields example rules in comments: one for small jobs, and one for each taint that seems to reserve nodes."""
     fleet = suggestions.fleet
     known = [g.card for g in fleet.groups if g.nodes & suggestions.reachable and g.card.name and g.card.memory]
-    usable = [
-        card for card in known if suggestions.policy.catalogue.resolve(card.name) or card.name in suggestions.models
-    ]
+    usable = [card for card in known if fleet.policy.catalogue.resolve(card.name) or card.name in suggestions.models]
     smallest = min(usable, key=lambda card: (card.memory, card.name), default=None)
     lines = ["rules:", "  - name: small-jobs", '    match: {namespaces: ["dev-*"]}']
-    lines += [f"    allowedModels: {_flow([smallest.name])}"] if smallest else []
-    lines += ["    maxGpusPerPod: 1"]
+    if smallest:
+        lines.append(f"    allowedModels: {_flow([smallest.name])}")
+    lines.append("    maxGpusPerPod: 1")
     reserved = [entry for entry in suggestions.taints if entry.purpose == "reserved"]
     for number, entry in enumerate(reserved, 1):
         lines += _team_rule(suggestions, entry, number)
-    yield from _prose("Rules narrow what pods may use, or let a team onto its nodes. All rules that match a pod apply.")
-    yield from _offered(lines)
+    yield "# Rules narrow what pods may use, or let a team onto its nodes. All rules that match a pod apply."
+    yield from _commented(lines)
 
 
 def _team_rule(suggestions: Suggestions, entry: BlockingTaint, number: int) -> Iterator[str]:
+    """Yields a rule that lets one team tolerate the taint, or nothing if the taint is not valid."""
     if entry.toleration:
         team = "-".join(re.findall(r"[a-z0-9]+", entry.taint.value.lower())) or "my-team"
         yield f"  - name: reserved-{number}  # {entry.taint} seems to set aside {_where(suggestions, entry.nodes)}"

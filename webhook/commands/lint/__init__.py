@@ -1,7 +1,7 @@
-"""Finds the mistakes in a policy that loads. A check is a function from the subject to problems, listed here."""
+"""`lint` finds the mistakes in a policy that loads. Each check takes a Subject, yields problems, and is listed here."""
 
 from webhook.clock import today
-from webhook.commands.lint import models, no_card, nodes, queues, rules, shadowed, teams
+from webhook.commands.lint import models, no_card, nodes, queues, rules, teams
 from webhook.commands.lint.overlap import Overlaps
 from webhook.commands.lint.problem import SEVERITIES, Problem, Subject
 from webhook.files.document import Document
@@ -17,7 +17,7 @@ CHECKS = (
     rules.check_ruled_out_choices,
     rules.check_open_lists,
     rules.check_pod_selectors,
-    shadowed.check_shadowed_settings,
+    rules.check_shadowed_settings,
     teams.check_exceptions,
     teams.check_reservations,
     teams.check_deadlines,
@@ -33,7 +33,7 @@ CHECKS = (
 
 
 def lint(document: Document, snapshot: Snapshot | None) -> list[Problem]:
-    """The gravest first, and then by line."""
+    """Returns the policy's problems, the gravest first and then by line."""
     policy = compile_policy(document).on(today())
     fleet = Fleet(snapshot, policy)
     overlaps = Overlaps(policy.rules, policy.exempt_namespaces(fleet.snapshot.own_namespace))

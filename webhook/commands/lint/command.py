@@ -1,16 +1,14 @@
-"""`gpu-policy lint`."""
+"""Defines the command `gpu-policy lint`."""
 
 from collections import Counter
 
 import click
 
-from webhook.cli.options import FleetSource, fleet_options, note, output_option
-from webhook.cli.terminal import echo_json, paint
+from webhook.cli.options import FleetSource, fleet_options, output_option
+from webhook.cli.terminal import SEVERITY_COLOURS, echo_json, note, paint
 from webhook.commands.lint import lint
 from webhook.files.reader import parse_one, read_bytes
 from webhook.text import counted, printable
-
-_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 @click.command("lint")
@@ -39,8 +37,9 @@ def command(policy: str, source: FleetSource, strict: bool, output: str) -> None
     else:
         for problem in problems:
             headline, *details = map(printable, problem.lines)
-            click.echo(f"{paint(problem.severity + ':', _COLOURS[problem.severity])} {headline} [{problem.code}]")
+            label = paint(f"{problem.severity}:", SEVERITY_COLOURS[problem.severity])
+            click.echo(f"{label} {headline} [{problem.code}]")
             for line in (*details, f"at {printable(policy)}:{document.line_of(problem.field)}"):
                 click.echo(f"  {line}")
         click.echo(f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}")
-    raise SystemExit(int(bool(counts["error"] or (strict and counts["warning"]))))
+    raise SystemExit(1 if counts["error"] or (strict and counts["warning"]) else 0)

@@ -1,4 +1,4 @@
-"""Each field of a rule that narrows the choice of cards, with what it leaves open."""
+"""Reads each field of a rule that narrows the choice of cards, with what it leaves open."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from itertools import product
 
 from webhook.commands.lint.problem import Subject
 from webhook.engine.placement.allowed_cards import CardFilter, union
-from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.fleet.node_set import NodeSet
 from webhook.gpus.catalogue import Models, slice_memory
 from webhook.gpus.sharing import shares_any_card
 from webhook.kube.fields import FieldPath
@@ -19,6 +19,8 @@ _UNLISTED = "(a card that the policy does not know)"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Limit:
+    """One field of a rule that narrows the choice of cards, with the nodes and models that it leaves open."""
+
     rule: Rule
     field: FieldPath
     says: str
@@ -29,7 +31,7 @@ class Limit:
 
 
 def in_effect(limits: Iterable[Limit]) -> list[Limit]:
-    """Limits add up, but of the `set` values for one key the first wins."""
+    """Returns the limits that hold together. Limits add up, but of the `set` values for one key the first wins."""
     found: dict[object, Limit] = {}
     for limit in limits:
         found.setdefault(limit.field[2:] if limit.clause else limit, limit)
@@ -37,15 +39,17 @@ def in_effect(limits: Iterable[Limit]) -> list[Limit]:
 
 
 def open_nodes(limits: Iterable[Limit], nodes: NodeSet) -> NodeSet:
+    """Returns those of the nodes that all the limits leave open."""
     for limit in limits:
         nodes &= limit.nodes
     return nodes
 
 
 def are_contradictory(limits: Sequence[Limit]) -> bool:
-    """Whether no node could ever meet them all."""
-    ways = (sum(terms, ()) for terms in product(*(limit.clause for limit in limits if limit.clause)))
-    return not frozenset.intersection(*(limit.models for limit in limits)) or all(contradicts(w, w) for w in ways)
+    """Returns whether no node could ever meet all the limits."""
+    alternatives = (sum(terms, ()) for terms in product(*(limit.clause for limit in limits if limit.clause)))
+    models = frozenset.intersection(*(limit.models for limit in limits))
+    return not models or all(contradicts(term, term) for term in alternatives)
 
 
 def read_limits(subject: Subject) -> dict[Rule, list[Limit]]:
@@ -72,7 +76,8 @@ class _Reader:
         if cap := source.max_gpu_memory:
             nodes = self._nodes(CardFilter(max_memory=cap)) | self._shared
             for name, offering in self._fleet.offering.items():
-                nodes |= offering if 0 < (slice_memory(name) or 0) <= cap else NO_NODES
+                if 0 < (slice_memory(name) or 0) <= cap:
+                    nodes |= offering
             small = frozenset(name for name in self._every if self._smallest_piece(name) <= cap)
             says = f"allows at most {cap:g}GB for each card or slice"
             yield Limit(rule, field(rule, "maxGpuMemory"), says, nodes, self._every, small)
@@ -85,10 +90,12 @@ class _Reader:
         return self._fleet.with_card(card_filter.accepts)
 
     def _pin(self, rule: Rule, field: FieldPath, clause: Clause) -> Limit:
+        """Returns the limit for a node selector or affinity that the rule sets."""
         nodes, models = self._fleet.index.meeting_any(clause), union(map(self._selected_models, clause))
         return Limit(rule, field, f"requires {describe_clause(clause)}", nodes, models, models, clause)
 
     def _selected_models(self, term: Term) -> Models:
+        """Returns the models that a node can have if it meets the term."""
         models = self._every
         for key, operator, values in term:
             readings = [self._catalogue.read(value) for value in values]
@@ -97,11 +104,12 @@ class _Reader:
         return models
 
     def _smallest_piece(self, name: str) -> float:
+        """Returns the GB of the model's smallest MIG slice or of the whole card, or 0 if that is not known."""
         model = self._catalogue.models.get(name)
         return min([model.memory or 0, *(slice_memory(profile) or 0 for profile in model.profiles)]) if model else 0
 
     def _sharing_memory(self) -> NodeSet:
-        """The nodes on which a pod can ask for as little of a card's memory as it likes."""
+        """Returns the nodes on which a pod can ask for as little of a card's memory as it likes."""
         fleet, policy = self._fleet, self._subject.policy
         if any(shares_any_card(rule.source.set.scheduler_name or "") for rule in policy.rules):
             return fleet.gpu_nodes  # nothing on the node shows it

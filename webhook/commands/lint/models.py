@@ -1,4 +1,4 @@
-"""The models that a policy names, against the fleet and its autoscaler."""
+"""Compares the models that a policy names with the fleet and its autoscaler."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ _LISTS = ("allowedModels", "forbiddenModels", "defaultModels", "preferredModels"
 
 
 def check_absent_models(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each model that the policy names and that no node or pool has."""
     policy, fleet = subject.policy, subject.fleet
     if not subject.knows_cards or fleet.any_card:
         return
@@ -31,6 +32,10 @@ def check_absent_models(subject: Subject) -> Iterator[Problem]:
 
 
 def check_late_labels(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem where pods would require a label that a node gets only after boot.
+
+    An autoscaler may start no node for such a pod.
+    """
     policy, fleet, catalogue = subject.policy, subject.fleet, subject.policy.catalogue
     if not fleet.autoscaler:
         return
@@ -40,9 +45,9 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
         for field, _, models in subject.named_models(rule, "allowedModels", "defaultModels"):
             fields.setdefault(models, field)
     named = union(fields)
-    fields |= {
-        g.card.readings[0]: ("modelLabels",) for g in fleet.groups if g.card.name and not g.card.readings[0] & named
-    }
+    for group in fleet.groups:
+        if group.card.name and not group.card.readings[0] & named:
+            fields[group.card.readings[0]] = ("modelLabels",)
     late: dict[tuple[FieldPath, str], list[str]] = {}
     for models, field in fields.items():
         if key := _late_key(subject, CardAffinity(catalogue, fleet, CardFilter(models)).towards([models])):
@@ -61,7 +66,7 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
 
 
 def _late_key(subject: Subject, clause: Clause) -> str:
-    """A label that appears after boot, if every term needs one."""
+    """Returns a label that appears only after boot, if every term needs one, and otherwise an empty string."""
     labels = [label for label in subject.policy.catalogue.labels.values() if label.late]
     late = {key for label in labels for key in (label.key, label.memory, label.count)}
     keys = [next((r.key for r in term if r.key in late and not r.holds(None)), "") for term in clause]
@@ -69,6 +74,7 @@ def _late_key(subject: Subject, clause: Clause) -> str:
 
 
 def check_karpenter_preferences(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each preferredModels under Karpenter, which first tries a preference as a requirement."""
     for rule in subject.policy.rules:
         if rule.preferred and KARPENTER in subject.fleet.unknown.autoscalers:
             best = subject.policy.catalogue.describe(rule.preferred[0])

@@ -16,8 +16,11 @@ _MOST_STEPS = 1_000_000  # patterns such as *a*, *b*, ... can match in exponenti
 _State = frozenset[tuple[int, tuple[str, ...]]]
 
 
-def telling_names(patterns: Iterable[str]) -> tuple[list[str], bool]:
-    """The names, shortest first, and whether the search was finished."""
+def example_names(patterns: Iterable[str]) -> tuple[list[str], bool]:
+    """Returns a name for each set of the patterns that can match together, and whether the search was finished.
+
+    The shortest names come first.
+    """
     start = _past_stars((number, tuple(_TOKEN.findall(text))) for number, text in enumerate(sorted({*patterns})))
     queue, steps = deque([("", start)]), 0
     seen: set[tuple[_State, bool]] = set()
@@ -35,7 +38,10 @@ def telling_names(patterns: Iterable[str]) -> tuple[list[str], bool]:
 
 
 def _moves(state: _State) -> dict[str, _State]:
-    """Of the characters that the patterns cannot tell apart, only the first is tried."""
+    """Returns the state that follows each next character.
+
+    Of the characters that the patterns cannot tell apart, only the first is tried.
+    """
     tokens = {rest[0] for _, rest in state if rest}
     kinds: dict[tuple[frozenset[str], bool], str] = {}
     for char in _ALPHABET:
@@ -48,11 +54,12 @@ def _moves(state: _State) -> dict[str, _State]:
 
 @cache
 def _characters(token: str) -> frozenset[str]:
+    """Returns the characters of a namespace's name that one token of a pattern matches."""
     return frozenset(char for char in _ALPHABET if fnmatch.fnmatchcase(char, token))
 
 
 def _past_stars(items: Iterable[tuple[int, tuple[str, ...]]]) -> _State:
-    """A star may match nothing."""
+    """Returns the state with these items, and with each also moved past its leading stars, which may match nothing."""
     found = set()
     for number, rest in items:
         found.add((number, rest))

@@ -1,4 +1,4 @@
-"""Rules that, alone or together, leave some pods with no card."""
+"""Finds rules that, alone or together, leave some pods with no card."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -16,6 +16,7 @@ _Test = Callable[[Sequence[Limit]], bool]
 
 
 def check_no_card(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each set of limits that one pod can come under and that leaves it no card."""
     limits, overlaps = read_limits(subject), subject.overlaps
     groups, complete = overlaps.groups(frozenset(rule for rule in limits if limits[rule]))
     # In the widest groups an earlier rule's `set` may hide a later one's, so each rule is also tried in its narrowest.
@@ -31,33 +32,27 @@ def check_no_card(subject: Subject) -> Iterator[Problem]:
                 active.remove(culprits[-1])
     yield from found.values()
     if not complete:
-        lines = (
-            "the rules overlap in too many ways to try them all",
-            "Each rule was checked alone, and some overlaps.",
-        )
-        yield Problem("not-evaluated", ("rules",), lines)
+        headline = "the rules overlap in too many ways to try them all"
+        yield Problem("not-evaluated", ("rules",), (headline, "Each rule was checked alone, and some overlaps."))
 
 
 def _tests(subject: Subject) -> Iterator[tuple[_Test, Severity, str]]:
+    """Yields each test of whether limits leave no card, with the severity and the advice for when they do."""
     fleet = subject.fleet
     yield are_contradictory, "error", ""
     if subject.knows_cards:
-        has = f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
-        advice = (
-            f"{has} Its pods wait for {fleet.autoscaler} to add another kind of node." if fleet.unknown.node else has
-        )
-        yield (
-            lambda limits: not open_nodes(limits, fleet.gpu_nodes),
-            "warning" if fleet.unknown.node else "error",
-            advice,
-        )
+        severity: Severity = "error"
+        advice = f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
+        if fleet.unknown.node:
+            severity, advice = "warning", f"{advice} Its pods wait for {fleet.autoscaler} to add another kind of node."
+        yield lambda limits: not open_nodes(limits, fleet.gpu_nodes), severity, advice
     else:
         advice = "No such card or MIG slice is that small. Only a pod that asks for a share of a card's memory can run."
         yield lambda limits: not frozenset.intersection(*(limit.whole_models for limit in limits)), "warning", advice
 
 
 def _culprits(limits: list[Limit], leaves_none: _Test) -> list[Limit]:
-    """Some limits that leave no card, none of which can be spared."""
+    """Returns some limits that together leave no card, none of which can be spared. It is empty if a card is left."""
     if not limits or not leaves_none(limits):
         return []
     culprits = next(limits[:end] for end in range(1, len(limits) + 1) if leaves_none(limits[:end]))
@@ -68,6 +63,7 @@ def _culprits(limits: list[Limit], leaves_none: _Test) -> list[Limit]:
 
 
 def _bars_gpus(subject: Subject, rule: Rule) -> bool:
+    """Returns whether every pod of the rule comes under a maxGpusPerPod of 0."""
     return any(other.source.max_gpus_per_pod == 0 for other in subject.overlaps.always_with(rule))
 
 
@@ -75,8 +71,8 @@ def _problem(subject: Subject, culprits: list[Limit], severity: Severity, advice
     rules = list(dict.fromkeys(limit.rule for limit in culprits))
     names = " and ".join(quote(rule.name) for rule in rules)
     if len(rules) == 1:
-        headline, fix = f"rule {names} leaves its pods with no card", "To give them no GPUs, write maxGpusPerPod: 0."
-        fix = "" if advice else f"Widen the rule. {fix}"
+        headline = f"rule {names} leaves its pods with no card"
+        fix = "" if advice else "Widen the rule. To give them no GPUs, write maxGpusPerPod: 0."
     else:
         headline = f"rules {names} together leave no card for {subject.overlaps.example(frozenset(rules))}"
         fix = "All rules that match a pod apply. Widen one, or keep them apart with excludeNamespaces or a selector."
@@ -87,7 +83,10 @@ def _problem(subject: Subject, culprits: list[Limit], severity: Severity, advice
 
 
 def _no_namespace_is_so_labelled(subject: Subject, rules: list[Rule]) -> bool:
-    """Where each rule has namespaces in the cluster and they share none, the overlap is only a possibility."""
+    """Returns whether a namespaceSelector is in use, and each rule has namespaces in the cluster, but they share none.
+
+    Their overlap is then only a possibility.
+    """
     namespaces = subject.fleet.snapshot.namespaces.items()
     matched = [
         {
@@ -101,7 +100,10 @@ def _no_namespace_is_so_labelled(subject: Subject, rules: list[Rule]) -> bool:
 
 
 def check_tainted_cards(subject: Subject) -> Iterator[Problem]:
-    """Only a warning, because a pod may bring its own toleration."""
+    """Yields a problem for each rule that leaves open only nodes with taints that its pods are not given.
+
+    It is only a warning, because a pod may bring its own toleration.
+    """
     fleet = subject.fleet
     if not subject.knows_cards:
         return

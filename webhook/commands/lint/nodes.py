@@ -1,4 +1,4 @@
-"""GPU nodes and pools that the policy cannot steer pods to, or keep them from."""
+"""Finds GPU nodes and pools that the policy cannot steer pods to, or keep them from."""
 
 from collections.abc import Iterator
 
@@ -10,11 +10,13 @@ from webhook.kube.fields import FieldPath
 
 
 def unlabelled_nodes(subject: Subject) -> NodeSet:
+    """Returns the GPU nodes and pools whose model neither a label nor a DRA driver names."""
     fleet = subject.fleet
     return (subject.gpu_nodes & fleet.with_card(lambda card: not card.readings)) - fleet.devices.with_gpus
 
 
 def check_gpu_nodes(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem if a fleet was given and it has no GPU nodes."""
     if subject.fleet.given and not subject.fleet.gpu_nodes:
         lines = (
             "the fleet has no GPU nodes, so the rules are not compared with it",
@@ -24,6 +26,7 @@ def check_gpu_nodes(subject: Subject) -> Iterator[Problem]:
 
 
 def check_labels(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem if some GPU nodes have no model label."""
     if nodes := unlabelled_nodes(subject):
         lines = (
             f"GPU nodes have no model label: {subject.fleet.names(nodes)}",
@@ -33,6 +36,7 @@ def check_labels(subject: Subject) -> Iterator[Problem]:
 
 
 def check_taints(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem if some GPU nodes have no taint."""
     fleet = subject.fleet
     if bare := subject.gpu_nodes - NodeSet.union(fleet.index.taints.values()):
         lines = (
@@ -43,6 +47,7 @@ def check_taints(subject: Subject) -> Iterator[Problem]:
 
 
 def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each taint or other reason that keeps every GPU pod off some GPU nodes."""
     fleet = subject.fleet
     given = [t for rule in subject.policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
     given += (toleration for reservation in subject.policy.reservations for toleration in reservation.tolerations)
@@ -61,6 +66,9 @@ def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
 
 
 def _field(subject: Subject, nodes: NodeSet, otherwise: str) -> FieldPath:
-    """A pool has a line of its own in the policy. For a node, the field that bears on it stands in."""
+    """Returns the field at which to report a problem with these nodes.
+
+    A pool has a line of its own in the policy. For a node, the field `otherwise` stands in.
+    """
     name, declared = subject.fleet.first(nodes).node.name, [pool.name for pool in subject.policy.source.pools]
     return ("pools", declared.index(name)) if nodes.first in subject.fleet.pools and name in declared else (otherwise,)

@@ -1,4 +1,4 @@
-"""What lint's checks are given, and what they report."""
+"""Defines what lint's checks are given, and what they report."""
 
 import re
 from collections.abc import Iterator
@@ -37,6 +37,8 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Subject:
+    """The policy that is checked, with its file, the fleet, and the overlaps of its rules."""
+
     document: Document
     policy: Policy
     fleet: Fleet
@@ -44,19 +46,23 @@ class Subject:
 
     @property
     def gpu_nodes(self) -> NodeSet:
-        """The nodes and declared pools that have cards."""
+        """Returns the nodes and declared pools that have cards."""
         return self.fleet.gpu_nodes & self.fleet.certain
 
     @property
     def knows_cards(self) -> bool:
-        """Pools alone do not say what a fleet lacks, and labels do not say what a DRA driver publishes."""
+        """Returns whether the fleet shows which cards there are, and so which are missing.
+
+        Pools alone do not say what a fleet lacks, and labels do not say what a DRA driver publishes.
+        """
         return self.fleet.known and bool(self.fleet.gpu_nodes) and not self.fleet.devices.with_gpus
 
     def field(self, rule: Rule, *steps: str) -> FieldPath:
+        """Returns the path in the policy of a rule, or of a field below it."""
         return ("rules", self.policy.rules.index(rule), *steps)
 
     def named_models(self, rule: Rule, *lists: str) -> Iterator[tuple[FieldPath, str, Models]]:
-        """The entries of lists such as allowedModels, as they are written."""
+        """Yields the path, the name as written and the models of each entry in lists such as allowedModels."""
         written = rule.source.model_dump(by_alias=True)
         for key in lists:
             for index, entry in enumerate(written[key] or ()):

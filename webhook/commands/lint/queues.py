@@ -1,4 +1,4 @@
-"""Rules that leave a Kueue queue with no flavor that its pods may use."""
+"""Finds rules that leave a Kueue queue with no flavor that its pods may use."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -12,7 +12,10 @@ from webhook.text import listed, quote
 
 
 def check_queue_flavors(subject: Subject) -> Iterator[Problem]:
-    """A rule with a podSelector closes the queue only to some pods, so it is left out."""
+    """Yields a problem for each ClusterQueue whose GPU flavors are all barred to a namespace that uses it.
+
+    A rule with a podSelector closes the queue only to some pods, so it is left out.
+    """
     fleet, policy, snapshot = subject.fleet, subject.policy, subject.fleet.snapshot
     flavors, exempt = snapshot.objects(FLAVORS), policy.exempt_namespaces(snapshot.own_namespace)
     restricting = [rule for rule in policy.rules if rule.restricts_cards and not rule.pod_selector]

@@ -1,4 +1,4 @@
-"""Reservations, exceptions and deadlines that do not do what they seem to."""
+"""Finds reservations, exceptions and deadlines that do not do what they seem to."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ _JOBS = ("job-name", "batch.kubernetes.io/job-name", "controller-uid", "batch.ku
 
 
 def check_exceptions(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each exception that has ended."""
     for index, exception in enumerate(subject.policy.exceptions):
         if subject.policy.has_ended(exception):
             rules, until = listed(map(quote, exception.source.rules)), exception.source.until
@@ -20,6 +21,10 @@ def check_exceptions(subject: Subject) -> Iterator[Problem]:
 
 
 def check_reservations(subject: Subject) -> Iterator[Problem]:
+    """Yields problems for reservations that match no node or hinder Karpenter.
+
+    It also yields one for each reservation or exception that any author can claim by labelling a pod.
+    """
     fleet = subject.fleet
     for index, reservation in enumerate(subject.policy.reservations):
         name = quote(reservation.name)
@@ -45,6 +50,7 @@ def check_reservations(subject: Subject) -> Iterator[Problem]:
 
 
 def check_deadlines(subject: Subject) -> Iterator[Problem]:
+    """Yields a problem for each maxRuntime that also stops the pods of Deployments or StatefulSets."""
     for rule in subject.policy.rules:
         if not rule.source.max_runtime:
             continue

@@ -1,1 +1,1 @@
-"""A team's own tests of its policy: the GPUPolicyTest format, and running it."""
+"""`test` runs a team's own tests of its policy, which are written in the GPUPolicyTest format."""

@@ -1,4 +1,4 @@
-"""`gpu-policy test`."""
+"""Defines the command `gpu-policy test`."""
 
 import json
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from webhook.cli.options import FleetSource, fleet_options, note, output_option
-from webhook.cli.reports.text import finding_lines
-from webhook.cli.terminal import echo_json, paint, progress
+from webhook.cli.options import FleetSource, fleet_options, output_option
+from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
+from webhook.cli.terminal import echo_json, note, paint
 from webhook.commands.test.running import Failure, Run, run_paths
 from webhook.kube.fields import dotted
 from webhook.text import counted, listed, printable, shorten
@@ -41,20 +41,19 @@ def command(paths: tuple[str, ...], source: FleetSource, output: str) -> None:
       gpu-policy test policies/
     """
     fleet = source.load()
-    run = run_paths(paths, fleet, progress)
-    for line in (line for error in run.errors for line in str(error).splitlines()):
-        click.echo(f"{paint('error:', 'red')} {line}", err=True)
+    run = run_paths(paths, fleet)
+    echo_errors(run.errors)
     if fleet is not None and run.outcomes and not run.used_fallback:
         note("every suite names its own fleet, so the one on the command line was not used.")
     if output == "json":
-        errors = [{"file": error.file, "line": error.line, "message": error.cause} for error in run.errors]
-        echo_json({"cases": [outcome.to_json() for outcome in run.outcomes], "errors": errors})
+        echo_json({"cases": [outcome.to_json() for outcome in run.outcomes], "errors": errors_json(run.errors)})
     else:
         click.echo("\n".join(_report(run)))
-    raise SystemExit(run.exit_status())
+    raise SystemExit(2 if run.errors else int(any(outcome.failures for outcome in run.outcomes)))
 
 
 def _report(run: Run) -> Iterator[str]:
+    """Yields a line for each suite that passed, the details of each case that failed, and a summary."""
     for file, group in groupby(run.outcomes, key=lambda outcome: outcome.file):
         outcomes = list(group)
         failed = [outcome for outcome in outcomes if outcome.failures]
@@ -69,6 +68,7 @@ def _report(run: Run) -> Iterator[str]:
 
 
 def _failure_lines(failure: Failure) -> Iterator[str]:
+    """Yields the pod spec's name, a table of what was expected beside what happened, and the findings."""
     template, verdict = failure.result.template, failure.result.verdict
     template = replace(template, name=template.name or "(unnamed)")  # inline manifests seldom have a name
     yield printable(f"{template.title}, {dotted(template.path)}")
@@ -81,6 +81,7 @@ def _failure_lines(failure: Failure) -> Iterator[str]:
 
 
 def _shown(value: Any) -> str:
+    """Returns an expected or actual value as one short, printable line."""
     if value is None:
         return "(none)"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -23,6 +23,7 @@ class Difference(NamedTuple):
 
 
 def differences(expect: Expectation, result: Result) -> Iterator[Difference]:
+    """Yields each expectation that the result does not meet."""
     engine = result.engine
     verdict, fleet = result.verdict, engine.fleet
     outcome = "admitted" if verdict.allowed else "denied"
@@ -48,11 +49,14 @@ def differences(expect: Expectation, result: Result) -> Iterator[Difference]:
     elif expect.pod:
         # YAML aliases share one value between places, and a patch to one place must not show in the others.
         pod = json.loads(json.dumps(result.template.as_pod()))
-        yield from _lacking(expect.pod, jsonpatch.apply_patch(pod, verdict.patch), ("pod",))
+        yield from _mismatches(expect.pod, jsonpatch.apply_patch(pod, verdict.patch), ("pod",))
 
 
 def _same_models(names: list[str], cards: set[Card], catalogue: Catalogue) -> bool:
-    """Every card has a name and every name a card, so a100 stands for either size or for both."""
+    """Returns whether every card has one of the names, and every name has one of the cards.
+
+    So a100 stands for either size or for both.
+    """
 
     def means(name: str, card: Card) -> bool:
         return any(reading <= catalogue.read(name) for reading in card.readings) if card.name else name == UNLABELLED
@@ -61,16 +65,19 @@ def _same_models(names: list[str], cards: set[Card], catalogue: Catalogue) -> bo
     return {name for name, _ in pairs} == set(names) and {card for _, card in pairs} == cards
 
 
-def _lacking(expected: Any, actual: Any, path: FieldPath) -> Iterator[Difference]:
-    """The pod may hold more than is expected, except where null, [] or {} is."""
+def _mismatches(expected: Any, actual: Any, path: FieldPath) -> Iterator[Difference]:
+    """Yields each place where the pod lacks what is expected.
+
+    It may hold more, except where null, [] or {} is expected.
+    """
     if isinstance(expected, dict) and expected and isinstance(actual, dict | None):
         for key, value in expected.items():
-            yield from _lacking(value, (actual or {}).get(key), (*path, key))
+            yield from _mismatches(value, (actual or {}).get(key), (*path, key))
         return
     if expected in (None, [], {}):
         same = actual in (None, [], {})
     elif isinstance(expected, list) and isinstance(actual, list):
-        same = all(any(not any(_lacking(wanted, item, path)) for item in actual) for wanted in expected)
+        same = all(any(not any(_mismatches(wanted, item, path)) for item in actual) for wanted in expected)
     elif isinstance(expected, dict | list) or isinstance(actual, dict | list | None):
         same = False
     else:

@@ -13,7 +13,7 @@ from webhook.files.document import MAX_DUMP_BYTES, MAX_FILE_BYTES, Document, Inp
 from webhook.files.reader import STDIN, expand, parse_one, read_all, read_bytes, read_objects
 from webhook.files.strict import validate
 from webhook.fleet.snapshot import Snapshot, snapshot_of
-from webhook.kube.fields import FieldPath, dotted, text_at, type_name
+from webhook.kube.fields import FieldPath, Json, dotted, text_at, type_name
 from webhook.policy.loader import compile_policy, load_policy
 from webhook.policy.policy import Policy
 from webhook.policy.schema import API_VERSION
@@ -31,6 +31,7 @@ class LoadedSuite:
 
 
 def find_suites(path: str) -> list[str]:
+    """Returns the files below a folder that are meant as suites. Any other path is returned as it is."""
     if path == STDIN or not Path(path).is_dir():
         return [path]
     if found := list(filter(_is_meant_as_suite, expand([path]))):
@@ -39,7 +40,10 @@ def find_suites(path: str) -> list[str]:
 
 
 def _is_meant_as_suite(file: str) -> bool:
-    """A suite with a slip in it must be reported, not passed over as some other YAML file."""
+    """Returns whether the file looks like a suite, valid or not.
+
+    A suite with a slip in it must be reported, not passed over as some other YAML file.
+    """
     try:
         if Path(file).stat().st_size > MAX_FILE_BYTES:
             return False
@@ -49,13 +53,15 @@ def _is_meant_as_suite(file: str) -> bool:
     named = KIND.lower().encode() in text
     if not named and b"cases" not in text:
         return False
-    return any(
-        (named or API_VERSION.encode() in text)
-        if isinstance(item, InputError)
-        else text_at(item.value, "kind").lower().startswith(KIND.lower())
-        or ("cases" in item.value and ("policy" in item.value or item.value.get("apiVersion") == API_VERSION))
-        for item in read_objects(file)
-    )
+    is_ours = named or API_VERSION.encode() in text  # all there is to go by where the file does not parse
+    return any(is_ours if isinstance(item, InputError) else _is_like_suite(item.value) for item in read_objects(file))
+
+
+def _is_like_suite(value: Json) -> bool:
+    """Returns whether the object has a suite's kind, or has `cases` beside a policy or our apiVersion."""
+    if text_at(value, "kind").lower().startswith(KIND.lower()):
+        return True
+    return "cases" in value and ("policy" in value or value.get("apiVersion") == API_VERSION)
 
 
 def load_suite(file: str, fallback_fleet: Snapshot | None) -> LoadedSuite:
@@ -75,6 +81,7 @@ def load_suite(file: str, fallback_fleet: Snapshot | None) -> LoadedSuite:
 
 
 def _policy(suite: Document, value: Any) -> Policy:
+    """Returns the policy that the suite names by a path, or holds inline."""
     if isinstance(value, str):
         return load_policy(_path(suite, ("policy",), value))
     if isinstance(value, dict):
@@ -83,6 +90,7 @@ def _policy(suite: Document, value: Any) -> Policy:
 
 
 def _objects(suite: Document, field: FieldPath, value: Any, limit: int) -> Iterator[Document]:
+    """Yields the objects that a field of the suite gives: by a path, inline, or as a list of either."""
     if isinstance(value, str):
         for file in expand([_path(suite, field, value)]):
             yield from read_all(file, limit)
@@ -100,10 +108,12 @@ def _objects(suite: Document, field: FieldPath, value: Any, limit: int) -> Itera
 
 
 def _inline(suite: Document, field: FieldPath, value: Any) -> Document:
+    """Returns a value inside the suite as a document of its own, whose lines are the suite's."""
     return Document(suite.file, suite.line_of(field), value, lambda path: suite.line_of(field + path))
 
 
 def _path(suite: Document, field: FieldPath, written: str) -> str:
+    """Returns the path, taken from the suite's folder. Raises InputError if nothing is there."""
     path = Path(suite.file).parent / written
     if not written or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         raise suite.error(field, f"{dotted(field)}: there is no {quote(written)}. Paths start at the suite's folder")

@@ -1,10 +1,11 @@
 """Runs suites. One that is broken does not stop the others."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webhook.cli.results import Result, judge_documents
+from webhook.cli.terminal import progress
 from webhook.commands.test.compare import UNLABELLED, Difference, differences
 from webhook.commands.test.loader import LoadedSuite, find_suites, load_suite
 from webhook.engine.engine import Engine
@@ -15,6 +16,8 @@ from webhook.text import quote, suggestion
 
 
 class Failure(NamedTuple):
+    """A pod spec whose result is not what its case expects."""
+
     result: Result
     differences: list[Difference]
 
@@ -23,6 +26,8 @@ class Failure(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """How one case ended. It passed if it has no failures."""
+
     file: str
     line: int
     name: str
@@ -39,19 +44,12 @@ class Run:
     errors: list[InputError] = field(default_factory=list)
     used_fallback: bool = False
 
-    def exit_status(self) -> int:
-        return 2 if self.errors else int(any(outcome.failures for outcome in self.outcomes))
 
-
-def run_paths(
-    paths: Iterable[str],
-    fallback_fleet: Snapshot | None,
-    watch: Callable[[Iterable[Any], str], Iterable[Any]] = lambda items, _: items,
-) -> Run:
-    """`fallback_fleet` serves the suites that name none. `watch` may show progress."""
+def run_paths(paths: Iterable[str], fallback_fleet: Snapshot | None) -> Run:
+    """Runs every case of the suites at these paths. `fallback_fleet` serves the suites that name no fleet."""
     run = Run()
     cases = ((suite, i) for suite in _suites(paths, fallback_fleet, run) for i in range(len(suite.source.cases)))
-    for suite, index in watch(cases, "testing"):
+    for suite, index in progress(cases, "testing"):
         run.used_fallback = run.used_fallback or suite.source.fleet is None
         try:
             run.outcomes.append(_run_case(suite, index))
@@ -61,6 +59,7 @@ def run_paths(
 
 
 def _suites(paths: Iterable[str], fallback_fleet: Snapshot | None, run: Run) -> Iterator[LoadedSuite]:
+    """Yields each suite that loads, and adds the errors of the others to `run`."""
     files: list[str] = []
     for path in paths:
         try:
@@ -84,14 +83,13 @@ def _run_case(suite: LoadedSuite, index: int) -> Outcome:
     if not report.results:
         raise document.error(("cases", index, "manifests"), f"case {quote(case.name)} has no pod spec to judge")
     # A Ray head or a launcher beside the workers is not what the case is about.
-    results = [
-        result for result in report.results if result.verdict.context or result.verdict.findings
-    ] or report.results
-    compared = (Failure(result, list(differences(case.expect, result))) for result in results)
+    relevant = [result for result in report.results if result.verdict.context or result.verdict.findings]
+    compared = (Failure(result, list(differences(case.expect, result))) for result in relevant or report.results)
     return Outcome(document.file, document.line_of(("cases", index)), case.name, [f for f in compared if f.differences])
 
 
 def _check_expectation(suite: LoadedSuite, index: int) -> None:
+    """Raises InputError if the case expects an unknown model, or expects models or nodes and has no fleet."""
     expect, field = suite.source.cases[index].expect, ("cases", index, "expect")
     fleet, catalogue = suite.engine.fleet, suite.engine.policy.catalogue
     for key, names in (("models", expect.models), ("nodes", expect.nodes)):

@@ -1,4 +1,4 @@
-"""The test file, field by field."""
+"""Defines the format of a test file, field by field."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +12,7 @@ from webhook.policy.schema import Code, Date
 KIND = "GPUPolicyTest"
 
 
-def _some(cases: list["Case"]) -> list["Case"]:
+def _at_least_one(cases: list["Case"]) -> list["Case"]:
     if not cases:
         raise ValueError("a suite needs at least one case")
     return cases
@@ -28,10 +28,10 @@ class Expectation(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _no_blank_key(cls, value: Any, handler: Callable[[Any], Self]) -> Self:
-        """`codes:` with nothing after it looks like a check, and would check nothing."""
+        """Refuses a key with no value. `codes:` alone looks like a check, and would check nothing."""
         expectation = handler(value)
-        for key in (key for key, item in value.items() if item is None):
-            raise ValueError(f"{key} is empty. Give it a value, such as [] for none, or leave it out")
+        if blank := [key for key, item in value.items() if item is None]:
+            raise ValueError(f"{blank[0]} is empty. Give it a value, such as [] for none, or leave it out")
         return expectation
 
     @model_validator(mode="after")
@@ -55,4 +55,4 @@ class Suite(Section):
     policy: Any
     fleet: Any = None
     date: Date | None = None  # for exceptions; today, unless this or a case says otherwise
-    cases: Annotated[list[Case], AfterValidator(_some)]
+    cases: Annotated[list[Case], AfterValidator(_at_least_one)]
