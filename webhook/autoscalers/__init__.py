@@ -1,1 +1,1 @@
-"""Whatever can add nodes, as node groups. Each autoscaler has one file or folder."""
+"""Describes whatever can add nodes as node groups. Each autoscaler has one file or folder."""

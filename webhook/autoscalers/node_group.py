@@ -1,4 +1,4 @@
-"""The terms in which every way of getting nodes is described: autoscalers, their node groups, and node templates."""
+"""Defines the terms that describe every way of getting nodes: autoscalers, node groups and node templates."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Whatever a pod might run on, behind one type: a node, a node group's template, or a node as it was or should be."""
+"""Gives one type to whatever a pod might run on: a node, a node template, or a node as it was or should be."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from webhook.policy.policy import Policy
 
 
 class Origin(NamedTuple):
-    """How we know of a candidate."""
+    """Says how we know of a candidate, and so how sure a verdict that rests on it is."""
 
     doubt: str = ""  # why a pod that fits only such a candidate is `unknown`; {} stands for the candidate
     partial: bool = False  # it is described and not seen, so what it leaves out is no obstacle
@@ -35,6 +35,8 @@ CardLabels = tuple[tuple[str, str], ...]
 
 @dataclass(slots=True, eq=False)
 class Candidate:
+    """One place where a pod might run, with its card and its GPUs already worked out."""
+
     origin: Origin
     node: Node
     card_labels: CardLabels  # those of its labels that say something about its cards
@@ -44,7 +46,12 @@ class Candidate:
     group: NodeGroup | None = None  # the group that would add it, with its `template`
     template: NodeTemplate | None = None
     plugin_down: bool = False  # a live node that is entered a second time, as REPAIRED
-    position: int = 0  # in a NodeSet
+    position: int = 0  # its index in `Fleet.candidates`, and so its bit in a NodeSet
+
+    @property
+    def is_in_cluster(self) -> bool:
+        """Returns whether it stands for a node that exists today, as it is or as it would be if repaired."""
+        return self.origin in (LIVE, REPAIRED)
 
     @property
     def name(self) -> str:
@@ -64,7 +71,7 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate]
 
     The live nodes come first, by name, so they have the same positions under every policy.
     """
-    cards: dict[CardLabels, tuple[CardLabels, Card]] = {}  # thousands of nodes share a few
+    cards: dict[CardLabels, tuple[CardLabels, Card]] = {}  # thousands of nodes share a few sets of labels
 
     def candidate(origin: Origin, node: Node) -> Candidate:
         labels = signature(node.labels, policy.catalogue, node.annotations)
@@ -75,6 +82,7 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate]
         return Candidate(origin, node, key, card, gpus, gpus.offered())
 
     def started(node: Node) -> Node:
+        """Returns the node without the taints that go away once it has started."""
         taints = tuple(taint for taint in node.taints if taint.key not in snapshot.startup_taints)
         return node if taints == node.taints else replace(node, taints=taints, away=True)
 
@@ -93,11 +101,16 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate]
     launched: list[Candidate] = []
     for group in (group for autoscaler in autoscalers for group in autoscaler.groups):
         for template in group.templates:
-            origin = SHARED_TYPE if template.shares_cards else KNOWN_TYPE if template.is_exact else OTHER_TYPE
-            each = candidate(origin, template.node)
+            each = candidate(_origin_of(template), template.node)
             each.group, each.template = group, template
             (launched if isinstance(template, LaunchTemplate) else stated).append(each)
     candidates = live + stated + doubtful + launched
     for position, each in enumerate(candidates):
         each.position = position
     return candidates, autoscalers
+
+
+def _origin_of(template: NodeTemplate) -> Origin:
+    if template.shares_cards:
+        return SHARED_TYPE
+    return KNOWN_TYPE if template.is_exact else OTHER_TYPE

@@ -1,4 +1,7 @@
-"""Look-up tables over a source's objects. The server builds them before a review needs them: see `Engine.prepare`."""
+"""Caches look-up tables over a source's objects.
+
+The server builds them before a review needs them: see `Engine.prepare`.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
@@ -12,7 +15,7 @@ T = TypeVar("T")
 
 
 def derived_from(*collections: Collection[Any]) -> Callable[[Callable[[Fleet], T]], Callable[[Fleet], T]]:
-    """Keeps a function's result for as long as the fleet's index and these kinds' objects stay the same."""
+    """Returns a decorator that keeps a function's result while the fleet's index and these objects stay the same."""
 
     def decorate(build: Callable[[Fleet], T]) -> Callable[[Fleet], T]:
         return wraps(build)(partial(_table, name=build, collections=collections, build=build))
@@ -21,6 +24,7 @@ def derived_from(*collections: Collection[Any]) -> Callable[[Callable[[Fleet], T
 
 
 def _table(fleet: Fleet, name: object, collections: Sequence[Collection[Any]], build: Callable[[Fleet], T]) -> T:
+    """Returns the table that is kept under `name`. It is built again if the objects of a collection have changed."""
     inputs, kept = [fleet.snapshot.objects(collection) for collection in collections], fleet.tables.get(name)
     if kept is None or not all(map(is_, inputs, kept[0])):
         kept = fleet.tables[name] = inputs, build(fleet)
@@ -29,12 +33,15 @@ def _table(fleet: Fleet, name: object, collections: Sequence[Collection[Any]], b
 
 
 def is_in_use(fleet: Fleet, collection: Collection[Any]) -> bool:
-    """Whether we have any of its objects, or know that there are none."""
+    """Returns whether we have any objects of this kind, or know that there are none."""
     return bool(fleet.snapshot.objects(collection)) or fleet.snapshot.knows(collection)
 
 
 def in_namespace(fleet: Fleet, collection: Collection[T], namespace: str) -> Sequence[T]:
-    """Returns a namespace's objects by name. If one cannot be read it returns none, since half could prove too much."""
+    """Returns a namespace's objects, sorted by name.
+
+    It returns none if one of them cannot be read, since the rest alone could refuse a pod that can run.
+    """
     if not (objects := fleet.snapshot.objects(collection)) or fleet.snapshot.has_unread(collection, namespace):
         return ()
 

@@ -1,4 +1,4 @@
-"""The fit verdict. Only `never` refuses a pod, so every doubt ends in `unknown`."""
+"""Decides whether a pod fits the fleet. Only `never` refuses a pod, so every doubt ends in `unknown`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +22,8 @@ _STARTING = "a GPU node is still starting, and does not yet show its model or ho
 
 
 class Fit(NamedTuple):
+    """The verdict on one pod, with the candidates and the reasons behind it."""
+
     verdict: Literal["fits", "never", "unknown"]
     nodes: NodeSet = NO_NODES  # those that could take the pod, now or when the doubt has passed
     doubt: str = ""  # why it is `unknown`
@@ -29,48 +31,52 @@ class Fit(NamedTuple):
     not_launched: NotLaunched | None = None  # set where it needs a node that Karpenter would not launch for it
 
     def of(self, *kinds: type[R]) -> list[R]:
+        """Returns the reasons of these kinds."""
         return [reason for reason in self.reasons if isinstance(reason, kinds)]
 
     def stopped_by(self, *kinds: type[Reason]) -> NodeSet:
+        """Returns the candidates that reasons of these kinds keep the pod off."""
         return stopped(self.of(*kinds))
 
 
 def stopped(reasons: Iterable[Reason]) -> NodeSet:
+    """Returns the candidates that any of the reasons keeps the pod off, with or without a doubt."""
     return NodeSet.union([reason.nodes for reason in reasons])
 
 
 def surely_stopped(reasons: Iterable[Reason]) -> NodeSet:
+    """Returns the candidates that a reason without a doubt keeps the pod off."""
     return NodeSet.union([reason.nodes for reason in reasons if not reason.doubt])
 
 
 def run_filters(fleet: Fleet, info: PodInfo) -> list[Reason]:
+    """Returns every reason that keeps the pod off some candidate."""
     reasons = [reason for run in FILTERS for reason in run(fleet, info) if reason.nodes]
-    return (
-        list(with_doubts(fleet, info, reasons))
-        if fleet.unadvertised.starting or fleet.unadvertised.unlisted
-        else reasons
-    )
+    if fleet.unadvertised.starting or fleet.unadvertised.unlisted:
+        return [part for reason in reasons for part in _split_by_doubt(fleet, info, reason)]
+    return reasons
 
 
 def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
+    """Returns `fits` if a certain candidate takes the pod, `unknown` if some node might, and otherwise `never`."""
     reasons = run_filters(fleet, info)
     if nodes := fleet.certain - stopped(reasons):
         return Fit("fits", nodes, "", reasons)
     possible = fleet.index.everything - surely_stopped(reasons)
-    shapes = possible & fleet.launchable
-    not_launched = [reason for reason in reasons if isinstance(reason, NotLaunched)] if shapes else []
+    launchable = possible & fleet.launchable
+    not_launched = [reason for reason in reasons if isinstance(reason, NotLaunched)] if launchable else []
     nodes, doubt = _doubt(fleet, info, reasons, possible - stopped(not_launched))
-    # A node that Karpenter launches for another pod may take it. That says more than a node that is gone.
-    if shapes and (not doubt or (nodes and nodes <= fleet.remembered and not fleet.unknown.node)):
-        best = NodeSet.of([(shapes & fleet.certain or shapes).first])
+    # A node that Karpenter launches for another pod may take it. That doubt is preferred to one about a departed node.
+    if launchable and (not doubt or (nodes and nodes <= fleet.remembered and not fleet.unknown.node)):
+        best = NodeSet.of([(launchable & fleet.certain or launchable).first])
         reason = next(reason for reason in not_launched if reason.nodes & best)
         doubt = f"it may still run on a node that {fleet.names(best)} has for another reason"
-        return Fit("unknown", nodes | shapes, doubt, reasons, reason)
+        return Fit("unknown", nodes | launchable, doubt, reasons, reason)
     return Fit("unknown" if doubt else "never", nodes, doubt, reasons)
 
 
 def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet) -> tuple[NodeSet, str]:
-    """Why a pod that nothing takes now may yet run, and on what."""
+    """Returns the candidates on which a pod that fits nowhere may yet run, and why. The text is "" if it cannot."""
     name = info.constraints.node_name
     if not fleet.given:
         return NO_NODES, "no fleet is known"
@@ -83,31 +89,33 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet
 
     if nodes := possible & fleet.certain:
         return nodes, next(reason.doubt for reason in reasons if reason.nodes & nodes)
-    for origin, members in fleet.by_origin.items():
-        if (nodes := possible & members) and not (name and origin is REMEMBERED):
+    for origin, of_origin in fleet.by_origin.items():
+        if (nodes := possible & of_origin) and not (name and origin is REMEMBERED):
             return nodes, origin.doubt.format(fleet.describe(nodes))
 
     return NO_NODES, info.pod.dormant or fleet.unknown.node_for(info.constraints)
 
 
-def with_doubts(fleet: Fleet, info: PodInfo, reasons: list[Reason]) -> Iterator[Reason]:
-    for reason in reasons:
-        nodes = reason.nodes
-        for unsure, doubt in () if reason.doubt else _unsure(fleet, info, reason):
+def _split_by_doubt(fleet: Fleet, info: PodInfo, reason: Reason) -> Iterator[Reason]:
+    """Yields the reason with a doubt for nodes that may have more than they advertise, and as it is for the rest."""
+    nodes = reason.nodes
+    if not reason.doubt:
+        for unsure, doubt in _unsure(fleet, info, reason):
             if unsure := unsure & nodes:
                 yield replace(reason, nodes=unsure, doubt=doubt)
                 nodes -= unsure
-        if nodes:
-            yield reason if nodes == reason.nodes else replace(reason, nodes=nodes)
+    if nodes:
+        yield reason if nodes == reason.nodes else replace(reason, nodes=nodes)
 
 
 def _unsure(fleet: Fleet, info: PodInfo, reason: Reason) -> Iterator[tuple[NodeSet, str]]:
+    """Yields each set of nodes on which the reason may not hold, with the doubt in words."""
     unadvertised = fleet.unadvertised
     if isinstance(reason, Insufficient) and reason.resource not in CARD_LIMITS:
         name = reason.resource
         known = fleet.policy.resources.get(name)
         for pattern, doubt, nodes in unadvertised.unlisted:
-            # A name that a scheme of ours knows is not another's in disguise, and nor is one that a node advertises.
+            # A scheme cannot be hiding a resource that we know by name, or that some node advertises.
             elsewhere = (known.name if known else name in fleet.index.resources) or len(name) > 320
             if not elsewhere and pattern.fullmatch(name):
                 yield nodes, doubt.format(name)
@@ -117,7 +125,8 @@ def _unsure(fleet: Fleet, info: PodInfo, reason: Reason) -> Iterator[tuple[NodeS
         return
     elif isinstance(reason, RuledOut):
         # No affinity holds a pod with nodeName to a rule, so there the rule needs proof.
-        yield NO_NODES if reason.rule and info.constraints.node_name else unadvertised.any_card, _STARTING
+        if not (reason.rule and info.constraints.node_name):
+            yield unadvertised.any_card, _STARTING
     elif isinstance(reason, NotSelectedByUs):
         yield _once_labelled(fleet, reason.clause), _STARTING
     elif isinstance(reason, NotSelected) and not isinstance(reason.by, str):
@@ -125,15 +134,16 @@ def _unsure(fleet: Fleet, info: PodInfo, reason: Reason) -> Iterator[tuple[NodeS
 
 
 def _once_labelled(fleet: Fleet, clause: Clause) -> NodeSet:
-    """The starting nodes that may meet it when the labels that they still lack have come."""
+    """Returns the starting nodes that may meet the clause once their driver has added its labels."""
     index, found = fleet.index, NO_NODES
     for term in filter(None, clause):
         nodes = fleet.unadvertised.starting
         for requirement in term:
-            to_come = (
-                nodes - index.values(requirement.key)[1] if requirement.key.startswith(DRIVER_LABELS) else NO_NODES
-            )
-            if not (nodes := nodes & index.meeting(requirement) | to_come):
+            possible = index.meeting(requirement)
+            if requirement.key.startswith(DRIVER_LABELS):
+                possible |= nodes - index.values(requirement.key)[1]
+            nodes &= possible
+            if not nodes:
                 break
         found |= nodes
     return found

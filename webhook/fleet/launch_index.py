@@ -10,35 +10,40 @@ from webhook.kube.label_values import ABSENT, ANY, Values
 
 
 class Match(NamedTuple):
-    running: NodeSet  # a node of the shape may come to have such a label
+    """The templates that can have a label, at each of two moments."""
+
+    running: NodeSet  # a node of these templates may come to have such a label
     launched: NodeSet  # Karpenter would launch one with it
 
 
 class _Label(NamedTuple):
-    fixed: dict[str, NodeSet]
-    labelled: NodeSet
-    numbers: Ladder
-    open: dict[tuple[Values, Values], NodeSet]  # by what the shapes allow, and what they offer
+    """What the templates say of one label key."""
+
+    fixed: dict[str, NodeSet]  # the templates that have one value for good, by that value
+    labelled: NodeSet  # all of those
+    numbers: Ladder  # those whose value is a whole number
+    others: dict[tuple[Values, Values], NodeSet]  # the other templates, by the values that they allow and offer
 
 
 class LaunchIndex:
+    """Finds Karpenter's templates by their labels. It is given them by their positions among the candidates."""
+
     def __init__(self, templates: Mapping[int, LaunchTemplate]) -> None:
-        """`templates` are by their position among the candidates."""
         self._launches = launches = {position: template.launch for position, template in templates.items()}
         self.any_gpu = NodeSet.of(position for position, template in templates.items() if template.any_gpu)
         self.by_obstacle = NodeSet.by_key((p, each.obstacle) for p, each in templates.items() if each.obstacle)
         self.everything = NodeSet.of(launches)
         self._by_provider = NodeSet.by_key((position, launch.pool.provider) for position, launch in launches.items())
-        self._keys: set[str] = set().union(*(keys for s in launches.values() for keys in (s.labels, s.chosen, s.unset)))
+        self._keys = {key for each in launches.values() for key in (*each.labels, *each.chosen, *each.unset)}
         self._labels: dict[str, _Label] = {}  # built on first use, and only for those keys
         self._overlaid = NodeSet.by_key((p, name) for p, launch in launches.items() for name in launch.overlaid)
 
     def counting(self, resource: str) -> NodeSet:
-        """Those on which Karpenter may count a resource that is not its own."""
+        """Returns the templates on which Karpenter may count a resource that it does not know by itself."""
         return self._overlaid.get(resource, NO_NODES) | self._by_provider.get(UNKNOWN_PROVIDER, NO_NODES)
 
     def matching(self, key: str, wanted: Values) -> Match:
-        """`key` is in its stable form."""
+        """Returns the templates on which a label can have one of the wanted values. `key` must be the stable key."""
         if key not in self._keys:
             knowing = (nodes for provider, nodes in self._by_provider.items() if provider.knows(key))
             possible = self.everything if wanted.meets(ANY) else NO_NODES
@@ -59,8 +64,10 @@ class LaunchIndex:
         return Match(running, launched)
 
     def _label(self, key: str) -> _Label:
-        settled = {} if is_rewritten(key) else {p: s.labels[key] for p, s in self._launches.items() if key in s.labels}
-        others = ((p, (s.allows(key), s.offers(key))) for p, s in self._launches.items() if p not in settled)
+        """Builds, keeps and returns the table for one label key."""
+        launches = self._launches.items()
+        settled = {} if is_rewritten(key) else {p: each.labels[key] for p, each in launches if key in each.labels}
+        others = ((p, (each.allows(key), each.offers(key))) for p, each in launches if p not in settled)
         fixed = NodeSet.by_key(settled.items())
         self._labels[key] = _Label(fixed, NodeSet.of(settled), label_ladder(fixed), NodeSet.by_key(others))
         return self._labels[key]

@@ -1,4 +1,4 @@
-"""Every way in which a cluster can get nodes, and what may still come that no candidate stands for."""
+"""Lists every way in which a cluster can get nodes, and says what may still come that no candidate stands for."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,6 +15,7 @@ from webhook.text import listed
 
 
 def _declared_pools(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    """Returns the pools that the policy declares, as the groups of an autoscaler that has no name."""
     groups = []
     for pool in policy.source.pools:
         node = Node(pool.name, pool.labels, lasting(tuple(t.compiled() for t in pool.taints)), pool.allocatable, {})
@@ -23,6 +24,7 @@ def _declared_pools(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply
 
 
 def _karpenter(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    """Returns what Karpenter can launch. Its NodePools are ignored if the policy says that no autoscaler runs."""
     pools = () if policy.source.autoscaler == "absent" else snapshot.objects(NODE_POOLS).values()
     overlays, live = snapshot.objects(NODE_OVERLAYS).values(), snapshot.nodes.values()
     return read_karpenter(pools, overlays, snapshot.knows(NODE_POOLS), live, seen, policy.resources)
@@ -40,10 +42,13 @@ def shown_autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
 
 
 class Unknown:
-    """What may still come that no candidate stands for. `node` and `card` each give the reason, or "" if none may."""
+    """Says what may still come that no candidate stands for.
+
+    `node` is the reason why another node may come, and `card` why another card may. Each is "" if none may.
+    """
 
     def __init__(self, snapshot: Snapshot, policy: Policy, autoscalers: Sequence[Autoscaler], any_card: bool) -> None:
-        """`any_card` says that some node template may hold any card."""
+        """Works out the reasons. `any_card` says that some node template may hold any card."""
         setting, self._autoscalers = policy.source.autoscaler, autoscalers
         found = shown_autoscalers(snapshot, policy) | {each.name for each in autoscalers if each.is_seen}
         self.autoscalers = [] if setting == "absent" else sorted(found)  # the names of those that run here
@@ -52,8 +57,8 @@ class Unknown:
         self.groups_are_listed = any(each.is_complete for each in autoscalers)
         all_are_listed = setting == "detect" and found <= {each.name for each in autoscalers if each.is_complete}
         self.problems = [problem for each in autoscalers for problem in each.problems]
-        problems = (f"{problem}, so {each.name}" for each in autoscalers for problem in each.problems)
-        self._unreadable = next((f"{start} may add a node that takes it" for start in problems), "")
+        doubts = (f"{a.problems[0]}, so {a.name} may add a node that takes it" for a in autoscalers if a.problems)
+        self._unreadable = next(doubts, "")
         self._unread_sources = snapshot.unread_suppliers
 
         self.node = ""
@@ -62,7 +67,7 @@ class Unknown:
         self.card = self.node or self._unreadable or ("a node group may add any card" if any_card else "")
 
     def node_for(self, constraints: Constraints) -> str:
-        """Returns why there may be a node for a pod that is no candidate, or "" if there is none."""
+        """Returns why a node that is not among the candidates may take the pod, or "" if none can."""
         if not constraints.node_name and (reason := self._unreadable or self.node):
             return reason
         if self._unread_sources:

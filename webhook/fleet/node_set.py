@@ -1,6 +1,6 @@
-"""A set of candidates, held as the bits of one integer.
+"""Holds a set of candidates as the bits of one integer.
 
-Each keeps its own bit, so an answer is exact even for a hostname or the last KiB of memory, and combining two answers
+Each has its own bit, so an answer is exact even for a hostname or the last KiB of memory, and combining two answers
 over 5,000 nodes takes a fraction of a microsecond.
 """
 
@@ -38,7 +38,7 @@ class NodeSet:
 
     @staticmethod
     def by_key(pairs: Iterable[tuple[int, K]]) -> dict[K, "NodeSet"]:
-        """Sorts positions by the key that comes with each."""
+        """Returns, for each key, the set of the positions that are paired with it."""
         found: dict[K, int] = defaultdict(int)
         for position, key in pairs:
             found[key] |= 1 << position
@@ -82,6 +82,7 @@ class NodeSet:
 
     @property
     def first(self) -> int:
+        """Returns the lowest position, or -1 if the set is empty."""
         return (self._bits & -self._bits).bit_length() - 1
 
 
@@ -89,7 +90,7 @@ NO_NODES = NodeSet()
 
 
 class Ladder:
-    """For each distinct number, the candidates that have at least so much."""
+    """Holds, for each distinct number, the candidates that have at least so much."""
 
     def __init__(self, by_number: Mapping[int, NodeSet]) -> None:
         self._steps, self._sets = sorted(by_number), [NO_NODES]
@@ -101,15 +102,17 @@ class Ladder:
         return self._sets[bisect_left(self._steps, number)]
 
     def largest(self, among: NodeSet) -> NodeSet:
+        """Returns those of the candidates `among` that have the highest number."""
         return among & self._sets[bisect_left(self._sets, True, key=lambda nodes: not nodes & among) - 1]
 
     def between(self, least: int | None, most: int | None) -> NodeSet:
+        """Returns the candidates whose number is within these inclusive bounds. None means no bound."""
         nodes = self._sets[0] if least is None else self.at_least(least)
         return nodes if most is None else nodes - self.at_least(most + 1)
 
 
 def label_ladder(by_value: Mapping[str, NodeSet]) -> Ladder:
-    """Of the values that are whole numbers."""
+    """Returns a ladder of those values of a label that are whole numbers."""
     by_number: dict[int, NodeSet] = {}
     for value, nodes in by_value.items():
         if (number := integer(value)) is not None:

@@ -1,4 +1,4 @@
-"""The GPU nodes of the last seven days, kept as a few whole examples of each shape.
+"""Remembers the GPU nodes of the last seven days, as a few whole examples of each shape.
 
 An example is a real node with all its labels, so judging a pod against it needs no approximation.
 """
@@ -21,38 +21,43 @@ EXAMPLES_PER_SHAPE = 8
 
 
 class Seen(NamedTuple):
+    """A node, and when it was last seen."""
+
     node: Node
     time: int  # Unix seconds
 
 
 class NewerFormat(ValueError):
-    """A later release wrote it, and must find it whole."""
+    """A later release wrote the records, so this one must not overwrite them."""
 
 
 def still_counting(earlier: Iterable[Seen], live: Mapping[str, Node], now: float) -> list[Seen]:
-    """The records that are recent, and that say something which the live nodes do not."""
-    return [s for s in earlier if now - s.time < KEEP_SECONDS and not _lives_on(s.node, live.get(s.node.name))]
+    """Returns the records that are recent, and that say something which the live nodes do not."""
+    return [s for s in earlier if now - s.time < KEEP_SECONDS and not _is_earlier_state(s.node, live.get(s.node.name))]
 
 
 def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus: Callable[[Node], bool]) -> list[Seen]:
-    """What to keep, best first. Replicas that merge each other's lists end with the same one."""
+    """Returns the records to store, the most useful first.
+
+    Replicas that merge each other's lists end with the same one.
+    """
     current = {node.name: node for node in live}
     latest: dict[str, Seen] = {}
     for seen in still_counting(earlier, current, now):
-        key = _encode(node_to_json(_here(seen.node)))
+        key = _encode(node_to_json(_not_away(seen.node)))
         latest[key] = max(latest.get(key, seen), seen, key=lambda s: s.time)
     gone = [latest[key] for key in sorted(latest)]
     hour = int(now // HOUR * HOUR)
-    pool = gone + [Seen(current[name], hour) for name in sorted(current) if has_gpus(current[name])]
+    records = gone + [Seen(current[name], hour) for name in sorted(current) if has_gpus(current[name])]
     ranked = []
-    for largest, *others in group_by_shape([seen.node for seen in pool]):
-        # Nodes that are gone go first: the live ones speak for themselves.
-        others.sort(key=lambda position: (position >= len(gone), -pool[position].time, position))
+    for largest, *others in group_by_shape([seen.node for seen in records]):
+        # Nodes that are gone go first, because the live ones are candidates anyway.
+        others.sort(key=lambda position: (position >= len(gone), -records[position].time, position))
         for rank, position in enumerate([largest, *others][:EXAMPLES_PER_SHAPE]):
-            ranked.append((rank, -pool[position].time, pool[position].node.name, position))
-    kept, size = [], 200
+            ranked.append((rank, -records[position].time, records[position].node.name, position))
+    kept, size = [], 200  # the bytes start with room for what `dumps` writes around the nodes
     for *_, position in sorted(ranked):
-        seen = Seen(_here(pool[position].node), pool[position].time)
+        seen = Seen(_not_away(records[position].node), records[position].time)
         size += len(_encode(seen_to_json(seen))) + 2
         if size > MAX_BYTES:
             break
@@ -60,12 +65,13 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
     return kept
 
 
-def _here(node: Node) -> Node:
+def _not_away(node: Node) -> Node:
+    """Returns the node with `away` cleared. Being cordoned or not ready passes, so it is not remembered."""
     return replace(node, away=False) if node.away else node
 
 
-def _lives_on(old: Node, new: Node | None) -> bool:
-    """Whether the record is only an earlier state of a node that has since finished starting."""
+def _is_earlier_state(old: Node, new: Node | None) -> bool:
+    """Returns whether `old` is the same as the live node `new`, or is that node before it finished starting."""
     return (
         new is not None
         and old.labels.items() <= new.labels.items()
@@ -83,6 +89,7 @@ def seen_to_json(seen: Seen) -> Json:
 
 
 def read_seen(parent: Json, key: str, path: FieldPath = ()) -> list[Seen]:
+    """Returns the records in the list `parent[key]`. Raises MalformedField if one cannot be read."""
     found = []
     for index, item in enumerate(mappings(parent, key, path)):
         try:
@@ -95,12 +102,13 @@ def read_seen(parent: Json, key: str, path: FieldPath = ()) -> list[Seen]:
 
 
 def dumps(remembered: Iterable[Seen]) -> str:
+    """Returns the JSON text that is stored in the ConfigMap, with one node on each line."""
     nodes = ",\n".join(_encode(seen_to_json(seen)) for seen in remembered)
     return f'{{"apiVersion":"{API_VERSION}","kind":"{KIND}","nodes":[\n{nodes}\n]}}\n'
 
 
 def loads(text: str) -> list[Seen]:
-    """Raises ValueError for anything that `dumps` did not write."""
+    """Returns the records in a stored text. Raises ValueError for anything that `dumps` did not write."""
     value = json.loads(text)
     if not isinstance(value, dict) or value.get("kind") != KIND:
         raise ValueError(f"it is not of kind {KIND}")

@@ -14,8 +14,8 @@ _SIZES = ("cpu", "memory", "ephemeral-storage")
 _TOLERANCE = 0.02
 
 
-def per_node_keys(nodes: Sequence[Node]) -> frozenset[str]:
-    """Label keys that tell single nodes apart: the known ones, and any with a value for nearly each node."""
+def _per_node_keys(nodes: Sequence[Node]) -> frozenset[str]:
+    """Returns the label keys that tell single nodes apart: the known ones, and any with very many values."""
     pairs: set[tuple[str, str]] = set()
     holders: Counter[str] = Counter()
     for node in nodes:
@@ -31,8 +31,8 @@ def per_node_keys(nodes: Sequence[Node]) -> frozenset[str]:
 
 
 def group_by_shape(nodes: Sequence[Node]) -> list[list[int]]:
-    """Positions in `nodes`, by shape. The largest node of a shape comes first."""
-    own = per_node_keys(nodes)
+    """Returns a list of positions in `nodes` for each shape. The largest node of a shape comes first."""
+    own = _per_node_keys(nodes)
     sizes = [tuple(node.allocatable.get(name, 0) for name in _SIZES) for node in nodes]
     alike: dict[object, list[list[int]]] = defaultdict(list)
     # A shape is listed in every cell of a coarse grid that it reaches into, so a node is compared with few.
@@ -56,7 +56,7 @@ def group_by_shape(nodes: Sequence[Node]) -> list[list[int]]:
 
 
 def _cell(amount: float) -> int:
-    """Each is a little wider than twice the tolerance."""
+    """Returns the amount's cell on a logarithmic grid. A cell is a little wider than twice the tolerance."""
     return int(math.log1p(max(amount, 0)) / (2.1 * _TOLERANCE))
 
 

@@ -1,4 +1,4 @@
-"""Everything that the webhook knows of a cluster, and the files that `--nodes` reads it from."""
+"""Holds everything that the webhook knows of a cluster, and reads it from the files that `--nodes` names."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -32,7 +32,7 @@ from webhook.text import nearest, quote, suggestion
 from webhook.workloads.identity import group_of
 
 API_VERSION, KIND = "gpu-policy/v1", "FleetSnapshot"
-REMEMBERED_SHAPES = "remembered-shapes"  # no source, but its ConfigMap can fail as one does
+REMEMBERED_SHAPES = "remembered-shapes"  # this is not a source, but its ConfigMap can fail as a source does
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"  # in UTC, so times compare as text
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
@@ -41,24 +41,27 @@ T = TypeVar("T")
 _SOURCE_OF = {collection: source for source in SOURCES for collection in source.collections}
 _SUPPLIERS = {REMEMBERED_SHAPES, *(source.name for source in SOURCES if source.supplies_nodes)}
 _KINDS = [("", "Node"), ("", "Namespace"), *((collection.group, collection.kind) for collection in _SOURCE_OF)]
+_OPTIONAL_FIELDS = ("takenAt", "sources", "policy")  # a file leaves these out when they are empty
 _NOTHING: Mapping[str, Any] = {}
 
 
 @dataclass(slots=True)
 class Snapshot:
+    """A cluster's nodes, namespaces and other objects at one moment, with what could not be read."""
+
     nodes: dict[str, Node] = field(default_factory=dict)
     remembered: list[Seen] = field(default_factory=list)
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     autoscalers: set[str] = field(default_factory=set)
     startup_taints: set[str] = field(default_factory=set)  # keys that Karpenter's NodePools call transient
-    dra_resources: set[str] = field(default_factory=set)
+    dra_resources: set[str] = field(default_factory=set)  # extended resources that a DeviceClass serves
     own_namespace: str = OWN_NAMESPACE
-    taken_at: str = field(default="", compare=False)  # only of one that is written to a file
+    taken_at: str = field(default="", compare=False)  # set only for a snapshot that is written to a file
     policy_text: str = ""  # likewise, with `fleet --with-policy`
     stale: bool = False  # the API server has been out of reach for too long
     failing: set[str] = field(default_factory=set)  # sources that may have objects which we cannot see
-    ignored: frozenset[str] = frozenset()
-    known: set[Collection[Any]] = field(default_factory=set)
+    ignored: frozenset[str] = frozenset()  # the sources that the policy says not to read
+    known: set[Collection[Any]] = field(default_factory=set)  # the kinds that have been listed; see `knows`
     # For a known kind, the namespaces with an object that `values` lacks, because it is malformed or past a limit.
     unread_namespaces: dict[Collection[Any], frozenset[str]] = field(default_factory=dict)
     values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
@@ -67,12 +70,15 @@ class Snapshot:
     unstored: set[tuple[Collection[Any], str]] = field(default_factory=set)  # applied in a file, not in the cluster
 
     def objects(self, collection: Collection[T]) -> Mapping[str, T]:
-        """By "namespace/name" or "name". In the server it is the same mapping until one of them changes."""
+        """Returns the objects of a kind, by "namespace/name" or "name".
+
+        In the server it is the same mapping until one of them changes.
+        """
         found: Mapping[str, T] = self.values.get(collection, _NOTHING)
         return found
 
     def knows(self, collection: Collection[Any]) -> bool:
-        """Whether `objects` has all that there are. Not for a kind that is absent, ignored or failing."""
+        """Returns whether `objects` has all that there are. It has not if the kind is absent, ignored or failing."""
         return collection in self.known and _SOURCE_OF[collection].name not in self.failing
 
     def has_unread(self, collection: Collection[Any], namespace: str) -> bool:
@@ -81,7 +87,7 @@ class Snapshot:
 
     @property
     def unread_suppliers(self) -> list[str]:
-        """The failing sources that might have given a pod somewhere to run."""
+        """Returns the failing sources that might have given a pod somewhere to run."""
         return sorted(self.failing & _SUPPLIERS)
 
     def add(self, obj: Json) -> bool:
@@ -100,7 +106,10 @@ class Snapshot:
         return True
 
     def apply(self, obj: Json, namespace: str = "default", stored: bool = False) -> Collection[Any] | None:
-        """Takes in an object of a source as kubectl would apply it: that tells nothing of the others of its kind."""
+        """Takes in one object, as kubectl would apply it, and returns its collection, or None if it is not read.
+
+        One object tells nothing of the others of its kind. `stored` says that the cluster already has it.
+        """
         collection = collection_of(obj)
         if not collection or _SOURCE_OF[collection].name in self.ignored:
             return None
@@ -118,7 +127,7 @@ class Snapshot:
         return collection
 
     def set_objects(self, collection: Collection[T], objects: Mapping[str, T]) -> None:
-        """Takes in a whole list, and keeps that very mapping."""
+        """Takes in all the objects of a kind. It keeps that very mapping, so caches can compare it by identity."""
         self.known.add(collection)
         if objects:
             self.values[collection] = objects
@@ -136,7 +145,7 @@ class Snapshot:
             self.dra_resources.update(filter(None, (each.extended_resource for each in objects.values())))
 
     def copy(self) -> "Snapshot":
-        """One that can be added to. The objects themselves are shared."""
+        """Returns a copy that can be added to. The objects themselves are shared."""
         plain = ("nodes", "remembered", "namespaces", "autoscalers", "startup_taints", "dra_resources", "failing")
         return replace(
             self,
@@ -146,7 +155,7 @@ class Snapshot:
         )
 
     def without(self, sources: Iterable[str]) -> "Snapshot":
-        """As a policy with these `ignoreSources` sees it. It shares all else, and is not for adding to."""
+        """Returns the snapshot as a policy with these `ignoreSources` sees it. It shares data, so do not add to it."""
         ignored = self.ignored.union(sources)
         if ignored == self.ignored:
             return self
@@ -162,22 +171,19 @@ class Snapshot:
         )
 
     def _add_snapshot(self, obj: Json) -> None:
+        """Takes in a FleetSnapshot, as `to_json` writes it."""
         if obj.get("apiVersion") != API_VERSION:
             problem = f"is {quote(obj.get('apiVersion'))}, but this release reads {API_VERSION}"
             raise MalformedField(("apiVersion",), problem)
-        _only(obj, [*Snapshot().to_json(), "takenAt", "sources", "policy"], (), f"a field of a {KIND}")
+        _check_keys(obj, [*Snapshot().to_json(), *_OPTIONAL_FIELDS], (), f"a field of a {KIND}")
         self._add_all(obj, "nodes", (), {"kind": "Node"})
         self._add_sources(mapping(obj, "sources", ()))
         self.remembered += read_seen(obj, "remembered")
         namespaces = mapping(obj, "namespaces", ())
         self.namespaces.update({name: text_map(namespaces, name, ("namespaces",)) for name in namespaces})
-        lists = {
-            "autoscalers": self.autoscalers,
-            "startupTaints": self.startup_taints,
-            "draResources": self.dra_resources,
-        }
-        for key, names in lists.items():
-            names.update(as_text(item, (key,)) for item in sequence(obj, key, ()))
+        self.autoscalers.update(_texts(obj, "autoscalers", ()))
+        self.startup_taints.update(_texts(obj, "startupTaints", ()))
+        self.dra_resources.update(_texts(obj, "draResources", ()))
         self.own_namespace = text(obj, "webhookNamespace", ()) or self.own_namespace
         self.policy_text = text(obj, "policy", ()) or self.policy_text
         if taken_at := text(obj, "takenAt", ()):
@@ -186,14 +192,15 @@ class Snapshot:
             self.taken_at = min(taken_at, self.taken_at or taken_at)
 
     def _add_sources(self, sources: Json) -> None:
-        _only(sources, ["failing", "objects", "unreadNamespaces"], ("sources",), f"a field of a {KIND}")
-        failing = [as_text(item, ("sources", "failing")) for item in sequence(sources, "failing", ("sources",))]
-        _only(failing, [*_SUPPLIERS, *(source.name for source in SOURCES)], ("sources", "failing"), "a source")
+        """Takes in the field `sources` of a FleetSnapshot."""
+        _check_keys(sources, ["failing", "objects", "unreadNamespaces"], ("sources",), f"a field of a {KIND}")
+        failing = _texts(sources, "failing", ("sources",))
+        _check_keys(failing, [*_SUPPLIERS, *(source.name for source in SOURCES)], ("sources", "failing"), "a source")
         self.failing.update(set(failing) - self.ignored)
         lists, path = mapping(sources, "objects", ("sources",)), ("sources", "objects")
         unread, unread_path = mapping(sources, "unreadNamespaces", ("sources",)), ("sources", "unreadNamespaces")
         for titles, at in ((lists, path), (unread, unread_path)):
-            _only(titles, [collection.title for collection in _SOURCE_OF], at, "a kind that this release reads")
+            _check_keys(titles, [collection.title for collection in _SOURCE_OF], at, "a kind that this release reads")
         for collection, source in _SOURCE_OF.items():
             if collection.title in lists and source.name not in self.ignored:
                 self.known.add(collection)
@@ -202,6 +209,7 @@ class Snapshot:
                     self.unread_namespaces[collection] = frozenset(as_text(name, unread_path) for name in names)
 
     def _add_all(self, parent: Json, key: str, path: FieldPath, implied: Json) -> None:
+        """Takes in each item of the list `parent[key]`, with the `implied` fields set on it."""
         for index, item in enumerate(mappings(parent, key, path)):
             try:
                 if not self.add(item | implied):
@@ -210,17 +218,16 @@ class Snapshot:
                 raise MalformedField((*path, key, index, *error.path), error.problem) from None
 
     def to_json(self) -> Json:
+        """Returns the snapshot as a FleetSnapshot, which `add` reads back."""
         kept = {collection.title: self.kept.get(collection, {}) for collection in _SOURCE_OF if self.knows(collection)}
         lists = {title: [objects[key] for key in sorted(objects)] for title, objects in kept.items()}
-        unread = {
-            kind.title: sorted(self.unread_namespaces[kind]) for kind in _SOURCE_OF if kind in self.unread_namespaces
-        }
+        namespaces = self.unread_namespaces
+        unread = {kind.title: sorted(namespaces[kind]) for kind in _SOURCE_OF if kind in namespaces}
         parts = {"failing": sorted(self.failing), "objects": lists, "unreadNamespaces": unread}
-        sources = {key: value for key, value in parts.items() if value}
-        return {
+        fields = {
             "apiVersion": API_VERSION,
             "kind": KIND,
-            **({"takenAt": self.taken_at} if self.taken_at else {}),
+            "takenAt": self.taken_at,
             "webhookNamespace": self.own_namespace,
             "autoscalers": sorted(self.autoscalers),
             "startupTaints": sorted(self.startup_taints),
@@ -228,12 +235,13 @@ class Snapshot:
             "namespaces": dict(sorted(self.namespaces.items())),
             "nodes": [node_to_json(self.nodes[name]) for name in sorted(self.nodes)],
             "remembered": [seen_to_json(seen) for seen in self.departed()],
-            **({"sources": sources} if sources else {}),
-            **({"policy": self.policy_text} if self.policy_text else {}),
+            "sources": {key: value for key, value in parts.items() if value},
+            "policy": self.policy_text,
         }
+        return {key: value for key, value in fields.items() if value or key not in _OPTIONAL_FIELDS}
 
     def departed(self) -> list[Seen]:
-        """The remembered nodes that are not there now as they were."""
+        """Returns the remembered nodes that are gone or have changed."""
         return [seen for seen in self.remembered if self.nodes.get(seen.node.name) != seen.node]
 
 
@@ -242,17 +250,26 @@ def namespace_labels(obj: Json) -> dict[str, str]:
 
 
 def collection_of(obj: Json) -> Collection[Any] | None:
+    """Returns the collection that the object belongs to, or None if no source reads it."""
     return next((collection for collection in _SOURCE_OF if collection.holds(obj)), None)
 
 
-def _only(keys: Iterable[str], allowed: list[str], path: FieldPath, what: str) -> None:
+def _texts(parent: Json, key: str, path: FieldPath) -> list[str]:
+    return [as_text(item, (*path, key)) for item in sequence(parent, key, path)]
+
+
+def _check_keys(keys: Iterable[str], allowed: list[str], path: FieldPath, what: str) -> None:
+    """Raises MalformedField for a key that is not allowed. `what` says what such a key should have been."""
     for key in keys:
         if key not in allowed:
             raise MalformedField((*path, key), f"is not {what}. {suggestion(key, allowed)}")
 
 
 def _refuse_mistyped_kind(obj: Json) -> None:
-    """Other kinds are passed over. But without one of its nodes or pools, the fleet would refuse pods that can run."""
+    """Raises MalformedField if the object's kind is missing, or is a near miss for one that we read.
+
+    Other kinds are passed over. But without one of its nodes or pools, the fleet would refuse pods that can run.
+    """
     kind, group = text_at(obj, "kind"), group_of(obj)
     if not kind and "apiVersion" in obj:
         raise MalformedField(("kind",), "is missing")
@@ -267,6 +284,7 @@ def load_snapshot(path: str, ignored: Iterable[str] = ()) -> Snapshot:
 
 
 def snapshot_of(documents: Iterable[Document], ignored: Iterable[str] = ()) -> Snapshot:
+    """Returns the snapshot that the documents describe. Raises InputError if one is malformed or all are useless."""
     snapshot, useful, other = Snapshot(ignored=frozenset(ignored)), False, None
     for document in documents:
         try:

@@ -1,1 +1,1 @@
-"""Cards, GPU resources and the schemes that share a card. It knows nothing of rules."""
+"""Describes cards, GPU resources and the schemes that share a card. It knows nothing of rules."""

@@ -1,4 +1,4 @@
-"""The terms in which pods ask for GPUs and nodes give them, whatever the sharing scheme."""
+"""Defines the terms in which pods ask for GPUs and nodes give them, whatever the sharing scheme."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +16,10 @@ MEMORY_OF_ONE_CARD = "MiB on one card"
 
 
 class Card(NamedTuple):
+    """What a node's labels say of the card, or the part of a card, that one of its devices is."""
+
     name: str = ""  # empty: nothing names the model
-    # Each is what some label says, as the models that it may mean. There are several where labels disagree.
+    # A reading is the set of models that one label may mean. There are several readings where labels disagree.
     readings: tuple[Models, ...] = ()
     memory: tuple[float, float] | None = None  # the least and the most GB that one card or part may have
     sliced: bool = False  # one device is a part of a card
@@ -26,6 +28,7 @@ class Card(NamedTuple):
 
     @property
     def title(self) -> str:
+        """Returns what a message calls the card, such as "t4" or "a100-40gb (5GB slices)"."""
         name = self.name or "unlabelled"
         return f"{name} ({self.memory[0]:g}GB slices)" if self.sliced and self.memory else name
 
@@ -40,6 +43,8 @@ class Device(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class GpuResource:
+    """Says what a GPU resource counts. It stands for one `name`, or for every name that matches `pattern`."""
+
     name: str = ""
     pattern: str = ""  # it goes into the webhooks' CEL too, so it keeps to what RE2 and Python read alike
     taint: str = ""  # the vendor's, which every pod that asks for the resource gets to tolerate
@@ -54,6 +59,8 @@ class GpuResource:
 
 @dataclass(slots=True)
 class GpuRequest:
+    """What one pod needs of a node and its cards."""
+
     gpus: dict[str, GpuResource]  # the GPU resources of which it asks for more than zero
     need: dict[str, int]  # all that one node must have
     cards: int  # cards, slices and replicas
@@ -63,11 +70,11 @@ class GpuRequest:
 
     @property
     def piece_need(self) -> dict[str, int]:
-        """What a card must have to hold the largest piece."""
+        """Returns the memory that a card must have to hold the largest piece, or nothing if no size is given."""
         return {MEMORY_OF_ONE_CARD: int(self.largest_piece * 1024) * ONE} if self.largest_piece else {}
 
 
-class AskingPod(NamedTuple):
+class GpuPod(NamedTuple):
     """What a scheme may read of a pod."""
 
     containers: list[tuple[Container, dict[str, GpuResource]]]  # those that ask for GPUs, with what they ask for
@@ -75,7 +82,7 @@ class AskingPod(NamedTuple):
     annotations: Mapping[str, str]
 
     def most(self, resource: str) -> int:
-        """That any one container asks for."""
+        """Returns the most of a resource that any one container asks for."""
         return max((container.amounts.get(resource, 0) for container, _ in self.containers), default=0)
 
 
@@ -91,11 +98,14 @@ class GpuNode:
 
 
 def whole_number(written: str) -> int:
-    """0 for anything else."""
+    """Returns the number that a text of up to nine digits states, and 0 for any other text."""
     return int(written) if written.isascii() and written.isdigit() and len(written) < 10 else 0
 
 
 def keys_starting(labels: Mapping[str, str], prefixes: tuple[str, ...]) -> list[str]:
-    """Few nodes have any, and one search of all their keys is much quicker than a test of each."""
+    """Returns the label keys that start with one of the prefixes.
+
+    Few nodes have any, and one search of all their keys is much quicker than a test of each.
+    """
     every = " ".join(labels)
     return [key for key in labels if key.startswith(prefixes)] if any(map(every.__contains__, prefixes)) else []

@@ -1,12 +1,11 @@
-"""The clouds' instance types with GPUs, and the labels that a node of each gets before it boots."""
+"""Lists the clouds' instance types with GPUs, and the labels that a node of each gets before it boots."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
-import yaml
+from webhook.gpus.catalogue import read_table
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 INSTANCE_TYPE_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
@@ -18,7 +17,7 @@ VENDOR_RESOURCES = {"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu", "habana": 
 
 @dataclass(frozen=True, slots=True)
 class InstanceType:
-    """What is not established is empty, or None."""
+    """One row of instance_types.yaml. A fact that is not established is empty, or None."""
 
     name: str
     cloud: str  # aws, azure or gcp
@@ -35,10 +34,11 @@ class InstanceType:
 
     @property
     def resource(self) -> str:
+        """Returns the resource under which its cards are advertised, or "" if that is not known."""
         return VENDOR_RESOURCES.get(self.vendor, "")
 
-    def labels(self, prefix: str = "") -> dict[str, str]:
-        """Those that every node of the type has, and those of the Karpenter provider with this prefix."""
+    def labels(self, prefix: str) -> dict[str, str]:
+        """Returns the labels that every node of the type has, with those of the Karpenter provider of this prefix."""
         own: dict[str, object] = {}
         if prefix in (AWS, AUTO_MODE):
             own = {
@@ -64,7 +64,7 @@ class InstanceType:
 
 
 def labels_from_name(name: str, prefix: str) -> dict[str, str]:
-    """The labels that follow from a type's name alone, so also for a type that the table lacks."""
+    """Returns the labels that follow from a type's name alone, so it also serves a type that the table lacks."""
     own = {}
     if prefix in (AWS, AUTO_MODE) and (parts := re.fullmatch(r"(([a-z]+)([0-9]+)[a-z0-9-]*)\.([a-z0-9-]+)", name)):
         keys = ("instance-family", "instance-category", "instance-generation", "instance-size")
@@ -76,10 +76,9 @@ def labels_from_name(name: str, prefix: str) -> dict[str, str]:
 
 @cache
 def instance_types() -> Mapping[str, InstanceType]:
-    """By name in lower case: Azure's sizes are written either way."""
-    text = Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8")
+    """Returns the table, by name in lower case, because Azure's sizes are written in either case."""
     found = {}
-    for cloud, entries in yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)).items():
+    for cloud, entries in read_table("instance_types.yaml").items():
         for entry in entries:
             for name, (cards, cpus, gib, *fraction_mib) in entry["types"].items():
                 found[name.lower()] = InstanceType(
@@ -94,7 +93,7 @@ def instance_types() -> Mapping[str, InstanceType]:
                     fractional=bool(fraction_mib),
                     card_mib=fraction_mib[0] if fraction_mib else entry.get("mib"),
                     cpus=cpus,
-                    memory_mib=gib and int(gib * 1024),
+                    memory_mib=None if gib is None else int(gib * 1024),
                 )
     return found
 
@@ -104,5 +103,5 @@ def instance_type(name: str) -> InstanceType | None:
 
 
 def instance_type_of(labels: Mapping[str, str]) -> InstanceType | None:
-    """The type of the node with these labels."""
+    """Returns the instance type of the node with these labels, or None if the table lacks it."""
     return instance_type(next((labels[key] for key in INSTANCE_TYPE_KEYS if key in labels), ""))

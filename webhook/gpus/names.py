@@ -15,6 +15,8 @@ _CAPITALISED = ("ti", "ada", "quadro", "xp")
 
 
 class Name(NamedTuple):
+    """The parts of a card's name."""
+
     model: str
     size: int | None = None  # the GB that the name states
     vgpu: bool = False
@@ -22,17 +24,17 @@ class Name(NamedTuple):
 
 
 def normalise(value: str) -> str:
-    """Case, separators and the shared and MIG suffixes make no difference to the model."""
+    """Returns the name in lower case with hyphens, and without a shared or MIG suffix. The model is the same."""
     return _VARIANT.sub("", _SEPARATORS.sub("-", value.strip().lower()), count=1)
 
 
 def without_vendor(key: str) -> str:
-    """Of a normalised name. The form factor goes too."""
+    """Returns a normalised name without its vendor and its form factor."""
     return _FORM_FACTOR.sub("", _VENDOR_WORDS.sub("", key))
 
 
 def parse_name(key: str) -> Name:
-    """Of a normalised name."""
+    """Returns the model and the size in a normalised name. A size is read only if the name starts with a vendor."""
     bare = without_vendor(key)
     if not _VENDOR_WORDS.match(key):
         return Name(bare)
@@ -44,9 +46,10 @@ def parse_name(key: str) -> Name:
 
 
 def hyphenated(model: str) -> str:
-    """rtx2080ti is rtx-2080-ti."""
+    """Returns an RTX or GTX name with its hyphens, so that rtx2080ti becomes rtx-2080-ti."""
     return _RUN_TOGETHER.sub(r"\1-\2-", model).removesuffix("-")
 
 
 def as_driver_writes(model: str) -> str:
+    """Returns a short name in the driver's capitals, so that rtx-2080-ti becomes RTX-2080-Ti."""
     return "-".join(word.capitalize() if word in _CAPITALISED else word.upper() for word in model.split("-"))

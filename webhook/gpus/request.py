@@ -1,32 +1,36 @@
-"""What a pod asks of the fleet."""
+"""Reads what a pod asks of the fleet."""
 
 import re
 from collections.abc import Mapping, Sequence
 
-from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuRequest, GpuResource
+from webhook.gpus.base import NVIDIA_GPU, GpuPod, GpuRequest, GpuResource
 from webhook.gpus.resources import GpuResources
 from webhook.gpus.sharing import REQUEST_ANNOTATIONS, SCHEMES
 from webhook.gpus.sharing.mig import slice_size
 from webhook.kube.pod import Container, peak
 from webhook.kube.quantity import ONE
 
-__all__ = ["GpuRequest", "asked_gpus", "asks_by_annotation", "read_gpu_request"]
+__all__ = ["GpuRequest", "asks_by_annotation", "read_gpu_request"]
 
 _REQUEST_ANNOTATIONS = [(key, re.compile(pattern)) for key, pattern in REQUEST_ANNOTATIONS.items()]
 _COUNT = re.compile(r"[^/]*/(?!.*(mem|core)).*(gpu|card)", re.IGNORECASE)
 
 
-def asked_gpus(container: Container, resources: GpuResources) -> dict[str, GpuResource]:
-    """A quantity that does not parse counts, because its author meant to ask for something."""
+def _asked_gpus(container: Container, resources: GpuResources) -> dict[str, GpuResource]:
+    """Returns the GPU resources that the container asks for, by name.
+
+    A quantity that does not parse counts, because its author meant to ask for something.
+    """
     return {
         name: resource
         for name in {**container.limits, **container.requests}
-        if "/" in name or len(name) < 5
+        if "/" in name or len(name) < 5  # without a domain, only a short name such as "gpu" is looked up
         if (resource := resources.get(name)) and not _is_zero(container, name)
     }
 
 
 def _is_zero(container: Container, name: str) -> bool:
+    """Returns whether the container asks for none of the resource, and sets no limit above zero."""
     if container.amounts.get(name) != 0:
         return False
     limit = container.limits.get(name)
@@ -34,6 +38,7 @@ def _is_zero(container: Container, name: str) -> bool:
 
 
 def asks_by_annotation(annotations: Mapping[str, str]) -> bool:
+    """Returns whether the annotations ask for a GPU, as they do under KAI Scheduler."""
     return any(key in annotations and pattern.fullmatch(annotations[key]) for key, pattern in _REQUEST_ANNOTATIONS)
 
 
@@ -44,8 +49,8 @@ def read_gpu_request(
     annotations: Mapping[str, str],
     resources: GpuResources,
 ) -> GpuRequest | None:
-    """None for an ordinary pod. `requests` is what kube-scheduler reserves for it."""
-    asked = [(container, gpus) for container in containers if (gpus := asked_gpus(container, resources))]
+    """Returns what the pod asks for, or None if it needs no GPU. `requests` is what kube-scheduler reserves for it."""
+    asked = [(container, gpus) for container in containers if (gpus := _asked_gpus(container, resources))]
     if not asked and not asks_by_annotation(annotations):
         return None
     need = dict(requests)
@@ -56,14 +61,18 @@ def read_gpu_request(
         if request.cards == 1:
             return request
     else:
-        request = _in_general_terms(asked, need)
-    pod = AskingPod(asked, labels, annotations)
+        request = _general_request(asked, need)
+    pod = GpuPod(asked, labels, annotations)
     for scheme in SCHEMES:
         scheme.read(pod, request)
     return request
 
 
-def _in_general_terms(asked: list[tuple[Container, dict[str, GpuResource]]], need: dict[str, int]) -> GpuRequest:
+def _general_request(asked: list[tuple[Container, dict[str, GpuResource]]], need: dict[str, int]) -> GpuRequest:
+    """Returns the request for any mix of containers and GPU resources, before the schemes add to it.
+
+    It changes `need`, which becomes part of the request.
+    """
     gpus = {name: resource for _, found in asked for name, resource in found.items()}
     for name, resource in gpus.items():
         if resource.virtual:
@@ -85,17 +94,23 @@ def _in_general_terms(asked: list[tuple[Container, dict[str, GpuResource]]], nee
 
 
 def _cards(container: Container, gpus: dict[str, GpuResource]) -> int:
-    """Units of memory or compute are no cards, but a scheme may add a card to each container that asks for them."""
+    """Returns how many cards, slices and replicas the container asks for.
+
+    Units of memory or compute are not cards, but a scheme may add a card to each container that asks for them.
+    """
     counted = sum(container.amounts.get(name, 0) for name, resource in gpus.items() if not resource.unit) // ONE
-    return max(counted, int(any(resource.draws for resource in gpus.values())))
+    least = 1 if any(resource.draws for resource in gpus.values()) else 0
+    return max(counted, least)
 
 
 def _share(container: Container, gpus: dict[str, GpuResource]) -> float:
+    """Returns the fraction of a card's memory that the container asks for as a percentage, or 1 if it gives none."""
     percentages = (container.amounts.get(name, 0) for name, resource in gpus.items() if resource.percent)
     return max(next(percentages, 0), 0) / ONE / 100 or 1
 
 
 def _piece(container: Container, gpus: dict[str, GpuResource]) -> float | None:
+    """Returns the GB of the largest share or MIG slice that the container asks for, or None if it does not say."""
     shares = [container.amounts.get(name, 0) / ONE * resource.gb for name, resource in gpus.items() if resource.gb]
     if shares:
         return max(shares)

@@ -1,4 +1,4 @@
-"""Which resource names are GPUs. The webhooks' match conditions are made of the same patterns."""
+"""Tells which resource names are GPUs. The webhooks' match conditions are made of the same patterns."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ __all__ = ["DRA_PREFIX", "NVIDIA_GPU", "GpuResource", "GpuResources"]
 
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
 
-_MOST_NAMES_WITH_SLIPS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
+_MOST_NAMES_WITH_TYPOS = 20  # beyond this, the match condition would outgrow the API server's limit on its length
 _MISTYPED = GpuResource(mistyped=True)
 _MISTYPED_NVIDIA = GpuResource(taint=NVIDIA_GPU, mistyped=True)
 
@@ -24,8 +24,12 @@ def _escape(name: str) -> str:
     return name.replace(".", r"\.")  # the only special character that a resource name can hold
 
 
-def _slips(name: str, of_letters: bool) -> list[str]:
-    """A plural, a letter left out, or two swapped. A changed or added character may well be another resource."""
+def _typos(name: str, of_letters: bool) -> list[str]:
+    """Returns the name and its likely typos: a plural, a shortened domain, and a letter left out or two swapped.
+
+    Letters are left out or swapped only with `of_letters`. A changed or added character is not listed, since that may
+    well be another resource.
+    """
     domain, _, last = name.rpartition("/")
     letters = [index for index, char in enumerate(last) if char.isalpha()] if of_letters and len(last) > 3 else []
     dropped = [last[:i] + last[i + 1 :] for i in letters]
@@ -35,6 +39,8 @@ def _slips(name: str, of_letters: bool) -> list[str]:
 
 
 class GpuResources:
+    """The GPU resources that are built in, that a sharing scheme has, or that a site's policy names."""
+
     def __init__(self, site_names: Sequence[str] = ()) -> None:
         data = built_in()
         known = [GpuResource(**entry) for entry in data["resources"]]
@@ -43,8 +49,8 @@ class GpuResources:
         self.uncounted = frozenset(name for scheme in SCHEMES for name in scheme.uncounted)
         self._named = {name: GpuResource(name) for name in site_names} | {r.name: r for r in known if r.name}
         self._patterned = {f"r{index}": r for index, r in enumerate(known) if r.pattern}
-        few = len(site_names) <= _MOST_NAMES_WITH_SLIPS
-        self.site_spellings = dict.fromkeys(slip for name in site_names for slip in _slips(name.lower(), few))
+        few = len(site_names) <= _MOST_NAMES_WITH_TYPOS
+        self.site_spellings = dict.fromkeys(typo for name in site_names for typo in _typos(name.lower(), few))
         near_misses = "|".join(data["nearMisses"])
         uncovered = [_escape(r.name) for r in known if r.name and not re.fullmatch(near_misses, r.name, re.IGNORECASE)]
         self.pattern = f"^({'|'.join([*uncovered, *(r.pattern for r in known if r.pattern)])}|(?i:{near_misses}))$"
@@ -55,7 +61,7 @@ class GpuResources:
         self._cached = lru_cache(maxsize=8192)(self._classify)
 
     def with_unit_sizes(self, sizes: Mapping[str, float]) -> "GpuResources":
-        """As one cluster counts them, given the GB in one unit of some."""
+        """Returns these resources as one cluster counts them. `sizes` gives the GB in one unit, by resource."""
         if not sizes:
             return self
         other = copy(self)
@@ -64,6 +70,7 @@ class GpuResources:
         return other
 
     def get(self, name: str) -> GpuResource | None:
+        """Returns the GPU resource with this name, a `mistyped` one for a near miss, or None for any other name."""
         return self._cached(name) if len(name) < 320 else None
 
     def _classify(self, name: str) -> GpuResource | None:
@@ -79,7 +86,7 @@ class GpuResources:
         return None
 
     def likely(self, name: str, offered: Iterable[str]) -> str:
-        """The name that a mistyped one was meant to be."""
+        """Returns the name that a mistyped one was probably meant to be."""
         if profile := re.search(r"mig\D*(\d+)g\D*(\d+)", name.lower()):
             return f"nvidia.com/mig-{profile[1]}g.{profile[2]}gb"
         if name.lower() in ("gpu", "gpus"):

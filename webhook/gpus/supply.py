@@ -1,4 +1,4 @@
-"""What a node can give: how it shares its cards, and what it would advertise if all were well."""
+"""Says what a node can give: how it shares its cards, and what it would advertise if all were well."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -16,7 +16,7 @@ from webhook.gpus.base import (
 )
 from webhook.gpus.catalogue import Catalogue
 from webhook.gpus.identify import Card
-from webhook.gpus.instance_types import instance_type_of
+from webhook.gpus.instance_types import VENDOR_RESOURCES, instance_type_of
 from webhook.gpus.resources import GpuResources
 from webhook.gpus.sharing import COUNT_RESOURCES, SCHEMES, mig
 from webhook.gpus.sharing.scheme import Scheduler, Scheme, Unlisted
@@ -24,15 +24,11 @@ from webhook.gpus.sharing.time_slicing import is_replica, is_time_shared, replic
 from webhook.kube.node import Node
 from webhook.kube.quantity import ONE
 
-# The starts of the keys that a node gets only once its driver runs.
+# A node gets the labels with these prefixes only once its driver runs.
 DRIVER_LABELS = ("nvidia.com/", "amd.com/gpu.", "beta.amd.com/gpu.", "gpu.intel.com/")
 
-_VENDOR_RESOURCES = {
-    "nvidia": (NVIDIA_GPU,),
-    "amd": ("amd.com/gpu",),
-    "habana": ("habana.ai/gaudi",),
-    "intel": ("gpu.intel.com/i915", "gpu.intel.com/xe"),
-}
+_VENDOR_RESOURCES: dict[str, tuple[str, ...]] = {vendor: (name,) for vendor, name in VENDOR_RESOURCES.items()}
+_VENDOR_RESOURCES["intel"] = ("gpu.intel.com/i915", "gpu.intel.com/xe")
 _VENDOR_LABELS = ("accelerator", "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
 _INTEL = "gpu.intel.com/"
 _VENDOR_KEYS = {"amd.com/gpu.": "amd", "beta.amd.com/gpu.": "amd", _INTEL: "intel"}
@@ -104,7 +100,9 @@ class GpuSupply(GpuNode):
         devices = sum(n for name, n in amounts.items() if (kind := resources.get(name)) and not kind.unit) // ONE
         if not self.sharing or self._scheme.gives_whole_cards(self):
             return devices or None
-        return devices // replicas(node) or None if replicas(node) > 1 else None
+        if replicas(node) > 1:
+            return devices // replicas(node) or None
+        return None
 
     def unit(self, name: str) -> str:
         """Returns what a resource counts on this node, in the plural, such as "cards" or "GiB"."""
@@ -148,9 +146,9 @@ class GpuSupply(GpuNode):
 
     def recovered(self) -> dict[str, int]:
         """Returns the resources of which the node would have more with its device plugin up and every card healthy."""
-        node, hoped = self.node, dict(self.node.capacity)
+        node, amounts = self.node, dict(self.node.capacity)
         for scheme in SCHEMES:
-            hoped |= scheme.recovered(self)
+            amounts |= scheme.recovered(self)
         now, expected = self.advertised, self._expected_resources()
         if NVIDIA_GPU in expected:  # an integrated GPU has a plugin of its own
             now = {name: amount for name, amount in now.items() if not name.startswith(_INTEL)}
@@ -161,10 +159,10 @@ class GpuSupply(GpuNode):
                 resource = self._known.resources.get(name)
                 counts_cards = self.cards and not (resource and (resource.unit or resource.piece == "share"))
                 if counts_cards and not (now and (pieces > 1 or name not in now)):
-                    hoped[name] = max(hoped.get(name, 0), self.cards * pieces * replicas(node) * ONE)
+                    amounts[name] = max(amounts.get(name, 0), self.cards * pieces * replicas(node) * ONE)
                 elif not now:
-                    hoped.setdefault(name, UNLIMITED)
-        return {name: amount for name, amount in hoped.items() if amount > node.allocatable.get(name, 0)}
+                    amounts.setdefault(name, UNLIMITED)
+        return {name: amount for name, amount in amounts.items() if amount > node.allocatable.get(name, 0)}
 
     def _expected_resources(self) -> tuple[str, ...]:
         """Returns the GPU resources that the node's labels say that it should advertise."""
@@ -221,6 +219,7 @@ def _card_count(node: Node, catalogue: Catalogue, skip: str = "") -> int:
 
 
 def _vendors(labels: Mapping[str, str], card: Card, catalogue: Catalogue) -> set[str]:
+    """Returns the GPU vendors that the node's card, labels and instance type show. It may hold other words too."""
     models = [catalogue.model(name) for reading in card.readings for name in reading]
     vendors = {model.vendor for model in models if model}
     vendors.update(labels.get(key, "").removesuffix("-gpu") for key in _VENDOR_LABELS)

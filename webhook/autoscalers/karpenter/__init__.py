@@ -1,1 +1,4 @@
-"""What Karpenter's NodePools can launch. The rules were read in Karpenter's source; docs/autoscalers.md lists them."""
+"""Works out what Karpenter's NodePools can launch.
+
+The rules were read in Karpenter's source, and docs/autoscalers.md lists them.
+"""

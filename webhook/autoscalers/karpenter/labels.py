@@ -1,4 +1,4 @@
-"""Which labels Karpenter knows before a node boots, for each of its providers."""
+"""Says which labels Karpenter knows before a node boots, for each of its providers."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,9 +29,9 @@ _LABELLERS = ("nvidia.com/", "amd.com/", "beta.amd.com/", "gpu.intel.com/", "fea
 
 
 class Provider(NamedTuple):
-    """The fields from `kind` on are label keys."""
+    """One of Karpenter's cloud providers. The fields from `kind` on are the keys of its labels."""
 
-    group: str = ""  # of its node class
+    group: str = ""  # the API group of its node class
     node_class: str = ""
     cloud: str = ""
     prefixes: tuple[str, ...] = ()  # of the keys that it may set; the first is its own
@@ -47,10 +47,11 @@ class Provider(NamedTuple):
 
     @property
     def prefix(self) -> str:
+        """Returns the prefix of its own label keys, or "" for an unknown provider."""
         return self.prefixes[0] if self.prefixes else ""
 
     def knows(self, key: str) -> bool:
-        """Whether a pod may choose the label's value, though the pool does not mention it."""
+        """Returns whether a pod may choose the label's value, though the pool does not mention it."""
         return key in _WELL_KNOWN or key.startswith(self.prefixes) or not self.group
 
 
@@ -93,15 +94,17 @@ PROVIDERS = (
 
 
 def stable(key: str) -> str:
+    """Returns the key that a beta or CSI label is an alias of. Any other key is returned as it is."""
     return _ALIASES.get(key, key)
 
 
 def is_rewritten(key: str) -> bool:
+    """Returns whether a labeller on the node may overwrite the value that the pool gave this label."""
     return key.startswith(_LABELLERS) and not key.endswith(".config")
 
 
 def by_key(requirements: Iterable[Requirement]) -> dict[str, Values]:
-    """What the requirements leave for each label, under its stable key."""
+    """Returns the values that the requirements leave for each label, under its stable key."""
     grouped = defaultdict(list)
     for requirement in requirements:
         grouped[stable(requirement.key)].append(requirement)

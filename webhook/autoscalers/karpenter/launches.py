@@ -32,7 +32,6 @@ _SHARING = {
     "nvidia.com/gpu.replicas": ("1",),
     "nos.nebuly.com/gpu-partitioning": (),
 }
-_HAMI_SWITCH = ("gpu", "on")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,17 +49,17 @@ class Launch:
 
     @property
     def exact(self) -> bool:
-        """Whether it is known to exist, with these amounts."""
+        """Returns whether the type is known to exist, with these amounts."""
         return bool(self.type and self.type.count and self.type.resource and self.type.memory_mib)
 
     @property
     def name(self) -> str:
-        """Of its instance type, as far as that is known."""
+        """Returns the name of its instance type, as far as that is known."""
         family = self.labels.get(self.pool.provider.family)
         return self.labels.get(INSTANCE_TYPE) or (f"{family}.*" if family else "another type")
 
     def offers(self, key: str) -> Values:
-        """The values of a label that Karpenter would launch such a node with."""
+        """Returns the values of a label that Karpenter would launch such a node with."""
         if key in self.labels:
             return only(self.labels[key])
         if key in self.unset:
@@ -68,11 +67,13 @@ class Launch:
         return self.chosen.get(key) or (ANY if self.pool.provider.knows(key) else ABSENT)
 
     def allows(self, key: str) -> Values:
-        """The values that the label may have once the node runs."""
+        """Returns the values that the label may have once the node runs."""
         return self.offers(key) if (key in self.labels or key in self.chosen) and not is_rewritten(key) else ANY
 
 
 class _Row(NamedTuple):
+    """An instance type of our table, with the labels that one provider gives it and the keys that have no value."""
+
     type: InstanceType
     labels: dict[str, str]
     unset: frozenset[str]
@@ -80,6 +81,7 @@ class _Row(NamedTuple):
 
 @cache
 def _rows(provider: Provider) -> dict[str, _Row]:
+    """Returns the table's instance types of the provider's cloud, by name."""
     rows = {}
     for known in instance_types().values():
         if known.cloud == provider.cloud:
@@ -90,19 +92,22 @@ def _rows(provider: Provider) -> dict[str, _Row]:
 
 @cache
 def _families(provider: Provider) -> dict[str, dict[str, str]]:
-    """For each family of the table, the labels that its name and its card give every size."""
+    """Returns, for each family of the table, the labels that its name and its card give every size."""
     keys = (provider.family, provider.kind, provider.card, provider.vendor, ARCH)
-    rows = _rows(provider).values() if provider.family else ()
-    return {row.type.family: {key: row.labels[key] for key in keys} for row in rows}
+    if not provider.family:
+        return {}
+    return {row.type.family: {key: row.labels[key] for key in keys} for row in _rows(provider).values()}
 
 
 @lru_cache(maxsize=1024)
 def launches_of(pool: NodePool, overlays: tuple[NodeOverlay, ...] = ()) -> tuple[Launch, ...]:
+    """Returns every kind of GPU node that the pool can launch within its limits."""
     wanted = by_key(pool.requirements)
     if not all(values.meets(ANY) for values in wanted.values()):
         return ()
     fixed = {key: value for key, values in wanted.items() if (value := values.single) is not None}
-    shared = wanted.get(_HAMI_SWITCH[0], ABSENT).has(_HAMI_SWITCH[1]) or any(
+    has_hami = wanted.get("gpu", ABSENT).has("on")  # the label gpu=on switches HAMi on
+    shared = has_hami or any(
         wanted[key].meets(Values(excluded=frozenset(whole), absent=False))
         for key, whole in _SHARING.items()
         if key in wanted
@@ -110,12 +115,15 @@ def launches_of(pool: NodePool, overlays: tuple[NodeOverlay, ...] = ()) -> tuple
     base = Launch(pool, None, fixed, wanted, {}, shared=shared)
     known = [_of_row(base, row) for row in _rows(pool.provider).values() if _admits(wanted, row)]
     asked = [(by_key(overlay.requirements), overlay) for overlay in overlays]
-    launches = (_overlay(launch, asked) for launch in (*known, *_open_launches(base, bool(known))))
+    launches = (_overlay(launch, asked) for launch in (*known, *_unlisted_launches(base, bool(known))))
     return tuple(launch for launch in launches if _has_cards(launch) and _within_limits(launch))
 
 
-def closed_families(pool: NodePool) -> frozenset[str]:
-    """Those that it allows in every size. A cloud may have added a size since the table was made."""
+def whole_families(pool: NodePool) -> frozenset[str]:
+    """Returns the families that the pool names without a list of instance types.
+
+    A cloud may have added a size to one of them since the table was made.
+    """
     wanted = by_key(pool.requirements)
     if wanted.get(INSTANCE_TYPE, ANY).among is not None:
         return frozenset()
@@ -123,16 +131,21 @@ def closed_families(pool: NodePool) -> frozenset[str]:
 
 
 def _agree(wanted: Mapping[str, Values], labels: Mapping[str, str]) -> bool:
+    """Returns whether each of these labels has a wanted value, where any is wanted."""
     return all(wanted[key].has(value) for key, value in labels.items() if key in wanted)
 
 
 def _admits(wanted: Mapping[str, Values], row: _Row) -> bool:
-    """A card's name that the table lacks is missing on the node too, or else it is cut from the type's name."""
+    """Returns whether a pool that wants these values can launch this instance type.
+
+    Where the table has no name for the card, the node either lacks that label or has a part of the type's name in it.
+    """
     names = Values(frozenset(row.type.name.split("_")[2:-1]))
     return _agree(wanted, row.labels) and all(wanted.get(key, ANY).meets(names) for key in row.unset)
 
 
 def _of_row(base: Launch, row: _Row) -> Launch:
+    """Returns the pool's launch of one instance type. `base` holds what all its launches have in common."""
     known, labels = row.type, base.labels | row.labels
     cards = (known.count or MOST_CARDS) * ONE
     amounts = {"cpu": known.cpus * ONE, "memory": known.memory_mib * _MIB if known.memory_mib else UNLIMITED}
@@ -140,7 +153,12 @@ def _of_row(base: Launch, row: _Row) -> Launch:
     return replace(base, type=known, labels=labels, amounts=amounts, unset=row.unset - base.chosen.keys())
 
 
-def _open_launches(base: Launch, any_known: bool) -> Iterator[Launch]:
+def _unlisted_launches(base: Launch, any_known: bool) -> Iterator[Launch]:
+    """Yields stand-ins for the instance types that the pool allows and our table lacks.
+
+    There is one for each type, family or card that the pool names, or else one for all. `any_known` says that the pool
+    also allows a type of the table.
+    """
     pool, provider = base.pool, base.pool.provider
     rows, families = _rows(provider), _families(provider)
     unlisted = dict.fromkeys((INSTANCE_TYPE, provider.name), tuple(rows))
@@ -149,48 +167,50 @@ def _open_launches(base: Launch, any_known: bool) -> Iterator[Launch]:
         named = [labels_from_name(name, provider.prefix) for name in names if name not in rows]
         kinds = [families.get(labels.get(provider.family, ""), {}) | labels for labels in named]
     elif names := _listed(base, provider.family):
-        # A known family is closed, unless the pool can only mean sizes of it that the table lacks.
-        kinds = [
-            families.get(name) or _of_family(name, provider) for name in names if not (any_known and name in families)
-        ]
+        # The table has every size of a family that it lists, unless the pool can only mean sizes that it lacks.
+        names = [name for name in names if not (any_known and name in families)]
+        kinds = [families.get(name) or _of_family(name, provider) for name in names]
     else:
         kinds = [{provider.card: name} for name in _listed(base, provider.card)] or [{}]
-        unlisted |= {provider.family: tuple(families)} if families else {}
+        if families:
+            unlisted[provider.family] = tuple(families)
     kinds = [labels for labels in kinds if _agree(base.chosen, labels)]
     chosen = by_key((*pool.requirements, *(Requirement(key, "NotIn", known) for key, known in unlisted.items())))
     if not all(chosen[key].meets(PRESENT) for key in unlisted):
         return
     if len(kinds) > _MOST_NAMED:
         kinds = [k for k in kinds if k.get(provider.kind) not in provider.cardless]
-    for labels in kinds if len(kinds) <= _MOST_NAMED else [{}]:
+    if len(kinds) > _MOST_NAMED:
+        kinds = [{}]
+    for labels in kinds:
         launch = replace(base, labels=base.labels | labels, chosen=chosen)
-        yield replace(launch, amounts=_open_amounts(launch))
+        yield replace(launch, amounts=_unlisted_amounts(launch))
 
 
 def _listed(launch: Launch, key: str) -> list[str]:
+    """Returns the values that the pool lists for a label, or none if it gives no list."""
     return sorted(launch.chosen.get(key, ANY).among or ())
 
 
 def _of_family(name: str, provider: Provider) -> dict[str, str]:
+    """Returns the labels that follow from a family's name, for a family that the table lacks."""
     labels = labels_from_name(f"{name}.any", provider.prefix)
-    return {key: value for key, value in labels.items() if value != "any" and key != INSTANCE_TYPE} | {
-        provider.family: name
-    }
+    common = {key: value for key, value in labels.items() if value != "any" and key != INSTANCE_TYPE}
+    return common | {provider.family: name}
 
 
-def _open_amounts(launch: Launch) -> dict[str, int]:
+def _unlisted_amounts(launch: Launch) -> dict[str, int]:
+    """Returns the most that a type which the table lacks can have, by the pool's requirements and limits."""
     provider, limits = launch.pool.provider, dict(launch.pool.limits)
 
-    def bound(resource: str, key: str, unit: int, otherwise: int = UNLIMITED) -> int:
+    def bound(resource: str, key: str, unit: int) -> int:
         largest = launch.allows(key).largest
-        return min(otherwise if largest is None else max(largest, 1) * unit, limits.get(resource, UNLIMITED))
+        return min(UNLIMITED if largest is None else max(largest, 1) * unit, limits.get(resource, UNLIMITED))
 
     amounts = {"cpu": bound("cpu", provider.cpus, ONE), "memory": bound("memory", provider.memory, _MIB)}
     with_cards = Values(excluded=provider.cardless, absent=False)
-    count = launch.allows(provider.cards)
-    if launch.allows(provider.kind).meets(with_cards) and all(
-        values.meets(PRESENT) for values in (count, launch.allows(provider.card))
-    ):
+    count, card = launch.allows(provider.cards), launch.allows(provider.card)
+    if launch.allows(provider.kind).meets(with_cards) and count.meets(PRESENT) and card.meets(PRESENT):
         vendors = launch.allows(provider.vendor)
         for vendor, resource in VENDOR_RESOURCES.items():
             if vendors.has(vendor):
@@ -202,7 +222,10 @@ def _open_amounts(launch: Launch) -> dict[str, int]:
 
 
 def _overlay(launch: Launch, overlays: list[tuple[dict[str, Values], NodeOverlay]]) -> Launch:
-    """An overlay may match. Whether it counts depends on a feature gate, which cannot be seen."""
+    """Returns the launch with the capacity of each NodeOverlay that may match it.
+
+    Whether an overlay counts depends on a feature gate, which cannot be seen.
+    """
     overlaid: dict[str, int] = {}
     for wanted, overlay in overlays:
         if all(launch.allows(key).meets(values) for key, values in wanted.items()):
@@ -215,7 +238,10 @@ def _has_cards(launch: Launch) -> bool:
 
 
 def _within_limits(launch: Launch) -> bool:
-    """Karpenter drops a type whose whole capacity is over a limit, however little the pod asks for."""
+    """Returns whether the pool's limits have room for one such node.
+
+    Karpenter drops a type whose whole capacity is over a limit, however little the pod asks for.
+    """
     if not (known := launch.type):
         return all(amount > 0 for name, amount in launch.amounts.items() if name in ("cpu", "memory"))
     counted = {"cpu": known.cpus * ONE, "memory": (known.memory_mib or 0) * _MIB * _LEAST_COUNTED_MEMORY}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from webhook.autoscalers.karpenter.labels import KARPENTER, NODE_POOL, UNKNOWN_PROVIDER
-from webhook.autoscalers.karpenter.launches import Launch, closed_families, launches_of
+from webhook.autoscalers.karpenter.launches import Launch, launches_of, whole_families
 from webhook.autoscalers.karpenter.objects import NodeOverlay, NodePool
 from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
 from webhook.gpus.base import UNLIMITED
@@ -24,7 +24,7 @@ _SIZED = re.compile(r"([a-z0-9-]+)\.([0-9]*x?large|metal(-[0-9]+xl)?)")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LaunchTemplate(NodeTemplate):
-    """One way in which a launched node may turn out. Some of its labels are chosen only at the launch."""
+    """A kind of node that Karpenter may launch. Some of its labels are chosen only at the launch."""
 
     launch: Launch
     obstacle: str = ""  # why Karpenter would launch it for no pod
@@ -52,7 +52,7 @@ def read_karpenter(
     problems = [f"NodePool {pool.name} cannot be read ({pool.problem})" for pool in pools if pool.problem]
     problems += [f"NodeOverlay {each.name} cannot be read ({each.problem})" for each in overlays if each.problem]
     pools, overlays = [pool for pool in pools if not pool.problem], [each for each in overlays if not each.problem]
-    sharing = {each.node.labels.get(NODE_POOL) for each in seen if NODE_POOL in each.node.labels and _shares(each)}
+    sharing = {each.node.labels[NODE_POOL] for each in seen if NODE_POOL in each.node.labels and _shares(each)}
     groups = []
     for pool in pools:
         templates = list(_templates(pool, tuple(overlays), pool.name in sharing, resources))
@@ -66,7 +66,7 @@ def read_karpenter(
         is_complete=has_all and not problems and _PROVISIONER not in marks,
         problems=problems,
         label_keys=frozenset(pool.provider.card for pool in pools),
-        unlisted_node=partial(_unlisted_size, {name: pool.name for pool in pools for name in closed_families(pool)}),
+        unlisted_node=partial(_unlisted_size, {name: pool.name for pool in pools for name in whole_families(pool)}),
     )
 
 
@@ -94,15 +94,15 @@ def _template(launch: Launch, gpus: dict[str, int], shares_cards: bool, obstacle
 def _shares(gpus: GpuSupply) -> bool:
     """Returns whether a node advertises something other than its instance type's whole cards."""
     known = instance_type_of(gpus.node.labels)
-    return bool(gpus.advertised) and (
-        not gpus.advertised.keys() <= set(VENDOR_RESOURCES.values())
-        or bool(known and known.count and max(gpus.advertised.values()) > known.count * ONE)
-        or (bool(gpus.sharing) and not (known and known.fractional))
-    )
+    if not gpus.advertised:
+        return False
+    has_other_resource = not gpus.advertised.keys() <= set(VENDOR_RESOURCES.values())
+    has_more_than_type = bool(known and known.count and max(gpus.advertised.values()) > known.count * ONE)
+    return has_other_resource or has_more_than_type or (bool(gpus.sharing) and not (known and known.fractional))
 
 
 def _whole_cards(launch: Launch, overlaid: dict[str, int]) -> dict[str, int]:
-    """Returns the cards that the node has, whether or not the overlays count."""
+    """Returns the amounts of whole cards that the node has, whether or not the overlays count."""
     if overlaid and launch.type and launch.type.fractional:
         return {}
     cards = {name: launch.amounts[name] for name in VENDOR_RESOURCES.values() if launch.amounts.get(name)}
@@ -116,7 +116,10 @@ def _uncounted(launch: Launch) -> str:
 
 
 def _unlisted_size(pool_of_family: Mapping[str, str], requirements: Iterable[Requirement]) -> str:
-    """Returns a doubt if a pod names an instance type that our table lacks, of a family that a pool allows."""
+    """Returns a doubt if a pod names an instance type that our table lacks, of a family that a pool allows.
+
+    Otherwise it returns "".
+    """
     named = (name for r in requirements if r.key in INSTANCE_TYPE_KEYS and r.operator == "In" for name in r.values)
     for name in named:
         if (parts := _SIZED.fullmatch(name)) and parts[1] in pool_of_family and not instance_type(name):

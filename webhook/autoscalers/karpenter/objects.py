@@ -30,10 +30,12 @@ _NODE = (*_TEMPLATE, "spec")
 
 
 class NodePool(NamedTuple):
+    """What we need of one of Karpenter's NodePools."""
+
     name: str
     provider: Provider = UNKNOWN_PROVIDER
     requirements: Term = ()  # with the labels that it puts on each node
-    taints: tuple[Taint, ...] = ()  # the hard ones that stay
+    taints: tuple[Taint, ...] = ()  # those that keep pods off, and that stay after the node has started
     startup_taints: frozenset[str] = frozenset()  # their keys
     limits: Amounts = ()
     idle: str = ""  # why it launches no node for a pod, if so
@@ -41,6 +43,8 @@ class NodePool(NamedTuple):
 
 
 class NodeOverlay(NamedTuple):
+    """One of Karpenter's NodeOverlays, which adds capacity to the instance types that meet its requirements."""
+
     name: str
     requirements: Term = ()
     capacity: Amounts = ()
@@ -48,7 +52,10 @@ class NodeOverlay(NamedTuple):
 
 
 def read_node_pool(obj: Json) -> NodePool:
-    """A newer Karpenter may allow what we cannot read, and that must not hide the other pools."""
+    """Returns the NodePool, or one with only a name and a `problem` if it cannot be read.
+
+    A newer Karpenter may allow what we cannot read, and that must not hide the other pools.
+    """
     try:
         return _node_pool(obj)
     except MalformedField as error:
@@ -56,7 +63,7 @@ def read_node_pool(obj: Json) -> NodePool:
 
 
 def read_node_overlay(obj: Json) -> NodeOverlay | None:
-    """None for one that only changes prices."""
+    """Returns the NodeOverlay, or None if it only changes prices. One that cannot be read has a `problem`."""
     name = text_at(obj, "metadata", "name")
     try:
         spec = mapping(obj, "spec", ())
@@ -86,15 +93,20 @@ def _node_pool(obj: Json) -> NodePool:
 
 
 def _node_class(reference: Json) -> tuple[Provider, dict[str, str]]:
+    """Returns the provider of a nodeClassRef, and the labels that a node gets from its class."""
     group, version, kind, name = (
         text(reference, key, (*_NODE, "nodeClassRef")) for key in ("group", "apiVersion", "kind", "name")
     )
     group = group or version.partition("/")[0]
-    # v1beta1 needs no group, but then a kind other than Auto Mode's plain NodeClass tells the provider.
-    matching = (p for p in PROVIDERS if (p.group == group if group else p.node_class == kind != "NodeClass"))
+    if group:
+        matching = (p for p in PROVIDERS if p.group == group)
+    else:  # v1beta1 needs no group, but then a kind other than Auto Mode's plain NodeClass tells the provider
+        matching = (p for p in PROVIDERS if p.node_class == kind and kind != "NodeClass")
     provider = next(matching, UNKNOWN_PROVIDER)
     labels = {f"{group}/{kind.lower()}": name} if group and kind and name else {}
-    return provider, labels | ({f"{AUTO_MODE}compute-type": "auto"} if provider.prefix == AUTO_MODE else {})
+    if provider.prefix == AUTO_MODE:
+        labels[f"{AUTO_MODE}compute-type"] = "auto"
+    return provider, labels
 
 
 def _requirements(parent: Json, path: FieldPath) -> Term:
@@ -116,6 +128,7 @@ def _requirements(parent: Json, path: FieldPath) -> Term:
 
 
 def _amounts(spec: Json, key: str) -> Amounts:
+    """Returns the quantities in `spec[key]`, sorted by resource."""
     found = []
     for name, value in mapping(spec, key, ("spec",)).items():
         try:
@@ -127,6 +140,7 @@ def _amounts(spec: Json, key: str) -> Amounts:
 
 
 def _idle(obj: Json, metadata: Json, spec: Json) -> str:
+    """Returns why the NodePool launches no node for a pending pod, or "" if it does launch them."""
     if metadata.get("deletionTimestamp"):
         return "is being deleted"
     if spec.get("replicas") is not None:

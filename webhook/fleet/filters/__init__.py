@@ -1,4 +1,4 @@
-"""Why a candidate cannot take a pod. Each file is one filter, and the list below is all of them.
+"""Finds why a candidate cannot take a pod. Each file is one filter, and the list below is all of them.
 
 A filter yields a Reason for each set of candidates that it rules out. Fit, the refusal, `explain`, `audit` and `lint`
 all go by those, and only word them.
@@ -6,16 +6,7 @@ all go by those, and only word them.
 
 from collections.abc import Callable, Iterable
 
-from webhook.fleet.filters import (
-    devices,
-    launch,
-    node_affinity,
-    policy,
-    resources,
-    runtime_class,
-    taints,
-    volumes,
-)
+from webhook.fleet.filters import devices, launch, node_affinity, policy, resources, runtime_class, taints, volumes
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 

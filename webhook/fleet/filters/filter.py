@@ -1,4 +1,4 @@
-"""What a filter is given, and what it yields."""
+"""Defines what a filter is given, and what it yields."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -38,8 +38,8 @@ class PodInfo:
     requests: Mapping[str, int]  # in the terms of Candidate.amounts
     constraints: Constraints  # the pod's own, with the additions
     additions: Sequence[Addition] = ()
-    ruled_out: Sequence[tuple[str, NodeSet]] = ()  # for their cards, by rule; "" is the pod's own annotations
-    reserved: Sequence[tuple[str, NodeSet]] = ()  # for others, by reservation
+    ruled_out: Sequence[tuple[str, NodeSet]] = ()  # nodes with the wrong card, by rule; "" is the pod's annotations
+    reserved: Sequence[tuple[str, NodeSet]] = ()  # nodes that are kept for others, by reservation
     devices: Sequence["Reason"] = ()  # why its claims cannot be allocated
 
 
@@ -53,10 +53,10 @@ class Reason:
     fix: str = field(default="", kw_only=True)
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
-        """A few words, for the candidate's row in `explain`."""
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         raise NotImplementedError
 
     def refusal(self, fleet: Fleet, nodes: NodeSet) -> tuple[str, ...]:
-        """The cause and then the fix, where this is all that keeps the pod off those nodes."""
+        """Returns the cause and then any fix, for a pod that only this reason keeps off those nodes."""
         cause = f"{fleet.describe(nodes)} would take it, but {self.describe(fleet, fleet.first(nodes))}"
         return (cause, self.fix) if self.fix else (cause,)

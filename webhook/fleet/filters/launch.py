@@ -34,11 +34,14 @@ class NotLaunched(Reason):
 
 
 class NoValueLeft(Reason):
+    """The pod's requirements on one label can each be met by the pool, but not all by one value."""
+
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         return "no value that the pool allows meets all that it requires of one label"
 
 
 def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields the reasons why Karpenter would not launch a template's node for the pod."""
     if not fleet.launchable or info.constraints.node_name:
         return
     if not fleet.index.taken_to_match(info.constraints):
@@ -52,11 +55,13 @@ def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
 
 
 def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields those reasons that come from the pod's nodeSelector and required node affinity."""
     constraints = info.constraints
     launches, selected = fleet.index.launches, by_key(constraints.selector)
-    unknown: dict[str, NodeSet] = {}  # for each key, the shapes that have it only after boot
+    unknown: dict[str, NodeSet] = {}  # for each key, the templates that have it only after boot
 
     def narrowed(match: Match, wanted: dict[str, Values]) -> Match:
+        """Returns the part of `match` that can have the wanted labels, and notes late labels in `unknown`."""
         running, launched = match
         for key, values in wanted.items():
             found = launches.matching(key, values)
@@ -77,10 +82,8 @@ def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
 
     yield NoValueLeft((launches.everything - running) & fleet.index.selected(constraints))
     if any(r.key in (HOSTNAME, NODE_NAME) for r in constraints.requirements):
-        doubt = "it ignores a pod that selects nodes by name"
-        yield NotLaunched(
-            launches.everything, True, fix=f"Remove {HOSTNAME} and matchFields from the pod.", doubt=doubt
-        )
+        doubt, fix = "it ignores a pod that selects nodes by name", f"Remove {HOSTNAME} and matchFields from the pod."
+        yield NotLaunched(launches.everything, by_host_name=True, fix=fix, doubt=doubt)
     left = running - launched
     for key, nodes in unknown.items():
         if nodes & left:

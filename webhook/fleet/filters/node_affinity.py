@@ -13,6 +13,8 @@ from webhook.text import listed, quote
 
 @dataclass(slots=True)
 class NotSelected(Reason):
+    """The pod's own choice of nodes leaves these out."""
+
     by: str | Requirement | Clause  # its nodeName, an entry of its nodeSelector, or its terms
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
@@ -25,6 +27,8 @@ class NotSelected(Reason):
 
 @dataclass(slots=True)
 class NotSelectedByUs(Reason):
+    """A selector or an affinity that we add leaves these nodes out."""
+
     clause: Clause
     rules: tuple[str, ...]
 
@@ -34,7 +38,7 @@ class NotSelectedByUs(Reason):
 
 
 class Contradictory(Reason):
-    """A pool that states no zone may be in any, but not in two."""
+    """The pod's requirements contradict each other. A pool that states no zone may be in any, but not in two."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         return "it requires what no node can be at once"
@@ -52,6 +56,7 @@ def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     for requirement in own.selector:
         yield NotSelected(judged - index.meeting(requirement, certain=bool(unjudged)), requirement)
     if own.terms is not None:
+        # The cache tells an argument that is left out from False, and other callers leave it out.
         meeting = index.meeting_any(own.terms, True) if unjudged else index.meeting_any(own.terms)
         yield NotSelected(judged - meeting, own.terms)
     for field, clause, rules in info.additions:

@@ -14,6 +14,8 @@ from webhook.text import quote
 
 @dataclass(slots=True)
 class RuledOut(Reason):
+    """A rule, or the pod's own annotations, do not allow these nodes' cards."""
+
     rule: str  # empty: the pod's own annotations
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
@@ -25,7 +27,7 @@ def filter_cards(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
 
 
 class Reserved(RuledOut):
-    """Its `rule` is the reservation's name."""
+    """These nodes are reserved for others. Its `rule` is the reservation's name."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         return f"reserved for {quote(self.rule)}"

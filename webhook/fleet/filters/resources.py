@@ -12,20 +12,21 @@ from webhook.kube.quantity import ONE, format_short
 
 @dataclass(slots=True)
 class Insufficient(Reason):
+    """These nodes have less of a resource than the `amount` that the pod needs."""
+
     resource: str
     amount: int
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         if self.lacks_gpus(fleet, candidate):
-            return (
-                f"advertises no {self.resource}; its device plugin may be down"
-                if candidate.plugin_down
-                else f"has no {self.resource}"
-            )
+            if candidate.plugin_down:
+                return f"advertises no {self.resource}; its device plugin may be down"
+            return f"has no {self.resource}"
         has = fleet.index.amount(candidate, self.resource)
         return f"needs {format_short(self.amount)} {self.resource}, has {format_short(has)}"
 
     def lacks_gpus(self, fleet: Fleet, candidate: Candidate) -> bool:
+        """Returns whether the resource is a GPU resource of which the candidate has none at all."""
         return not fleet.index.amount(candidate, self.resource) and bool(fleet.policy.resources.get(self.resource))
 
 

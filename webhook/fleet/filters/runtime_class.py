@@ -14,6 +14,8 @@ from webhook.sources.runtime_classes import RUNTIME_CLASSES
 
 @dataclass(slots=True)
 class NotSelectedByRuntimeClass(Reason):
+    """The nodeSelector of a RuntimeClass that a rule sets leaves these nodes out."""
+
     name: str
     by: Requirement
     fix: str = field(default="Name a runtimeClassName of its own, or ask the platform team.", kw_only=True)
@@ -23,6 +25,7 @@ class NotSelectedByRuntimeClass(Reason):
 
 
 def _set_by_a_rule(fleet: Fleet, info: PodInfo) -> RuntimeClass | None:
+    """Returns the RuntimeClass that a rule gives the pod, or None if there is none or it is not known."""
     for addition in info.additions:
         if addition.field == "runtimeClassName":
             return fleet.snapshot.objects(RUNTIME_CLASSES).get(addition.value)
@@ -30,6 +33,7 @@ def _set_by_a_rule(fleet: Fleet, info: PodInfo) -> RuntimeClass | None:
 
 
 def with_tolerations_and_overhead(fleet: Fleet, info: PodInfo) -> PodInfo:
+    """Returns the pod with the tolerations and the overhead of the RuntimeClass that a rule gives it, if any."""
     if not (found := _set_by_a_rule(fleet, info)):
         return info
     constraints = info.constraints._replace(tolerations=info.constraints.tolerations + found.tolerations)

@@ -20,7 +20,7 @@ class Untolerated(Reason):
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
         if not info.constraints.node_name or taint.effect == "NoExecute":
-            doubt = (
-                f"one would if the pod is given a toleration for {taint} later" if info.pod.gains_tolerations else ""
-            )
-            yield Untolerated(fleet.index.taints[taint], taint, doubt=doubt)
+            reason = Untolerated(fleet.index.taints[taint], taint)
+            if info.pod.gains_tolerations:
+                reason.doubt = f"one would if the pod is given a toleration for {taint} later"
+            yield reason

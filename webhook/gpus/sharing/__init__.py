@@ -1,4 +1,4 @@
-"""The schemes that share a card, one in each file, and what all of them together read and limit."""
+"""Lists the schemes that share a card, one in each file, and what all of them together read and limit."""
 
 from webhook.gpus.sharing.ack import Ack
 from webhook.gpus.sharing.aws_vgpu import AwsVgpu
@@ -39,4 +39,5 @@ POD_ANNOTATIONS = (*REQUEST_ANNOTATIONS, *MODEL_ANNOTATIONS, *(key for s in SCHE
 
 
 def shares_any_card(scheduler_name: str) -> bool:
+    """Returns whether the scheduler with this name can share any card, though no node shows that."""
     return any(scheme.scheduler_prefix and scheduler_name.startswith(scheme.scheduler_prefix) for scheme in SCHEMES)

@@ -2,7 +2,7 @@
 
 import math
 
-from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, AskingPod, GpuNode, GpuRequest, GpuResource, whole_number
+from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, GpuNode, GpuPod, GpuRequest, GpuResource, whole_number
 from webhook.gpus.catalogue import parse_memory
 from webhook.gpus.sharing.scheme import DEFAULT_SCHEDULER, CardLimit, Scheduler, Scheme
 from webhook.kube.quantity import ONE
@@ -38,13 +38,14 @@ class Ack(Scheme):
     mode_label = MODE
     count_resource = COUNT
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if MEMORY in request.need:
             split = whole_number(pod.labels.get(COUNT, "")) or 1
             request.need[SHARE_OF_ONE_CARD] = math.ceil(pod.most(MEMORY) / split / ONE) * ONE
             request.need[CARDS_TO_SHARE] = split * ONE
             request.cards = max(request.cards, split)
-            request.largest_piece = request.largest_piece and request.largest_piece / split
+            if request.largest_piece:
+                request.largest_piece /= split
 
     def mode(self, node: GpuNode) -> str:
         if (mode := node.node.labels.get(MODE, "default")) != "default":
@@ -59,12 +60,13 @@ class Ack(Scheme):
         if not (total := allocatable.get(MEMORY)):
             return {}
         limits = {CARDS_TO_SHARE: count * ONE} if count else {}
-        size = parse_memory(node.node.labels.get("aliyun.accelerator/nvidia_mem", ""), "MiB")
         if count and total != UNLIMITED:
             working = min(count, allocatable.get(COUNT, 0) // ONE or count)  # the total omits a lost card
             limits[SHARE_OF_ONE_CARD] = total // working // ONE * ONE
-        elif size := size or (node.card.memory[1] if node.card.memory else 0):
+        elif size := parse_memory(node.node.labels.get("aliyun.accelerator/nvidia_mem", ""), "MiB"):
             limits[SHARE_OF_ONE_CARD] = round(size) * ONE
+        elif node.card.memory and node.card.memory[1]:
+            limits[SHARE_OF_ONE_CARD] = round(node.card.memory[1]) * ONE
         return limits
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
@@ -72,7 +74,7 @@ class Ack(Scheme):
         return None if mode == "default" else _BY_MODE.get(mode, ())
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
-        return MEMORY in request.gpus and node is not None and node.cards > 1  # of one card, its plugin needs no choice
+        return MEMORY in request.gpus and node is not None and node.cards > 1  # with one card there is nothing to pick
 
     def largest(self, node: GpuNode, resource: str) -> int | None:
         return self.offered(node).get(SHARE_OF_ONE_CARD) if resource == MEMORY else None

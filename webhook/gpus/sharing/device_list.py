@@ -8,7 +8,10 @@ from webhook.gpus.base import Device, whole_number
 
 @lru_cache(maxsize=64)  # one node is read several times running
 def read_devices(written: str) -> tuple[Device, ...]:
-    """None at all if one cannot be read, because a limit that leaves a card out would refuse a pod that runs."""
+    """Returns the cards that the annotation lists, or none at all if one of them cannot be read.
+
+    A limit that leaves a card out would refuse a pod that runs.
+    """
     if written.lstrip().startswith("["):
         try:
             rows = [(item["type"], str(item["devmem"]), item.get("mode", "")) for item in json.loads(written)]
@@ -21,7 +24,12 @@ def read_devices(written: str) -> tuple[Device, ...]:
 
 
 def _columns(fields: list[str]) -> tuple[str, str, str]:
-    """The id, the shares and the memory; in HAMi's then the cores; the product; and at the end perhaps the mode."""
+    """Returns the product, the memory and the mode in one card's entry. They are empty if the entry is too short.
+
+    An entry has the id, the shares, the memory, the cores (only in HAMi's), the product, and at the end perhaps the
+    mode.
+    """
     if len(fields) < 5:
         return "", "", ""
-    return fields[4] if fields[3].isdigit() else fields[3], fields[2], fields[-1]
+    product = fields[4] if fields[3].isdigit() else fields[3]
+    return product, fields[2], fields[-1]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from webhook.gpus.base import MIB, NVIDIA_GPU, AskingPod, Device, GpuNode, GpuRequest, GpuResource
+from webhook.gpus.base import MIB, NVIDIA_GPU, Device, GpuNode, GpuPod, GpuRequest, GpuResource
 from webhook.gpus.sharing.device_list import read_devices
 from webhook.gpus.sharing.scheme import CardLimit, Scheduler, Scheme, Unlisted
 from webhook.kube.quantity import ONE
@@ -43,7 +43,7 @@ class Hami(Scheme):
     listed_gb = MIB
     per_card = True
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if request.need.get(NVIDIA_GPU, 0) > ONE and (cards := pod.most(NVIDIA_GPU)) > ONE:
             request.need[_CARDS.name] = cards
         if _MEMORY in request.gpus and (memory := pod.most(_MEMORY)) > 0:
@@ -54,7 +54,10 @@ class Hami(Scheme):
         return read_devices(written) if written else ()
 
     def _serving(self, node: GpuNode) -> Sequence[Device]:
-        """The annotation outlives the plugin, so it counts only while the node advertises more than its cards."""
+        """Returns the cards that HAMi's device plugin serves on the node.
+
+        The annotation outlives the plugin, so it counts only while the node advertises more than its cards.
+        """
         devices = self.devices(node.node.annotations)
         return devices if devices and max(node.advertised.values(), default=0) > len(devices) * ONE else ()
 

@@ -8,8 +8,8 @@ from webhook.gpus.base import (
     MEMORY_OF_ONE_CARD,
     MIB,
     NVIDIA_GPU,
-    AskingPod,
     GpuNode,
+    GpuPod,
     GpuRequest,
     GpuResource,
     whole_number,
@@ -21,7 +21,10 @@ _FRACTION, _MEMORY, _DEVICES = "gpu-fraction", "gpu-memory", "gpu-fraction-num-d
 
 
 def _above_zero(digit: str, nonzero: str, prefix: str = "") -> str:
-    """The digits of a float in Go, where an underscore may stand between two. No two parts match the same text."""
+    """Returns a pattern for the digits of a float above zero in Go, where an underscore may stand between two.
+
+    No two parts of the pattern match the same text.
+    """
     run, some = f"{digit}(?:_?{digit})*", f"(?:0_?)*{nonzero}(?:_?{digit})*"
     return rf"(?:{prefix}{some}(?:\.(?:{run})?)?|(?:{prefix}0(?:_?0)*)?\.{some})"
 
@@ -36,7 +39,7 @@ _MIB = r"^(?:\+?0*[1-9][0-9]{0,18}(?:\.[0-9]*)?|0*\.0*[1-9][0-9]*)$"
 
 
 def _fraction(written: str) -> float:
-    """A whole card for what is out of range."""
+    """Returns the fraction of a card that the annotation asks for, or 1 if it is out of range."""
     try:
         value = float.fromhex(written.replace("_", "")) if "x" in written.lower() else float(written)
     except OverflowError:
@@ -54,7 +57,7 @@ class Kai(Scheme):
     pod_annotations = (_DEVICES,)
     scheduler_prefix = "kai-"
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if pod.containers:
             return
         written = {key: pod.annotations.get(key, "") for key in self.request_annotations}

@@ -1,6 +1,6 @@
 """NVIDIA's MIG: slices with names of their own (`mixed`), or that pass for nvidia.com/gpu (`single`)."""
 
-from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuNode, GpuRequest, GpuResource, keys_starting, whole_number
+from webhook.gpus.base import NVIDIA_GPU, GpuNode, GpuPod, GpuRequest, GpuResource, keys_starting, whole_number
 from webhook.gpus.catalogue import slice_memory
 from webhook.gpus.sharing.scheme import Scheme
 from webhook.gpus.sharing.time_slicing import REPLICAS, replicas
@@ -15,6 +15,7 @@ def is_slice(resource: str) -> bool:
 
 
 def slice_size(resource: str) -> float | None:
+    """Returns the GB of the MIG slice that a resource counts, or None for any other resource."""
     return slice_memory(resource) if is_slice(resource) else None
 
 
@@ -25,12 +26,14 @@ class Mig(Scheme):
         ),
     )
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if pod.containers and all(map(slice_size, request.gpus)):
             request.smallest_slice = min(filter(None, map(slice_size, request.gpus)))
 
     def mode(self, node: GpuNode) -> str:
-        return "MIG mixed" if any(map(is_slice, node.advertised)) else "MIG single" if node.card.mig else ""
+        if any(map(is_slice, node.advertised)):
+            return "MIG mixed"
+        return "MIG single" if node.card.mig else ""
 
     def counts_slices_as_cards(self, node: GpuNode) -> bool:
         return not any(map(is_slice, node.advertised))
@@ -39,11 +42,11 @@ class Mig(Scheme):
         return () if self.recovered(node) or node.node.labels.get(REPLICAS) == "0" else None
 
     def recovered(self, node: GpuNode) -> dict[str, int]:
-        labels, hoped = node.node.labels, {}
+        labels, amounts = node.node.labels, {}
         for key in keys_starting(labels, ("nvidia.com/mig-",)):
             if key.endswith(".count"):
                 name = key.removesuffix(".count")
                 copies = max(whole_number(labels.get(f"{name}.replicas", "")), replicas(node.node))
                 renamed = f"{name}.shared" in node.node.allocatable
-                hoped[f"{name}.shared" if renamed else name] = whole_number(labels[key]) * copies * ONE
-        return hoped
+                amounts[f"{name}.shared" if renamed else name] = whole_number(labels[key]) * copies * ONE
+        return amounts

@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, AskingPod, GpuNode, GpuRequest, GpuResource
+from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, GpuNode, GpuPod, GpuRequest, GpuResource
 from webhook.gpus.sharing.mig import MOST_SLICES
 from webhook.gpus.sharing.scheme import Scheme, Unlisted
 from webhook.kube.quantity import ONE
@@ -15,7 +15,7 @@ _DOUBT = "nos may cut {} from a card once the pod waits for it"
 class Nos(Scheme):
     resources = (GpuResource(pattern=_REPLICA, taint=NVIDIA_GPU, piece="replica"),)
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if NVIDIA_GPU not in request.gpus and request.gpus and all(re.fullmatch(_REPLICA, n) for n in request.gpus):
             sizes = [float(name.partition("-")[2].removesuffix("gb")) for name in request.gpus]
             request.smallest_slice, request.largest_piece = min(sizes), max(sizes)

@@ -1,9 +1,9 @@
-"""What a sharing scheme can say. Each overrides the parts in which it differs from whole cards."""
+"""Defines what a sharing scheme can say. Each scheme overrides the parts in which it differs from whole cards."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from webhook.gpus.base import AskingPod, Card, Device, GpuNode, GpuRequest, GpuResource
+from webhook.gpus.base import Card, Device, GpuNode, GpuPod, GpuRequest, GpuResource
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -18,6 +18,7 @@ class CardLimit(NamedTuple):
     noun: str = ""  # what follows the amount, if not the name
 
     def refusal(self, wanted: str, most: str, node: str) -> tuple[str, str]:
+        """Returns the problem and the fix for a pod that wants more than the most, which `node` has."""
         problem = f"it needs {wanted} {self.noun or self.name}; the most is {most}, on {node}"
         return problem, self.fix.format(most=most)
 
@@ -30,7 +31,7 @@ class Unlisted(NamedTuple):
 
 
 class Scheduler(NamedTuple):
-    """The one that picks the card for a share."""
+    """A scheme's own scheduler, which picks the card for a share."""
 
     title: str
     name: str  # as it is installed by default
@@ -39,42 +40,45 @@ class Scheduler(NamedTuple):
     may_take_over: bool = False  # some releases of its webhook replace any scheduler that a pod names
 
     def is_reached_by(self, name: str) -> bool:
+        """Returns whether a pod with this schedulerName is handled by this scheduler."""
         return self.serves_default if name == DEFAULT_SCHEDULER else any(map(name.__contains__, self.words))
 
 
 class Scheme:
+    """One way of sharing cards. The defaults describe a node that gives out whole cards."""
+
     scheduler: Scheduler | None = None
     resources: Sequence[GpuResource] = ()
     uncounted: Sequence[str] = ()  # resources that its scheduler reads, but that ask for no GPU
     limits: Sequence[CardLimit] = ()
-    pod_labels: Sequence[str] = ()  # those that `read` reads
+    pod_labels: Sequence[str] = ()  # the labels of a pod that `read` looks at
     pod_annotations: Sequence[str] = ()
     request_annotations: ClassVar[Mapping[str, str]] = {}  # those that make a GPU pod, with the values that do
     model_annotations: Sequence[str] = ()  # those by which a pod chooses its model
     part_labels: Sequence[str] = ()  # all that `card_labels` may give
     mode_label = ""  # the node label that switches it on
     count_resource = ""  # a resource that only says how many cards the node has
-    scheduler_prefix = ""  # of the name of a scheduler that shares any card, though no node shows it
-    listed_gb: float = 0  # in one unit of a listed device's memory, where that tells the card's size
+    scheduler_prefix = ""  # starts the name of a scheduler that shares any card, though no node shows it
+    listed_gb: float = 0  # the GB in one unit of a listed device's memory, where that tells the card's size
     per_card = False  # a request is for different cards, or for a part of each, though the node advertises a sum
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         """Adds to the request what the pod asks of this scheme."""
 
     def devices(self, annotations: Mapping[str, str]) -> Sequence[Device]:
-        """The cards that its plugin lists on a node."""
+        """Returns the cards that its device plugin lists in a node's annotations."""
         return ()
 
     def card_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
-        """Those of a node's labels that `part` reads."""
+        """Returns those of a node's labels that `part` reads."""
         return {}
 
     def part(self, card: Card, labels: Mapping[str, str]) -> Card:
-        """What one device is, where the scheme gives each a fixed part of the card."""
+        """Returns what one device is: the card itself, unless the scheme gives each device a fixed part of it."""
         return card
 
     def mode(self, node: GpuNode) -> str:
-        """The name of the way in which it shares this node's cards, if it does."""
+        """Returns the name of the way in which it shares this node's cards, or "" if it does not share them."""
         return ""
 
     def gives_whole_cards(self, node: GpuNode) -> bool:
@@ -86,28 +90,32 @@ class Scheme:
         return False
 
     def offered(self, node: GpuNode) -> dict[str, int]:
-        """Its limits on this node, and corrections to what the node advertises."""
+        """Returns its limits on this node, and corrections to the amounts that the node advertises."""
         return {}
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
-        """The resources that the node's labels promise, if they show this scheme."""
+        """Returns the resources that the node's labels promise, or None if the labels do not show this scheme."""
         return None
 
     def recovered(self, node: GpuNode) -> dict[str, int]:
-        """The amounts that the node's labels promise, where they do not follow from the number of cards."""
+        """Returns the amounts that the node's labels promise, where they do not follow from the number of cards."""
         return {}
 
     def unlisted(self, node: GpuNode) -> Unlisted | None:
+        """Returns the resources that a pod may ask of the node though it does not advertise them, if there are any."""
         return None
 
     def unit_sizes(self, node: GpuNode) -> dict[str, float]:
-        """The GB in one unit of its resources, where the node shows another than the usual."""
+        """Returns the GB in one unit of each of its resources, where the node shows a unit other than the usual."""
         return {}
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
-        """Whether the request runs on this node only if `scheduler` has picked the card. None: on every node."""
+        """Returns whether the request runs on this node only if `scheduler` has picked the card.
+
+        With None for the node, it returns whether that holds on every node.
+        """
         return False
 
     def largest(self, node: GpuNode, resource: str) -> int | None:
-        """The most of one of its resources that one pod can have, if that is not all."""
+        """Returns the most of one of its resources that one pod can have, or None if it sets no such limit."""
         return None

@@ -1,6 +1,6 @@
 """Tencent's GPU Manager: a pod asks for hundredths of a card, and for memory in units of 256 MiB."""
 
-from webhook.gpus.base import NVIDIA_GPU, AskingPod, GpuNode, GpuRequest, GpuResource
+from webhook.gpus.base import NVIDIA_GPU, GpuNode, GpuPod, GpuRequest, GpuResource
 from webhook.gpus.sharing.scheme import CardLimit, Scheme
 from webhook.kube.pod import peak
 from webhook.kube.quantity import ONE
@@ -18,9 +18,10 @@ class Tencent(Scheme):
     )
     limits = (_MEMORY_OF_CARD,)
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if _CORES not in request.gpus:
             return
+        # Each container's hundredths are rounded up to whole cards.
         cards = peak((each, {"": -(-each.amounts.get(_CORES, 0) // _CARD)}) for each, _ in pod.containers)
         request.cards = max(request.cards, cards.get("", 0))
         if pod.most(_CORES) >= _CARD:

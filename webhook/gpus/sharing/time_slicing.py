@@ -16,27 +16,34 @@ _GKE_CLIENTS = "cloud.google.com/gke-max-shared-clients-per-gpu"
 
 
 def replicas(node: Node) -> int:
+    """Returns how many replicas of each card the node's labels state, which is at least 1."""
     return max(whole_number(node.labels.get(REPLICAS, "")), whole_number(node.labels.get(_GKE_CLIENTS, "")), 1)
 
 
 def _strategy(node: Node) -> str:
-    """GPU Feature Discovery says `none` where it is GKE that shares the cards."""
+    """Returns the sharing strategy that the node's labels state, or "" if they state none.
+
+    GPU Feature Discovery says `none` where it is GKE that shares the cards.
+    """
     return next((value for value in map(node.labels.get, _STRATEGIES) if value and value != "none"), "")
 
 
 def is_time_shared(node: Node) -> bool:
-    """Whether its nvidia.com/gpu are replicas of a card."""
-    suffixed = node.labels.get(_PRODUCT, "").endswith("-SHARED")
-    return suffixed or ((bool(_strategy(node)) or replicas(node) > 1) and not _renames(node))
+    """Returns whether the node's nvidia.com/gpu are replicas of a card."""
+    return _has_shared_suffix(node) or ((bool(_strategy(node)) or replicas(node) > 1) and not _renames(node))
+
+
+def _has_shared_suffix(node: Node) -> bool:
+    return node.labels.get(_PRODUCT, "").endswith("-SHARED")
 
 
 def _renames(node: Node) -> bool:
-    """Whether its replicas have a name of their own."""
+    """Returns whether the node advertises its replicas under a name of their own."""
     return any(amount for name, amount in node.allocatable.items() if name.startswith(_RENAMED))
 
 
 def is_replica(resource: str) -> bool:
-    """Whether the name alone shows it."""
+    """Returns whether the resource's name alone shows that it counts replicas."""
     return resource.endswith(".shared")
 
 
@@ -51,15 +58,22 @@ class TimeSlicing(Scheme):
         return {}
 
     def part(self, card: Card, labels: Mapping[str, str]) -> Card:
-        """MPS holds each replica to an equal part of the memory. Time-slicing holds it to nothing."""
+        """Returns an equal part of the card under MPS, which holds each replica to that much memory.
+
+        Time-slicing holds a replica to nothing, so there it returns the whole card.
+        """
         if not card.memory or not (shown := self.card_labels(labels)):
             return card
         parts = max(map(whole_number, shown.values()))
         return card._replace(memory=(card.memory[0] / parts, card.memory[1] / parts), sliced=True)
 
     def mode(self, node: GpuNode) -> str:
-        suffixed = node.node.labels.get(_PRODUCT, "").endswith("-SHARED")
-        if suffixed or _strategy(node.node) or replicas(node.node) > 1 or SHARED in node.advertised:
+        if (
+            _has_shared_suffix(node.node)
+            or _strategy(node.node)
+            or replicas(node.node) > 1
+            or SHARED in node.advertised
+        ):
             return "MPS" if _strategy(node.node) == "mps" else "time-slicing"
         return ""
 

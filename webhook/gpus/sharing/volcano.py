@@ -2,17 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from webhook.gpus.base import (
-    MIB,
-    NVIDIA_GPU,
-    UNLIMITED,
-    AskingPod,
-    Device,
-    GpuNode,
-    GpuRequest,
-    GpuResource,
-    whole_number,
-)
+from webhook.gpus.base import MIB, NVIDIA_GPU, UNLIMITED, Device, GpuNode, GpuPod, GpuRequest, GpuResource, whole_number
 from webhook.gpus.sharing.device_list import read_devices
 from webhook.gpus.sharing.scheme import CardLimit, Scheduler, Scheme
 from webhook.kube.quantity import ONE
@@ -37,7 +27,7 @@ class Volcano(Scheme):
     limits = (_CARDS, _MEMORY_OF_CARD)
     per_card = True
 
-    def read(self, pod: AskingPod, request: GpuRequest) -> None:
+    def read(self, pod: GpuPod, request: GpuRequest) -> None:
         for limit in self.limits:
             if limit.resource in request.need:
                 request.need[limit.name] = pod.most(limit.resource)
@@ -49,7 +39,7 @@ class Volcano(Scheme):
         return "Volcano vGPU" if any(name.startswith("volcano.sh/") for name in node.advertised) else ""
 
     def _card_memory(self, node: GpuNode) -> int:
-        """In the node's own units; 0 where it does not show."""
+        """Returns the memory of one card in the node's own units, or 0 where that does not show."""
         listed = max((device.memory for device in self.devices(node.node.annotations)), default=0)
         total = node.advertised.get(_MEMORY, 0)
         # The total omits a lost card, so the count comes from another total where there is one.
@@ -68,7 +58,10 @@ class Volcano(Scheme):
         return amounts
 
     def unit_sizes(self, node: GpuNode) -> dict[str, float]:
-        """Its gpuMemoryFactor is not published, but follows from the card's size."""
+        """Returns the GB in one unit of its memory resource.
+
+        Its gpuMemoryFactor is not published, but follows from the card's size.
+        """
         if not (node.card.memory and (units := self._card_memory(node))):
             return {}
         ratio = node.card.memory[0] / MIB / units
@@ -79,6 +72,9 @@ class Volcano(Scheme):
 
 
 def _reported_part(node: GpuNode) -> float:
-    """The plugin counts what the driver reports, which is up to 7% less than the nominal size."""
+    """Returns the fraction of a card's nominal memory that the driver reports, or a usual one if no label shows it.
+
+    The plugin counts what the driver reports, which is up to 7% less than the nominal size.
+    """
     reported = whole_number(node.node.labels.get("nvidia.com/gpu.memory", "")) * MIB
     return min(reported / node.card.memory[0], 1) if reported and node.card.memory else 0.965
