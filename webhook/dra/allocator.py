@@ -23,32 +23,38 @@ class Wanted(NamedTuple):
     """One of a pod's claims."""
 
     claim: Claim
-    barred: frozenset[Product] = frozenset()  # by the selector that it gets when it is created
+    barred: frozenset[Product] = frozenset()  # ruled out by the selector that it gets when it is created
 
 
 class Shortfall(NamedTuple):
+    """The request that a node cannot serve, as the positions of its claim and of the request in that claim."""
+
     claim: int
     request: int
     matching: tuple[int, ...]  # for each alternative, how many devices of the node it could use
 
 
 class Outcome(NamedTuple):
+    """What becomes of a pod's claims on one node."""
+
     verdict: Literal["fits", "never", "unknown"]
     doubt: str = ""
     # The scheduler may fail on the node, which keeps the pod off every other node too. `doubt` says why.
     disrupts: bool = False
     shortfall: Shortfall | None = None
-    products: frozenset[Product] = frozenset()  # that the pod may get
+    products: frozenset[Product] = frozenset()  # those that the pod may get
     gpus: int = 0  # the most that it may get
 
 
 class Group(NamedTuple):
+    """Nodes that the claims cannot tell apart, with their common outcome."""
+
     nodes: list[str]
     outcome: Outcome
 
 
 def allocate(wanted: Sequence[Wanted], classes: Classes, budget: Budget) -> list[Group]:
-    """For the nodes that reach any slice. All the classes must exist. Raises Undecided."""
+    """Returns the outcome on each group of nodes that reach any slice. All classes must exist. Raises Undecided."""
     inventory = classes.inventory
     if sum(len(one.claim.requests) for one in wanted) > _MOST_REQUESTS:
         raise Undecided(f"its claims have more than {_MOST_REQUESTS} requests")
@@ -60,9 +66,12 @@ def allocate(wanted: Sequence[Wanted], classes: Classes, budget: Budget) -> list
 
 
 def at_most(wanted: Sequence[Wanted], inventory: Inventory, doubt: str) -> list[Group]:
-    """For claims that have no verdict: they may get any of a node's GPUs that is not barred to them all."""
+    """Returns outcomes for claims that have no verdict.
+
+    They may get any of a node's GPUs that is not barred to them all.
+    """
     barred = frozenset(inventory.gpu_products).intersection(*(one.barred for one in wanted))
-    amounts = [[way.amount for way in request] for one in wanted for request in one.claim.requests]
+    amounts = [[each.amount for each in request] for one in wanted for request in one.claim.requests]
     most = sum(max(amount or len(inventory.devices) for amount in request) for request in amounts)
     groups = []
     for nodes in inventory.groups([], []):
@@ -72,7 +81,9 @@ def at_most(wanted: Sequence[Wanted], inventory: Inventory, doubt: str) -> list[
     return groups
 
 
-class _Way(NamedTuple):
+class _Choice(NamedTuple):
+    """An alternative of a request, with its claim's number, all its selectors, and the constraints that cover it."""
+
     alternative: Alternative
     claim: int
     selectors: tuple[str, ...]
@@ -81,43 +92,37 @@ class _Way(NamedTuple):
 
 class _Allocator:
     def __init__(self, wanted: Sequence[Wanted], classes: Classes, budget: Budget) -> None:
-        self._wanted, self._classes, self._budget = wanted, classes, budget
+        self._wanted, self._budget = wanted, budget
         self._inventory = inventory = classes.inventory
-        self.attributes: list[Sequence[Value]] = []  # for each constraint
-        self.held: dict[int, Sequence[bool]] = {}  # for each claim that is allocated
-        self._requests: list[list[_Way]] = []
-        self._places: list[tuple[int, int]] = []
+        self.attributes: list[Sequence[Value]] = []  # for each constraint, its attribute's value on each device
+        self.held: dict[int, Sequence[bool]] = {}  # for each allocated claim, whether it holds each device
+        self._requests: list[list[_Choice]] = []
+        self._places: list[tuple[int, int]] = []  # for each request, its claim's number and its index there
         absent: list[Value] = [None] * len(inventory.devices)
         for number, (claim, _) in enumerate(wanted):
             budget.spend(10 + len(claim.alternatives) * (5 + len(claim.constraints)) + len(claim.constraints))
             constraints = list(enumerate(claim.constraints, len(self.attributes)))
-            self.attributes += [
-                inventory.columns.get(key_of("attributes", c.attribute, ""), absent) for _, c in constraints
-            ]
+            for constraint in claim.constraints:
+                self.attributes.append(inventory.columns.get(key_of("attributes", constraint.attribute, ""), absent))
             if claim.allocated:
                 budget.spend(len(inventory.devices) // 4)
                 self.held[number] = [identity in claim.allocated for identity in inventory.identities]
             for index, request in enumerate(claim.requests):
                 self._places.append((number, index))
-                self._requests.append(
-                    [
-                        _Way(
-                            way,
-                            number,
-                            classes.named[way.device_class].selectors + way.selectors,
-                            tuple(position for position, constraint in constraints if constraint.covers(way)),
-                        )
-                        for way in request
-                    ]
-                )
-        self._ways = [way for request in self._requests for way in request]
-        self.matcher = Matcher(inventory, (text for way in self._ways for text in way.selectors), budget)
+                choices = []
+                for alternative in request:
+                    covering = tuple(position for position, constraint in constraints if constraint.covers(alternative))
+                    choices.append(_Choice(alternative, number, classes.selectors_of(alternative), covering))
+                self._requests.append(choices)
+        self._choices = [choice for request in self._requests for choice in request]
+        self.matcher = Matcher(inventory, (text for choice in self._choices for text in choice.selectors), budget)
 
     def decide(self, reach: Reach) -> Outcome:
+        """Returns the outcome on a node that reaches these slices. Raises Undecided."""
         inventory, numbers = self._inventory, self._inventory.numbers(reach)
-        self._budget.spend(20 + len(numbers) * (len(self._ways) + len(self.attributes)))
+        self._budget.spend(20 + len(numbers) * (len(self._choices) + len(self.attributes)))
         errors: list[str] = []
-        requests = [[self._option(way, numbers, errors) for way in request] for request in self._requests]
+        requests = [[self._option(choice, numbers, errors) for choice in request] for request in self._requests]
         usable = reduce(or_, (option.devices for request in requests for option in request), 0)
         reached = [number for bit, number in enumerate(numbers) if usable >> bit & 1]
         gpus = sum(1 << bit for bit, number in enumerate(numbers) if inventory.products[number])
@@ -125,34 +130,35 @@ class _Allocator:
             max((o.needed for o in request if o.devices & gpus and o.needed <= o.devices.bit_count()), default=0)
             for request in requests
         )
-        found = Outcome(
-            "unknown", products=frozenset(filter(None, map(inventory.products.__getitem__, reached))), gpus=most
-        )
+        found = Outcome("unknown", products=inventory.products_of(reached), gpus=most)
         if errors or reach.invalid:
             return found._replace(doubt=reach.invalid or errors[0], disrupts=True)
-        if reach.partial and any(way.alternative.amount is None for way in self._ways):
+        if reach.partial and any(choice.alternative.amount is None for choice in self._choices):
             return found._replace(doubt=reach.partial, disrupts=True)
-        unmodelled_field = [one.claim.unmodelled_field for one in self._wanted] + [
-            inventory.devices[n].layout.unmodelled_field for n in reached
-        ]
-        if field := next(filter(None, unmodelled_field), ""):
+        unmodelled = [one.claim.unmodelled_field for one in self._wanted]
+        unmodelled += [inventory.devices[number].layout.unmodelled_field for number in reached]
+        if field := next(filter(None, unmodelled), ""):
             return found._replace(doubt=f"what {field} does to an allocation is not worked out")
         return self._search(requests, [_by_value(column, numbers) for column in self.attributes], reach, found)
 
-    def _option(self, way: _Way, numbers: list[int], errors: list[str]) -> Option:
-        """A device on which a selector fails counts as one that the request may get."""
-        devices, barred, held = 0, self._wanted[way.claim].barred, self.held.get(way.claim)
+    def _option(self, choice: _Choice, numbers: list[int], errors: list[str]) -> Option:
+        """Returns which of the node's devices the alternative may get, and adds selectors' failures to `errors`.
+
+        A device on which a selector fails counts as one that it may get.
+        """
+        devices, barred, held = 0, self._wanted[choice.claim].barred, self.held.get(choice.claim)
         for bit, number in enumerate(numbers):
-            result = held[number] if held else self.matcher.passes(way.selectors, number)
+            result = held[number] if held else self.matcher.passes(choice.selectors, number)
             if isinstance(result, str):
-                errors.append(f"a selector for request {quote(way.alternative.name)} fails on a device: {result}")
+                errors.append(f"a selector for request {quote(choice.alternative.name)} fails on a device: {result}")
             if result is not False and self._inventory.products[number] not in barred:
                 devices |= 1 << bit
         if held:  # nothing is left to choose, and any of its devices shows that this is its node
-            return Option(way.claim, devices, 1)
-        return Option(way.claim, devices, way.alternative.amount, way.constraints)
+            return Option(choice.claim, devices, 1)
+        return Option(choice.claim, devices, choice.alternative.amount, choice.constraints)
 
     def _search(self, requests: list[list[Option]], values: list[list[int]], reach: Reach, found: Outcome) -> Outcome:
+        """Returns `found` with the verdict of a search for an allocation, or with the reason why it has none."""
         # Kubernetes 1.34 goes wrong on `All` in any alternative but the first.
         sound = [[option for i, option in enumerate(request) if option.amount or not i] for request in requests]
         failed = Search(sound, values, self._budget).first_unserved()
@@ -160,13 +166,14 @@ class _Allocator:
             found = found._replace(doubt=risk, disrupts=True)
         if failed is None:
             return found if risk else found._replace(verdict="fits")
-        if doubt := reach.partial or (sound != requests and "`All` in a later alternative is not worked out"):
-            return found._replace(doubt=doubt)
+        if reach.partial or sound != requests:
+            return found._replace(doubt=reach.partial or "`All` in a later alternative is not worked out")
         matching = tuple(option.devices.bit_count() for option in requests[failed])
         return found._replace(verdict="never", shortfall=Shortfall(*self._places[failed], matching))
 
 
 def _by_value(column: Sequence[Value], numbers: list[int]) -> list[int]:
+    """Returns, for each value of an attribute, the node's devices that have it, as bits."""
     devices: dict[Value, int] = defaultdict(int)
     for bit, number in enumerate(numbers):
         if column[number] is not None:
@@ -175,12 +182,17 @@ def _by_value(column: Sequence[Value], numbers: list[int]) -> list[int]:
 
 
 def _risk(requests: list[list[Option]], values: list[list[int]], budget: Budget) -> str:
-    """The scheduler fails, and does not go on, where `All` breaks a constraint or makes a claim too large."""
+    """Returns why the scheduler may fail on this node, or "".
+
+    It fails, and does not go on, where `All` breaks a constraint or makes a claim too large.
+    """
     met: dict[int, int] = defaultdict(int)  # for each constraint, the devices that may have set its value
     sizes: dict[int, int] = defaultdict(int)
     for request in requests:
         for option in request:
-            for constraint in option.constraints if option.amount is None and option.devices else ():
+            if option.amount is not None or not option.devices:
+                continue
+            for constraint in option.constraints:
                 budget.spend(len(values[constraint]))
                 devices = met[constraint] | option.devices
                 if not any(devices & value == devices for value in values[constraint]):

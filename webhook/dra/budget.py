@@ -17,6 +17,8 @@ class Undecided(Exception):
 
 @dataclass(slots=True)
 class Budget:
+    """The steps and the time that are left for one pod's claims. Spending more raises Undecided."""
+
     left: int = STEPS
     seconds: float = SECONDS  # the processor time that is left for the evaluator of selectors
 

@@ -1,4 +1,4 @@
-"""Kubernetes' CEL for devices, on the library of the `dra` extra. Only `evaluator_process` imports it."""
+"""Evaluates Kubernetes' CEL for devices, with the library of the `dra` extra. Only `evaluator_process` imports it."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
@@ -22,17 +22,20 @@ def _quantity(written: str) -> _Tagged:
 
 
 def _semver(written: str) -> _Tagged:
+    """Returns a version without its build metadata. Raises ValueError unless it is a semantic version."""
     Version(written).precedence()
     return ["semver", written.partition("+")[0]]
 
 
 def _amount(value: _Tagged) -> int:
+    """Returns a quantity in thousandths."""
     if value[0] != "quantity":
         raise ValueError("it needs a quantity")
     return int(value[1])
 
 
 def _compare(left: _Tagged, right: _Tagged) -> int:
+    """Returns -1, 0 or 1, as `compareTo` does."""
     if left[0] != right[0]:
         raise ValueError("a quantity is compared with a version")
     a, b = (_order(side) for side in (left, right))
@@ -40,6 +43,7 @@ def _compare(left: _Tagged, right: _Tagged) -> int:
 
 
 def _order(value: _Tagged) -> Any:
+    """Returns the key by which a quantity or a version is sorted."""
     return _amount(value) if value[0] == "quantity" else Version(value[1]).precedence()
 
 
@@ -51,6 +55,7 @@ def _as_integer(value: _Tagged) -> int:
 
 @cache
 def _environment() -> cel.Env:
+    """Returns the CEL environment, with `device` and Kubernetes' functions for quantities and versions."""
     types = cel.Type
 
     def function(name: str, result: cel.Type, parameters: list[cel.Type], body: Callable[..., Any]) -> cel.FunctionDecl:
@@ -78,6 +83,7 @@ def _environment() -> cel.Env:
 
 @lru_cache(maxsize=128)
 def _compile(expression: str) -> cel.Expression | str:
+    """Returns the compiled expression, or the text of the compiler's error."""
     try:
         return _environment().compile(expression)
     except (RuntimeError, TypeError) as error:  # the latter for text that is not Unicode
@@ -85,7 +91,10 @@ def _compile(expression: str) -> cel.Expression | str:
 
 
 def evaluate(expression: str, driver: str, values: Iterable[tuple[Key, Value]], domains: Iterable[str]) -> bool | str:
-    """Returns whether the device matches, or the text of an error. `domains` are there even if they are empty."""
+    """Returns whether the device matches, or the text of an error.
+
+    The expression finds an empty map for each of `domains` that the device lacks.
+    """
     program = _compile(expression)
     if isinstance(program, str):
         return program
@@ -110,7 +119,10 @@ def _to_cel(value: Value) -> object:
 
 
 def _problem(message: str) -> str:
-    """Its first line, without the library's status code, and in Kubernetes' words for the commonest."""
+    """Returns an error's first line, without the library's status code.
+
+    The commonest error is put in Kubernetes' words.
+    """
     line = message.partition("\n")[0]
     line = (line.partition(": ")[2] or line).removeprefix("ERROR: <input>:")
     return printable(shorten(line.replace("Key not found in map :", "no such key:"), 160))

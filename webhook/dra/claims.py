@@ -1,21 +1,11 @@
-"""DeviceClasses, ResourceClaims and ResourceClaimTemplates."""
+"""Reads DeviceClasses, ResourceClaims and ResourceClaimTemplates."""
 
 from typing import NamedTuple
 
 from webhook.dra.values import integer
-from webhook.kube.fields import (
-    FieldPath,
-    Json,
-    MalformedField,
-    as_text,
-    mapping,
-    mappings,
-    sequence,
-    text,
-    text_map,
-)
+from webhook.kube.fields import FieldPath, Json, MalformedField, mapping, mapping_at, mappings, text, text_map, texts
 
-# The API server's limits.
+# These are the API server's limits.
 MOST_SELECTORS = MOST_DEVICES = 32
 MOST_EXPRESSION_BYTES = 10_240
 _MOST_ENTRIES = {"requests": 32, "constraints": 32, "firstAvailable": 8, "selectors": MOST_SELECTORS}
@@ -37,10 +27,13 @@ class Alternative(NamedTuple):
 
     @property
     def request(self) -> str:
+        """Returns the name of the request that it belongs to."""
         return self.name.partition("/")[0]
 
 
 class Constraint(NamedTuple):
+    """A `matchAttribute`: the devices of these requests, or of all if none is named, must agree in an attribute."""
+
     attribute: str
     requests: frozenset[str]
 
@@ -54,7 +47,7 @@ class Claim(NamedTuple):
     annotations: tuple[tuple[str, str], ...] = ()
     unmodelled_field: str = ""  # a field that we do not model
     allocated: frozenset[tuple[str, str, str]] = frozenset()  # the driver, pool and name of each device that it holds
-    pods: tuple[str, ...] = ()  # that it is reserved for
+    pods: tuple[str, ...] = ()  # the names of those that it is reserved for
 
     @property
     def alternatives(self) -> list[Alternative]:
@@ -67,18 +60,15 @@ def read_class(obj: Json) -> DeviceClass:
 
 
 def read_template(obj: Json) -> Claim:
-    """The claim that is made from it."""
+    """Returns the claim that is made from a ResourceClaimTemplate."""
     return _read(mapping(obj, "spec", ()), ("spec",))
 
 
 def read_claim(obj: Json) -> Claim:
-    holder: Json = obj
-    path: FieldPath = ()
-    for key in ("status", "allocation", "devices"):
-        holder, path = mapping(holder, key, path), (*path, key)
+    path = ("status", "allocation", "devices")
     allocated = frozenset(
         (text(result, "driver", path), text(result, "pool", path), text(result, "device", path))
-        for result in mappings(holder, "results", path)
+        for result in mappings(mapping_at(obj, path), "results", path)
         if not result.get("adminAccess")
     )
     users = mappings(mapping(obj, "status", ()), "reservedFor", ("status",))
@@ -87,18 +77,19 @@ def read_claim(obj: Json) -> Claim:
 
 
 def _read(holder: Json, path: FieldPath) -> Claim:
+    """Returns the claim whose `metadata` and `spec` are in the holder, without its status."""
     annotations = text_map(mapping(holder, "metadata", path), "annotations", (*path, "metadata"))
     spec_path = (*path, "spec")
     devices, path = mapping(mapping(holder, "spec", path), "devices", spec_path), (*spec_path, "devices")
     requests, unmodelled_field = [], ""
-    for index, request in enumerate(_entries(devices, "requests", path)):
+    for request, request_path in _entries(devices, "requests", path):
         alternatives = []
-        for name, fields, at in _ways(request, (*path, "requests", index)):
+        for name, fields, at in _alternatives(request, request_path):
             mode = text(fields, "allocationMode", at) or "ExactCount"
-            unmodelled_field = next(
-                (field for field in ("adminAccess", "capacity") if fields.get(field)), unmodelled_field
-            )
-            unmodelled_field = unmodelled_field if mode in ("ExactCount", "All") else "allocationMode"
+            if mode not in ("ExactCount", "All"):
+                unmodelled_field = "allocationMode"
+            elif used := [field for field in ("adminAccess", "capacity") if fields.get(field)]:
+                unmodelled_field = used[0]
             amount = None if mode == "All" else integer(fields, "count", at, 1) or 1
             if amount and amount < 0:
                 raise MalformedField((*at, "count"), "must be greater than zero")
@@ -109,9 +100,8 @@ def _read(holder: Json, path: FieldPath) -> Claim:
         else:
             unmodelled_field = "a request without `exactly` or `firstAvailable`"
     constraints = []
-    for index, constraint in enumerate(_entries(devices, "constraints", path)):
-        at = (*path, "constraints", index)
-        names = frozenset(as_text(name, (*at, "requests")) for name in sequence(constraint, "requests", at))
+    for constraint, at in _entries(devices, "constraints", path):
+        names = frozenset(texts(constraint, "requests", at))
         if attribute := text(constraint, "matchAttribute", at):
             constraints.append(Constraint(attribute, names))
         else:
@@ -120,11 +110,11 @@ def _read(holder: Json, path: FieldPath) -> Claim:
     return Claim(tuple(requests), tuple(constraints), ours, unmodelled_field)
 
 
-def _ways(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:
+def _alternatives(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:
+    """Returns the name, the fields and the path of each alternative of a request."""
     name = text(request, "name", path)
     if listed := _entries(request, "firstAvailable", path):
-        places = [(*path, "firstAvailable", index) for index in range(len(listed))]
-        return [(f"{name}/{text(way, 'name', at)}", way, at) for way, at in zip(listed, places, strict=True)]
+        return [(f"{name}/{text(fields, 'name', at)}", fields, at) for fields, at in listed]
     if "deviceClassName" in request:  # v1beta1
         return [(name, request, path)]
     exactly = mapping(request, "exactly", path)
@@ -132,14 +122,14 @@ def _ways(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:
 
 
 def _selectors(parent: Json, path: FieldPath) -> tuple[str, ...]:
-    return tuple(
-        text(mapping(selector, "cel", (*path, "selectors", index)), "expression", (*path, "selectors", index, "cel"))
-        for index, selector in enumerate(_entries(parent, "selectors", path))
-    )
+    """Returns the CEL expressions of a class or an alternative."""
+    entries = _entries(parent, "selectors", path)
+    return tuple(text(mapping(selector, "cel", at), "expression", (*at, "cel")) for selector, at in entries)
 
 
-def _entries(parent: Json, key: str, path: FieldPath) -> list[Json]:
+def _entries(parent: Json, key: str, path: FieldPath) -> list[tuple[Json, FieldPath]]:
+    """Returns a list's entries with their paths. Raises MalformedField if it has more than the API server allows."""
     entries = mappings(parent, key, path)
     if len(entries) > _MOST_ENTRIES[key]:
         raise MalformedField((*path, key), f"must have at most {_MOST_ENTRIES[key]} entries")
-    return entries
+    return [(entry, (*path, key, index)) for index, entry in enumerate(entries)]

@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 
 class Evaluator:
-    """The child process. It starts at the first call, and ends when this process does."""
+    """Runs calls in the child process, which starts at the first call and ends when this process does."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -55,7 +55,7 @@ class Evaluator:
         return answer.value
 
     def _ask(self, call: Call) -> Answer | None:
-        """Returns None if the child has gone."""
+        """Returns the child's answer, or None if the child has gone."""
         try:
             process = self._process = self._process or _start()
             assert process.stdin and process.stdout

@@ -1,4 +1,4 @@
-"""The child process of `evaluator`. It reads calls from standard input, and writes an answer to each.
+"""Runs as the child process of `evaluator`. It reads calls from standard input, and writes an answer to each.
 
 It loads the CEL library once and forks a copy of itself to do the work. When a selector kills that copy, the next one
 is ready in a few milliseconds, so one tenant's crash costs the others nothing.
@@ -28,6 +28,7 @@ _INPUT_ENDED, _REPLACE_ME = 0, 3
 
 
 def main() -> None:
+    """Keeps one forked copy answering calls until the input ends, and answers for a copy that a selector kills."""
     evaluate("true", "", (), ())  # builds the CEL environment, which every copy then shares
     if sys.platform == "win32":  # it has neither fork nor limits, but a crash still ends only this process
         while _answer_one():
@@ -57,7 +58,7 @@ def _serve() -> int:
 
 
 def _answer_one() -> bool:
-    """Returns False when there are no more calls."""
+    """Answers the next call and returns True, or returns False if there are no more."""
     try:
         call: Call = pickle.load(sys.stdin.buffer)
     except EOFError:

@@ -1,4 +1,4 @@
-"""The devices that each node can reach, laid out so that nodes which a claim cannot tell apart are found quickly."""
+"""Lays out the devices that each node can reach, so that nodes which a claim cannot tell apart are found quickly."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 class Reach(NamedTuple):
-    """What one node can reach."""
+    """The slices that one node can reach, by their numbers."""
 
     slices: tuple[int, ...]
     partial: str = ""  # why more devices may be on the way
@@ -24,7 +24,7 @@ class Reach(NamedTuple):
 
 
 class Inventory:
-    """Devices are numbered, and a column has one entry for each."""
+    """All published devices. They are numbered, and a column is a list with one entry for each device."""
 
     def __init__(self, slices: Iterable[Slice], node_labels: Mapping[str, Mapping[str, str]]) -> None:
         self._slices = list(slices)
@@ -35,14 +35,15 @@ class Inventory:
         for number, piece in enumerate(self._slices):
             (local[piece.node_name] if piece.node_name else shared).append(number)
         self.nodes: dict[str, Reach] = {}
-        for name, labels in node_labels.items() if self._slices else ():
-            reached = local[name] + [n for n in shared if self._slices[n].selects({**labels, NODE_NAME: name})]
-            if reached:
-                self.nodes[name] = self._gather(reached)
+        if self._slices:
+            for name, labels in node_labels.items():
+                reached = local[name] + [n for n in shared if self._slices[n].selects({**labels, NODE_NAME: name})]
+                if reached:
+                    self.nodes[name] = self._gather(reached)
         products: dict[Product | None, Product | None] = {}
         self.products = [products.setdefault(product, product) for product in map(product_of, self.devices)]
         self.gpu_products = [product for product in products if product]
-        # Devices of one sort have the same driver, names of attributes and product.
+        # Devices of one sort have the same driver, the same product and the same names of attributes.
         self.sorts = numbered(zip((id(device.layout) for device in self.devices), self.products, strict=True))
         self.columns: dict[Key, list[Value]] = defaultdict(lambda: [None] * len(self.devices))
         for number, device in enumerate(self.devices):
@@ -59,40 +60,50 @@ class Inventory:
         self._alike = self._groups([], [])
 
     def _gather(self, numbers: list[int]) -> Reach:
-        """Only the highest generation of a pool counts."""
+        """Returns the reach of a node that these slices serve. Only the highest generation of a pool counts."""
         pools = defaultdict(list)
         for number in numbers:
             pools[self._slices[number].driver, self._slices[number].pool].append(number)
         current, partial, invalid = [], "", ""
-        for (driver, _), members in sorted(pools.items()):
-            generation = max(self._slices[number].generation for number in members)
-            members = [number for number in members if self._slices[number].generation == generation]
-            names = [device.name for number in members for device in self._slices[number].devices]
-            if len(members) != self._slices[members[0]].slice_count:
+        for (driver, _), in_pool in sorted(pools.items()):
+            generation = max(self._slices[number].generation for number in in_pool)
+            in_pool = [number for number in in_pool if self._slices[number].generation == generation]
+            names = [device.name for number in in_pool for device in self._slices[number].devices]
+            if len(in_pool) != self._slices[in_pool[0]].slice_count:
                 partial = f"the driver {quote(driver)} has not published all of its ResourceSlices"
             if len(set(names)) < len(names):
                 invalid = f"the driver {quote(driver)} has published a device twice"
-            current += members
+            current += in_pool
         return Reach(tuple(current), partial, invalid)
 
     def numbers(self, reach: Reach) -> list[int]:
+        """Returns the numbers of the devices in these slices."""
         return [number for piece in reach.slices for number in range(*self._spans[piece])]
 
     def gpus(self, node: str) -> Counter[Product]:
+        """Returns how many devices of each GPU product the node can reach."""
         numbers = self.numbers(self.nodes.get(node, Reach(())))
         return Counter(product for number in numbers if (product := self.products[number]))
 
+    def products_of(self, numbers: Iterable[int]) -> frozenset[Product]:
+        """Returns the products of those of the devices that are GPUs."""
+        return frozenset(filter(None, map(self.products.__getitem__, numbers)))
+
     @cached_property
     def identities(self) -> list[tuple[str, str, str]]:
-        """A column with each device as an allocation names it."""
+        """Returns a column with each device as an allocation names it: by driver, pool and name."""
         return [(piece.driver, piece.pool, device.name) for piece in self._slices for device in piece.devices]
 
     def groups(self, columns: Sequence[Sequence[Hashable]], patterns: Sequence[Sequence[Value]]) -> list[list[str]]:
-        """Nodes whose devices have the same values in `columns`, and share values alike in `patterns`."""
+        """Returns the nodes' names, in groups that are alike.
+
+        In a group, the nodes' devices are of the same sorts and have the same values in `columns`. In `patterns` the
+        values may differ, and it matters only which of a node's devices share one.
+        """
         return self._groups(columns, patterns) if columns or patterns else self._alike
 
     def examples(self, columns: Sequence[Sequence[Hashable]]) -> list[int]:
-        """One device of each sort and each set of values."""
+        """Returns the number of one device for each combination of a sort and of values in the columns."""
         if not columns:
             return self._examples
         return list(dict(zip(zip(self.sorts, *columns, strict=True), count(), strict=False)).values())
@@ -108,7 +119,10 @@ class Inventory:
         return list(groups.values())
 
     def _values(self, column: Sequence[Value], reach: Reach) -> tuple[Value, ...]:
-        """None comes first, so that a missing value is numbered alike on every node."""
+        """Returns a column's values on a node's devices.
+
+        None comes first, so that a missing value is numbered alike on every node.
+        """
         values: list[Value] = [None]
         for piece in reach.slices:
             start, end = self._spans[piece]
@@ -117,6 +131,6 @@ class Inventory:
 
 
 def numbered(values: Iterable[T]) -> list[int]:
-    """Equal values get the same number, in the order in which they first come."""
+    """Returns a number for each value. Equal values get the same one, in the order in which they first come."""
     numbers: dict[T, int] = {}
     return [numbers.setdefault(value, len(numbers)) for value in values]

@@ -1,4 +1,4 @@
-"""Which devices pass a list of selectors, and which classes and requests are for GPUs."""
+"""Finds which devices pass a list of selectors, and which classes and requests are for GPUs."""
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -25,13 +25,17 @@ class Matcher:
         self.columns = list(seen.values())  # all that the selectors can tell devices apart by
 
     def _seen_by(self, one: Selector, seen: dict[Hashable, Sequence[Hashable]]) -> list[Sequence[Hashable]]:
+        """Returns the columns by which the selector can tell devices of one sort apart, and keeps them in `seen`.
+
+        Raises Undecided if one has more values than the budget lets it try.
+        """
         names = []
         for key, column in self._inventory.varying.items():
             if one.reads(key):
                 name = (key, one.outline.strings if key.name in one.outline.only_compared else None)
                 if name not in seen:
                     self._budget.spend(len(column) // 4)
-                    seen[name] = one.sees_all(key, column)
+                    seen[name] = one.as_seen(key, column)
                 names.append(name)
                 if len(set(seen[name])) * one.outline.cost > self._budget.left:
                     raise Undecided(f"a selector would have to be tried on too many values of {quote(key.name)}")
@@ -53,20 +57,27 @@ class Matcher:
         return True
 
     def examples(self) -> list[int]:
-        """One of each set of devices that the selectors cannot tell apart."""
+        """Returns the number of one device from each set that the selectors cannot tell apart."""
         self._budget.spend(len(self._inventory.devices) * (1 + len(self.columns)) // 8)
         return self._inventory.examples(self.columns)
 
 
 class Classes:
-    """A class's name is free, so only what it selects shows that it means GPUs."""
+    """The cluster's DeviceClasses. A class may have any name, so only what it selects shows that it means GPUs."""
 
     def __init__(self, classes: Mapping[str, DeviceClass], inventory: Inventory) -> None:
         self.named, self.inventory = classes, inventory
         self._drivers: dict[str, frozenset[str]] = {}
 
+    def selectors_of(self, alternative: Alternative) -> tuple[str, ...]:
+        """Returns the selectors of the alternative's class, which must exist, and then its own."""
+        return self.named[alternative.device_class].selectors + alternative.selectors
+
     def drivers(self, name: str) -> frozenset[str]:
-        """Those whose devices the class selects. If it selects none now, the GPU drivers that it names."""
+        """Returns the drivers whose devices the class selects, or, if it selects none, the GPU drivers that it names.
+
+        For a class that does not exist, the driver is guessed from its name.
+        """
         if name not in self.named:
             match = _GPU_CLASS_NAME.search(name[-64:])
             return frozenset({f"gpu.{match[2]}.com"} if match else ())
@@ -75,13 +86,13 @@ class Classes:
         return self._drivers[name]
 
     def gpu_drivers(self, alternative: Alternative, budget: Budget) -> frozenset[str]:
-        """Empty unless the request is for GPUs."""
+        """Returns the GPU drivers whose devices the alternative may get. It is empty unless it is for GPUs."""
         drivers = self.drivers(alternative.device_class)
         gpus = frozenset(drivers & GPU_DRIVERS.keys())
         if not gpus or gpus == drivers:
             return gpus
         # The class has other devices too, so the request's own selectors decide.
-        selectors = self.named[alternative.device_class].selectors + alternative.selectors
+        selectors = self.selectors_of(alternative)
         try:
             results = self._results_by_driver(selectors, budget)
         except Undecided:
@@ -92,14 +103,15 @@ class Classes:
         # The scheduler may well evaluate what fails here, such as a function that we lack.
         return gpus & (_named_in(selectors) | {driver for driver, result in results if isinstance(result, str)})
 
-    def products(self, alternative: Alternative, budget: Budget) -> set[Product]:
-        """The GPUs that it may match anywhere. Raises Undecided."""
-        expressions = self.named[alternative.device_class].selectors + alternative.selectors
+    def products(self, alternative: Alternative, budget: Budget) -> frozenset[Product]:
+        """Returns the GPU products that the alternative may match on any node. Raises Undecided."""
+        expressions = self.selectors_of(alternative)
         matcher = Matcher(self.inventory, expressions, budget)
         matching = (number for number in matcher.examples() if matcher.passes(expressions, number) is not False)
-        return set(filter(None, map(self.inventory.products.__getitem__, matching)))
+        return self.inventory.products_of(matching)
 
     def _selected_by_class(self, expressions: Sequence[str]) -> frozenset[str]:
+        """Returns `drivers` for a class with these selectors. If they cannot be evaluated, it goes by their text."""
         named = _named_in(expressions)
         if not can_evaluate():
             return named if expressions else frozenset(GPU_DRIVERS)

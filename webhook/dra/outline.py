@@ -1,4 +1,4 @@
-"""What the text of a selector shows before it runs: what it can read of a device, and the most that it can cost.
+"""Finds from a selector's text, before it runs, what it can read of a device and the most that it can cost.
 
 The CEL library offers no cost estimate, and an expression of 50 characters can keep it busy for a second. Where the
 text leaves a doubt, the outline overstates.
@@ -39,15 +39,20 @@ _ENDLESS = 10**9
 
 class Outline(NamedTuple):
     cost: int  # steps for one device
-    words: frozenset[str] | None  # it reads the value of no attribute by another name; None: of any
+    words: frozenset[str] | None  # it reads only attributes with these names; None if it may read any
     strings: frozenset[str]
     only_compared: frozenset[str]  # names whose values it compares with its strings, and reads in no other way
     equated: frozenset[str]  # names that it tests for equality with a plain value; "" for one that is worked out
     # Kubernetes gives an empty map for a domain that a device lacks, and a plain map does not.
-    domains: tuple[str, ...]  # none if it asks which domains there are
+    domains: tuple[str, ...]  # those that it names; none if it asks which domains there are
 
 
 def outline(expression: str) -> Outline:
+    """Returns the outline of an expression.
+
+    The patterns are matched on its skeleton, which is the text without comments and needless blanks, and with a number
+    in place of each string.
+    """
     strings: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
@@ -72,7 +77,7 @@ def outline(expression: str) -> Outline:
 
 
 def _reads_by_name(skeleton: str) -> bool:
-    """Whether every use of `device`, and of a name that is bound to one of its domains, ends at a written name."""
+    """Returns whether every use of `device`, or of a name bound to one of its domains, ends at a written name."""
     holders = {"device", *_ALIAS.findall(skeleton)}
     rest = _NAMED_READ.sub("_", _ALIAS.sub("(", skeleton))
     uses = re.finditer(rf"(?<![.\w])(in )?(\w+)(?={_STEP}()|)", rest)
@@ -83,10 +88,12 @@ def _reads_by_name(skeleton: str) -> bool:
 
 
 def _ends(skeleton: str, position: int) -> bool:
+    """Returns whether an operand ends at this position, so that nothing more is read from it."""
     return skeleton[position : position + 1] in ")&|,?:"
 
 
 def _cost(skeleton: str, strings: list[str], words: Counter[str]) -> int:
+    """Returns an upper estimate of the steps for one device, or _ENDLESS if there is no useful bound."""
     size = len(skeleton) + sum(map(len, strings)) // 8
     rounds = skeleton.count(",") + _MOST_KEYS * (1 + skeleton.count("+"))
     patterns = [_pattern_cost(strings[int(number)]) for number in re.findall(rf"\.matches\({_ANY}\)", skeleton)]
@@ -110,7 +117,10 @@ def _cost(skeleton: str, strings: list[str], words: Counter[str]) -> int:
 
 
 def _pattern_cost(pattern: str) -> int:
-    """RE2 compiles it for each device, and writes out repeats and classes of Unicode."""
+    """Returns the steps that a regular expression may cost.
+
+    RE2 compiles it for each device, and writes out repeats and classes of Unicode.
+    """
     if not pattern.isascii() or re.search(r"\\[pPxXuU0-7]", pattern):
         return _ENDLESS
     repeats = [max(1, int(count)) for count in re.findall(r"([0-9]{1,4})[,}]", pattern)]

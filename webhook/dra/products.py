@@ -1,4 +1,4 @@
-"""Which drivers publish GPUs, and which card a device is."""
+"""Knows which drivers publish GPUs, and works out which card a device is."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class Product(NamedTuple):
 
 
 def product_of(device: Device) -> Product | None:
-    """None if it is no GPU."""
+    """Returns the device's product, or None if it is no GPU."""
     driver = device.layout.driver
     if driver not in GPU_DRIVERS:
         return None
@@ -51,13 +51,13 @@ def product_of(device: Device) -> Product | None:
 
 
 def parent_of(device: Device) -> Value:
-    """The card that it is, or is a part of."""
+    """Returns the UUID of the card that the device is or is a part of, or None if it has none."""
     parent, own = (device.get(Key("attributes", device.layout.driver, name)) for name in ("parentUUID", "uuid"))
     return parent or own
 
 
 def card_of(product: Product, catalogue: Catalogue) -> Card:
-    """As a node with the same card would be read."""
+    """Returns the product's card, as it would be read from the labels of a node that has it."""
     label = catalogue.labels[GPU_DRIVERS[product.driver].label]
     if size := slice_memory(product.profile):  # its memory is its own, and does not show the size of its card
         return identify({label.key: product.name}, catalogue)._replace(memory=(size, size), sliced=True)
@@ -66,12 +66,15 @@ def card_of(product: Product, catalogue: Catalogue) -> Card:
 
 @lru_cache(maxsize=4)
 def catalogued(catalogue: Catalogue) -> dict[Product, Card]:
-    """The products that a node may bring later."""
+    """Returns the products that a node may bring later, with their cards."""
     return {product: card_of(product, catalogue) for product in _guesses(catalogue)}
 
 
 def _guesses(catalogue: Catalogue) -> Iterator[Product]:
-    """A label has lost the spaces of the name, so each has two guesses."""
+    """Yields each product as a driver may name it.
+
+    A label has lost the spaces of the name, so each spelling gives two guesses.
+    """
     for name, driver in GPU_DRIVERS.items():
         for model in catalogue.models.values():
             for value in catalogue.spellings(model.name, catalogue.labels[driver.label]):
@@ -81,4 +84,5 @@ def _guesses(catalogue: Catalogue) -> Iterator[Product]:
 
 
 def _spaced(value: str) -> tuple[str, str]:
+    """Returns the value with a space for every hyphen, and with one only after the brand."""
     return value.replace("-", " "), re.sub(r"^(NVIDIA|Tesla)-", r"\1 ", value)

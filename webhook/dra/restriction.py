@@ -1,4 +1,4 @@
-"""The selector that keeps a claim to some products, and the patches that add it."""
+"""Writes the selector that keeps a claim to some products, and the patches that add it."""
 
 import json
 from collections import defaultdict
@@ -12,7 +12,10 @@ MARK = "// added by gpu-policy\n"
 
 
 def write_selector(driver: str, accepted: Mapping[Product, bool], closed: bool) -> str:
-    """Other drivers' devices pass. A product that is not listed passes unless `closed`. Empty if all would."""
+    """Returns a CEL expression that passes the driver's accepted products, or "" if every device would pass.
+
+    Other drivers' devices pass. A product that is not listed passes unless `closed`.
+    """
     by_name: dict[str, dict[str, bool]] = defaultdict(dict)
     for product, verdict in accepted.items():
         if product.driver == driver:
@@ -24,11 +27,11 @@ def write_selector(driver: str, accepted: Mapping[Product, bool], closed: bool) 
         if listed := tuple(sorted(profile for profile, verdict in profiles.items() if verdict == closed)):
             by_profiles[listed if len(listed) < len(profiles) else ()].append(name)
     attributes = f"device.attributes[{_string(driver)}]"
-    tests = [
-        f"{attributes}.?{PRODUCT_NAME}.orValue('') in {_list(names)}"
-        + (f" && {attributes}.?{GPU_DRIVERS[driver].profile}.orValue('') in {_list(parts)}" if parts else "")
-        for parts, names in sorted(by_profiles.items())
-    ]
+    tests = []
+    for parts, names in sorted(by_profiles.items()):
+        tests.append(f"{attributes}.?{PRODUCT_NAME}.orValue('') in {_list(names)}")
+        if parts:
+            tests[-1] += f" && {attributes}.?{GPU_DRIVERS[driver].profile}.orValue('') in {_list(parts)}"
     if not tests and not closed:
         return ""
     either = " || ".join(tests) or "false"
@@ -36,7 +39,7 @@ def write_selector(driver: str, accepted: Mapping[Product, bool], closed: bool) 
 
 
 def _string(text: str) -> str:
-    """JSON's escapes are CEL's too, as long as it writes no surrogates."""
+    """Returns a CEL string literal. JSON's escapes are CEL's too, as long as it writes no surrogates."""
     return json.dumps(text, ensure_ascii=False)
 
 
@@ -45,7 +48,7 @@ def _list(texts: Iterable[str]) -> str:
 
 
 def add_selectors(alternative: Alternative, expressions: Iterable[str]) -> list[Json]:
-    """The JSON patch for a claim. What the request already has is not added again."""
+    """Returns the JSON patch that adds selectors to an alternative of a claim, but for those that it has already."""
     added = [{"cel": {"expression": text}} for text in expressions if text not in alternative.selectors]
     pointer = "/".join(map(str, ("/spec", *alternative.path, "selectors")))
     if added and not alternative.selectors:
@@ -54,10 +57,13 @@ def add_selectors(alternative: Alternative, expressions: Iterable[str]) -> list[
 
 
 def keep_selectors(claim: Claim, stored: Claim) -> list[Json]:
-    """A claim's spec cannot change, so one that is applied again needs what it got when it was created."""
+    """Returns the JSON patch that puts back the selectors which we added to the stored claim.
+
+    A claim's spec cannot change, so one that is applied again needs what it got when it was created.
+    """
     before = {alternative.name: alternative.selectors for alternative in stored.alternatives}
-    return [
-        operation
-        for way in claim.alternatives
-        for operation in add_selectors(way, (text for text in before.get(way.name, ()) if text.startswith(MARK)))
-    ]
+    patch = []
+    for alternative in claim.alternatives:
+        ours = (text for text in before.get(alternative.name, ()) if text.startswith(MARK))
+        patch += add_selectors(alternative, ours)
+    return patch

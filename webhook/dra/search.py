@@ -1,4 +1,4 @@
-"""Whether one node's devices can serve all requests at once. A set of devices is the bits of an integer.
+"""Decides whether one node's devices can serve all requests at once. A set of devices is the bits of an integer.
 
 kube-scheduler tries every order of the devices. This tries only the alternatives and the constraints' values, and
 settles the rest as a bipartite matching.
@@ -12,7 +12,7 @@ from webhook.dra.claims import MOST_DEVICES
 
 
 class Option(NamedTuple):
-    """An alternative, on one node."""
+    """An alternative of a request, with the devices of one node that it may get."""
 
     claim: int
     devices: int
@@ -21,6 +21,7 @@ class Option(NamedTuple):
 
     @property
     def needed(self) -> int:
+        """Returns how many devices it takes. `All` needs at least one."""
         return self.amount or max(self.devices.bit_count(), 1)
 
 
@@ -30,7 +31,10 @@ class Search:
         self._requests, self._values, self._budget = requests, values, budget
 
     def first_unserved(self) -> int | None:
-        """None if all can be served. Otherwise a request that fails alone, or else the furthest that was reached."""
+        """Returns None if all requests can be served, or else the index of one that cannot.
+
+        That is a request that fails alone, or else the furthest that the search reached.
+        """
         for index, options in enumerate(self._requests):
             if all(option.devices.bit_count() < option.needed for option in options):
                 return index
@@ -38,7 +42,11 @@ class Search:
         return None if self._serve(0, {}, {}, {}) else self._furthest
 
     def _serve(self, index: int, taken: dict[int, int], chosen: dict[int, int], sizes: dict[int, int]) -> bool:
-        """`taken` maps a device to those that could take its place, `chosen` a constraint to its value's devices."""
+        """Returns whether the requests from `index` on can be served too.
+
+        `taken` maps a device to those that could take its place, `chosen` a constraint to its value's devices, and
+        `sizes` a claim to the number of devices that it has so far.
+        """
         if index == len(self._requests):
             return True
         self._furthest = max(self._furthest, index)
@@ -49,28 +57,33 @@ class Search:
             for devices, now_chosen in self._narrowed(option, chosen):
                 self._budget.spend(5 + len(taken) // 8)
                 now_taken = dict(taken)
-                if all(self._take(devices, now_taken, [0]) for _ in range(option.needed)) and self._serve(
-                    index + 1, now_taken, now_chosen, {**sizes, option.claim: size}
-                ):
+                has_enough = all(self._take(devices, now_taken, [0]) for _ in range(option.needed))
+                if has_enough and self._serve(index + 1, now_taken, now_chosen, {**sizes, option.claim: size}):
                     return True
         return False
 
     def _narrowed(self, option: Option, chosen: dict[int, int]) -> list[tuple[int, dict[int, int]]]:
-        """The option's devices under each choice of values for its constraints that leaves enough."""
-        ways = [(option.devices, chosen)]
+        """Returns the option's devices under each choice of values for its constraints that leaves enough.
+
+        Each comes with `chosen` as it is after that choice.
+        """
+        choices = [(option.devices, chosen)]
         for constraint in option.constraints:
             values = [chosen[constraint]] if constraint in chosen else self._values[constraint]
-            self._budget.spend(len(ways) * len(values) * (2 + len(chosen) // 16))
-            ways = [
+            self._budget.spend(len(choices) * len(values) * (2 + len(chosen) // 16))
+            choices = [
                 (devices & value, {**so_far, constraint: value})
-                for devices, so_far in ways
+                for devices, so_far in choices
                 for value in values
                 if (devices & value).bit_count() >= option.needed
             ]
-        return ways
+        return choices
 
     def _take(self, devices: int, taken: dict[int, int], tried: list[int]) -> bool:
-        """Takes one of the devices, and moves an earlier request to another if it must."""
+        """Takes one of the devices, moving an earlier request to another if it must, and returns whether it could.
+
+        `tried` holds one integer, which the recursive calls share: the devices that have been looked at.
+        """
         left = devices & ~tried[0]
         tried[0] |= left
         self._budget.spend(1 + left.bit_count())

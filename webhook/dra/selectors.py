@@ -1,4 +1,4 @@
-"""A selector of a class or a request. It is evaluated once for all the devices that it cannot tell apart."""
+"""Evaluates a selector of a class or a request, once for all the devices that it cannot tell apart."""
 
 from collections.abc import Hashable, Sequence
 from functools import cache
@@ -23,20 +23,22 @@ _FUNCTIONS = {Version: "semver()", Quantity: "quantity()"}
 
 @cache
 def can_evaluate() -> bool:
+    """Returns whether the CEL library is installed."""
     return find_spec("cel_expr_python") is not None
 
 
 class Selector:
     def __init__(self, expression: str, budget: Budget) -> None:
-        """Raises Undecided."""
+        """Has the evaluator outline the expression. Raises Undecided."""
         self.expression = expression
         self.outline: Outline = EVALUATOR.call("outline", (expression,), budget)
 
     def reads(self, key: Key) -> bool:
+        """Returns whether it may read the value of this attribute or capacity."""
         return self.outline.words is None or key.name in self.outline.words
 
-    def sees_all(self, key: Key, column: Sequence[Value]) -> Sequence[Hashable]:
-        """The values of an attribute, with those that it cannot tell apart made the same."""
+    def as_seen(self, key: Key, column: Sequence[Value]) -> Sequence[Hashable]:
+        """Returns the values of an attribute, with those that the selector cannot tell apart made the same."""
         if key.name not in self.outline.only_compared:
             return column
         return list(map({text: text for text in self.outline.strings}.get, column))  # type: ignore[arg-type]
@@ -45,7 +47,7 @@ class Selector:
         """Returns whether the device passes, or the error that the scheduler would get. Raises Undecided."""
         values = [(k, v if self.reads(k) else None) for k, v in zip(device.layout.keys, device.values, strict=True)]
         for key, value in values:
-            # An error in Kubernetes, where the library would say that they differ.
+            # Kubernetes fails on such a comparison, where the library would say that the two differ.
             if isinstance(value, Version | Quantity) and not self.outline.equated.isdisjoint((key.name, "")):
                 return f"{quote(key.name)} can only be compared with a {_FUNCTIONS[type(value)]}"
         arguments = (self.expression, device.layout.driver, values, self.outline.domains)
@@ -57,7 +59,10 @@ _kept: dict[str, Selector] = {}
 
 
 def selector(expression: str, budget: Budget) -> Selector:
-    """It is paid for even when it is at hand, so that a verdict does not depend on what was asked before."""
+    """Returns the selector for an expression, from a cache if it can. Raises Undecided.
+
+    It is paid for even when it is cached, so that a verdict does not depend on what was asked before.
+    """
     if not can_evaluate():
         raise Undecided(NO_LIBRARY)
     if len(expression) > MOST_EXPRESSION_BYTES:

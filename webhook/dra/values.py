@@ -1,4 +1,4 @@
-"""The values of attributes and capacities, in a form that compares as Kubernetes does."""
+"""Holds the values of attributes and capacities in a form that compares as Kubernetes does."""
 
 import re
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Version(NamedTuple):
     text: str
 
     def precedence(self) -> tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]:
-        """Raises ValueError unless it is a semantic version."""
+        """Returns the key by which versions are ordered. Raises ValueError unless it is a semantic version."""
         match = _SEMVER.fullmatch(self.text)
         if not match:
             raise ValueError(f"{self.text[:64]} is not a semantic version")
@@ -32,11 +32,12 @@ class Flag(NamedTuple):
     state: str
 
 
-# None: a type that we do not know, such as a list.
+# None stands for a type that we do not know, such as a list.
 Value = str | int | Flag | Version | Quantity | None
 
 
 def integer(parent: Json, key: str, path: FieldPath, default: int) -> int:
+    """Returns a field that is a 64-bit integer, or the default if it is missing. Raises MalformedField."""
     value = parent.get(key)
     if value is None:
         return default

@@ -1,4 +1,4 @@
-"""The pod spec that the API server makes of a template, before any webhook sees it."""
+"""Works out the pod spec that the API server makes of a template, before any webhook sees it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,10 @@ class Created(NamedTuple):
 def as_created(
     spec: Json, path: FieldPath, ranges: Sequence[LimitRange], runtime_class: RuntimeClass | None
 ) -> Created:
-    """A pod that has had them already stays as it is."""
+    """Returns the spec with its LimitRanges' defaults and its RuntimeClass applied.
+
+    A pod that has had them already stays as it is.
+    """
     defaults = find_defaults(ranges, read_containers(spec, path)) if ranges else {}
     spec = with_defaults(spec, defaults)
     return Created(with_runtime_class(spec, path, runtime_class) if runtime_class else spec, defaults)

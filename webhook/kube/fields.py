@@ -1,4 +1,8 @@
-"""Reads fields of untyped JSON objects. Null reads as empty, as it does in the API server."""
+"""Reads fields of untyped JSON objects. Null reads as empty, as it does in the API server.
+
+A reader that takes `parent`, `key` and `path` returns `parent[key]`, and raises MalformedField if that has the wrong
+type. `path` is the parent's, and serves only for the error.
+"""
 
 import re
 from collections.abc import Iterable
@@ -35,7 +39,7 @@ class MalformedField(ValueError):
 
 
 def dotted(path: FieldPath) -> str:
-    """A path as the API server writes it: spec.containers[0].resources.limits[nvidia.com/gpu]."""
+    """Returns a path as the API server writes it: spec.containers[0].resources.limits[nvidia.com/gpu]."""
     parts = (
         f".{step}" if isinstance(step, str) and _PLAIN_KEY.fullmatch(step) else f"[{shorten(str(step))}]"
         for step in path
@@ -44,16 +48,24 @@ def dotted(path: FieldPath) -> str:
 
 
 def type_name(value: object) -> str:
+    """Returns the type of a value in words for a message, such as "a list"."""
     return _TYPE_NAMES.get(type(value), "a number")
 
 
 def dig(value: Any, *keys: str) -> Any:
-    """The value under the keys, or None where the way leads through anything but mappings."""
+    """Returns the value under the keys, or None if it is missing or a step on the way is no mapping."""
     for key in keys:
         if not isinstance(value, dict):
             return None
         value = value.get(key)
     return value
+
+
+def list_at(value: Any, *keys: str) -> list[Any]:
+    """Returns the list under the keys. Anything else reads as empty."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, list) else []
 
 
 def mapping(parent: Json, key: str, path: FieldPath) -> Json:
@@ -63,6 +75,13 @@ def mapping(parent: Json, key: str, path: FieldPath) -> Json:
     if value is None:
         return {}
     raise MalformedField((*path, key), f"must be a mapping, but is {type_name(value)}")
+
+
+def mapping_at(obj: Json, path: FieldPath) -> Json:
+    """Returns the mapping at a path of keys. Unlike `dig`, it raises MalformedField for a step of another type."""
+    for depth, key in enumerate(path):
+        obj = mapping(obj, str(key), path[:depth])
+    return obj
 
 
 def sequence(parent: Json, key: str, path: FieldPath) -> list[Any]:
@@ -75,6 +94,7 @@ def sequence(parent: Json, key: str, path: FieldPath) -> list[Any]:
 
 
 def mappings(parent: Json, key: str, path: FieldPath) -> list[Json]:
+    """Returns a field that is a list of mappings. A null item reads as an empty mapping."""
     items = sequence(parent, key, path)
     for index, item in enumerate(items):
         if not (isinstance(item, dict) or item is None):
@@ -82,8 +102,13 @@ def mappings(parent: Json, key: str, path: FieldPath) -> list[Json]:
     return [item or {} for item in items] if None in items else items
 
 
+def mappings_with_paths(parent: Json, key: str, path: FieldPath) -> list[tuple[Json, FieldPath]]:
+    """Returns each of `mappings` with its own path."""
+    return [(item, (*path, key, index)) for index, item in enumerate(mappings(parent, key, path))]
+
+
 def as_text(value: Any, path: FieldPath) -> str:
-    """Unquoted numbers and booleans read as their text: checking the schema is the API server's job."""
+    """Returns a scalar as text, even an unquoted number or boolean: checking the schema is the API server's job."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict | list):
@@ -100,6 +125,12 @@ def all_text(values: Iterable[Any]) -> bool:
     return _TEXT.issuperset(map(type, values))
 
 
+def texts(parent: Json, key: str, path: FieldPath) -> tuple[str, ...]:
+    """Returns a field that is a list of text."""
+    values = sequence(parent, key, path)
+    return tuple(values if all_text(values) else [as_text(value, (*path, key)) for value in values])
+
+
 def text_map(parent: Json, key: str, path: FieldPath) -> dict[str, str]:
     values = mapping(parent, key, path)
     if all_text(values.values()):
@@ -108,7 +139,7 @@ def text_map(parent: Json, key: str, path: FieldPath) -> dict[str, str]:
 
 
 def text_at(value: Any, *keys: str) -> str:
-    """Text for display and for look-ups: anything else reads as empty."""
+    """Returns the scalar under the keys as text, for display and look-ups. Anything else reads as empty."""
     for key in keys:
         if not isinstance(value, dict):
             return ""

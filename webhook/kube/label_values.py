@@ -1,4 +1,4 @@
-"""The values that a label may take, where it has none yet."""
+"""Works out which values a label may take, where only requirements on it are known."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,6 +10,8 @@ OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *BOUNDS)
 
 
 class Values(NamedTuple):
+    """The values that one label may have. The set may be endless, and may allow the label to be missing."""
+
     among: frozenset[str] | None = None  # None: any that the next three fields allow
     excluded: frozenset[str] = frozenset()
     least: int | None = None
@@ -17,6 +19,7 @@ class Values(NamedTuple):
     absent: bool = True  # the label may be missing
 
     def has(self, value: str | None) -> bool:
+        """Returns whether the value is allowed. None stands for a missing label."""
         if value is None:
             return self.absent
         if self.among is not None:
@@ -24,10 +27,12 @@ class Values(NamedTuple):
         if self.least is None and self.most is None:
             return value not in self.excluded
         number = integer(value)
-        return number is not None and value not in self.excluded and _ordered(self.least, number, self.most)
+        if number is None or value in self.excluded:
+            return False
+        return (self.least is None or self.least <= number) and (self.most is None or number <= self.most)
 
     def meets(self, other: "Values") -> bool:
-        """Whether one label can satisfy both."""
+        """Returns whether one label can satisfy both."""
         if self.absent and other.absent:
             return True
         if self.among is not None and (other.among is None or len(self.among) <= len(other.among)):
@@ -40,11 +45,12 @@ class Values(NamedTuple):
 
     @property
     def single(self) -> str | None:
+        """Returns the value if exactly one is listed, or else None."""
         return min(self.among) if self.among and len(self.among) == 1 else None
 
     @property
     def largest(self) -> int | None:
-        """The largest number among them, if there is one."""
+        """Returns the largest number among the values, or None if there is no largest."""
         if self.among is None:
             return self.most
         return max((number for number in map(integer, self.among) if number is not None), default=None)
@@ -56,11 +62,12 @@ ABSENT = Values(frozenset())
 
 
 def only(value: str) -> Values:
+    """Returns the values of a label that is present and has this value."""
     return Values(frozenset({value}), absent=False)
 
 
 def values_of(requirements: Iterable[Requirement]) -> Values:
-    """What all the requirements on one key leave."""
+    """Returns the values that meet all the requirements, which are on one key."""
     among: frozenset[str] | None = None
     excluded: set[str] = set()
     lows, highs, absent = [], [], True
@@ -72,15 +79,10 @@ def values_of(requirements: Iterable[Requirement]) -> Values:
             among = frozenset(values) if among is None else among.intersection(values)
         elif operator in BOUNDS and len(values) == 1 and (bound := integer(values[0])) is not None:
             if operator.startswith("G"):
-                lows.append(bound + (operator == "Gt"))
+                lows.append(bound + 1 if operator == "Gt" else bound)
             else:
-                highs.append(bound - (operator == "Lt"))
+                highs.append(bound - 1 if operator == "Lt" else bound)
         elif operator != "Exists":
             among = frozenset()
     rest = Values(None, frozenset(excluded), max(lows, default=None), min(highs, default=None), absent)
     return rest if among is None else Values(frozenset(filter(rest.has, among)), absent=absent)
-
-
-def _ordered(*numbers: int | None) -> bool:
-    given = [number for number in numbers if number is not None]
-    return given == sorted(given)

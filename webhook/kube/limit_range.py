@@ -1,18 +1,21 @@
-"""LimitRanges: the defaults that they put into a pod, and the pods that they refuse."""
+"""Reads LimitRanges, and finds the defaults that they put into a pod and the reasons why they refuse one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, mapping, mappings, text, text_at
+from webhook.kube.fields import FieldPath, Json, mapping, mappings_with_paths, text, text_at
 from webhook.kube.pod import Container, peak, read_resources
 from webhook.kube.quantity import ONE, format_exact
 from webhook.kube.resource_list import amounts_of, is_extended, pod_totals, read_resource_list
 
-# Of containers times values in the ranges. Past it nothing is applied or refused, which is left to the API server.
+# The most that the number of containers times the number of values in the ranges may be. Past it we neither apply nor
+# refuse anything, and leave that to the API server.
 MOST_STEPS = 2_000
 
 
 class Limit(NamedTuple):
+    """One value of a LimitRange, such as the most CPU for each container."""
+
     type: str  # Container or Pod
     key: str  # min, max, maxLimitRequestRatio, default or defaultRequest
     resource: str
@@ -25,18 +28,20 @@ class LimitRange(NamedTuple):
 
 
 class Default(NamedTuple):
-    """A value that a container was given."""
+    """A value that a LimitRange gives to a container."""
 
     limit_range: str
     amount: int
     disputed: bool  # another range gives more, and the API server takes either
 
 
-# By the path of the container's resources, then "limits" or "requests", then the resource.
+# A key is the path of the container's resources, then "limits" or "requests", then the resource.
 Defaults = dict[FieldPath, Default]
 
 
 class Violation(NamedTuple):
+    """A reason why the API server refuses a pod under a LimitRange."""
+
     limit_range: str
     field: FieldPath
     resource: str
@@ -46,8 +51,7 @@ class Violation(NamedTuple):
 
 def read_limit_range(obj: Json) -> LimitRange:
     limits = []
-    for index, item in enumerate(mappings(mapping(obj, "spec", ()), "limits", ("spec",))):
-        at = ("spec", "limits", index)
+    for item, at in mappings_with_paths(mapping(obj, "spec", ()), "limits", ("spec",)):
         keys = ("min", "max", "maxLimitRequestRatio", "default", "defaultRequest")
         kind, values = text(item, "type", at), {key: read_resource_list(item, key, at) for key in keys}
         if kind == "Container":  # the API server fills these in when it stores the range
@@ -63,7 +67,10 @@ def _too_large(ranges: Sequence[LimitRange], containers: Sequence[Container]) ->
 
 
 def find_defaults(ranges: Sequence[LimitRange], containers: Sequence[Container]) -> Defaults:
-    """Of differing defaults the least is taken, so that what follows from it holds for either."""
+    """Returns the values that the ranges give to the containers.
+
+    Of differing defaults the least is taken, so that what follows from it holds for either.
+    """
     found: Defaults = {}
     if _too_large(ranges, containers):
         return found
@@ -77,15 +84,15 @@ def find_defaults(ranges: Sequence[LimitRange], containers: Sequence[Container])
                     continue
                 field = (*container.path, "limits" if key == "default" else "requests", resource)
                 other = found.setdefault(field, Default(name, amount, False))
-                if other.amount != amount:
-                    found[field] = (
-                        Default(name, amount, True) if amount < other.amount else other._replace(disputed=True)
-                    )
+                if amount < other.amount:
+                    found[field] = Default(name, amount, True)
+                elif amount > other.amount:
+                    found[field] = other._replace(disputed=True)
     return found
 
 
 def with_defaults(spec: Json, defaults: Defaults) -> Json:
-    """The spec itself if there are none."""
+    """Returns a copy of the spec with the defaults written in, or the spec itself if there are none."""
     if not defaults:
         return spec
     given: dict[tuple[str, int, str], Json] = {}
@@ -102,7 +109,11 @@ def with_defaults(spec: Json, defaults: Defaults) -> Json:
 def find_violations(
     ranges: Sequence[LimitRange], spec: Json, path: FieldPath, containers: Sequence[Container], defaults: Defaults
 ) -> Iterator[Violation]:
-    """The spec and its containers have their defaults. A value in dispute proves nothing."""
+    """Yields each reason why the ranges refuse the pod.
+
+    The spec and its containers must have their defaults already. A value on which two ranges disagree proves nothing,
+    so its violations are not certain.
+    """
     if not ranges or _too_large(ranges, containers):
         return
     disputed = {(field[:-2], field[-1]) for field, default in defaults.items() if default.disputed}
@@ -111,10 +122,10 @@ def find_violations(
         "Container": [(f"container {c.name}", c.path, c.amounts, amounts_of(c.limits)) for c in containers],
         "Pod": [("the pod", path, *pod_totals(spec, path, containers))],
     }
-    found = list(_over_the_pods_own(spec, path, containers, defaults))
+    found = list(_over_pod_resources(spec, path, containers, defaults))
     for subject, at, requests, limits in subjects["Container"]:
         for resource in requests:
-            found += _spoilt_by_default(subject, at, resource, requests[resource], limits.get(resource), defaults)
+            found += _invalid_by_default(subject, at, resource, requests[resource], limits.get(resource), defaults)
     for name, bounds in ranges:
         for bound in bounds:
             for subject, at, requests, limits in subjects[bound.type]:
@@ -123,10 +134,13 @@ def find_violations(
     yield from (v._replace(certain=False) if (v.field, v.resource) in disputed else v for v in found)
 
 
-def _over_the_pods_own(
+def _over_pod_resources(
     spec: Json, path: FieldPath, containers: Sequence[Container], defaults: Defaults
 ) -> Iterator[Violation]:
-    """Resources of the pod as a whole bound its containers'. Releases differ in when a missing request is filled in."""
+    """Yields a violation where defaults take the containers past the resources of the pod as a whole.
+
+    Releases of Kubernetes differ in when they fill in a missing pod-level request, so without one it is not certain.
+    """
     whole = read_resources(spec, "resources", path)
     for resource in sorted(whole.amounts.keys() & {"cpu", "memory"}):
         given = {field: default for field, default in defaults.items() if field[-1] == resource}
@@ -147,25 +161,24 @@ def _over_the_pods_own(
                 yield Violation(default.limit_range, path, resource, problem)
 
 
-def _spoilt_by_default(
+def _invalid_by_default(
     subject: str, at: FieldPath, resource: str, request: int, limit: int | None, defaults: Defaults
 ) -> Iterator[Violation]:
-    """A default can make a valid container invalid."""
+    """Yields a violation if a default leaves a container with a request and a limit that do not go together."""
     given = defaults.get((*at, "limits", resource)) or defaults.get((*at, "requests", resource))
     exact = is_extended(resource) or resource.startswith("hugepages-")
     if given and limit is None and exact:
         problem = f"gives {subject} a request of {format_exact(request)} {resource}, which needs an equal limit"
         yield Violation(given.limit_range, at, resource, problem)
     elif given and limit is not None and (request > limit or (exact and request != limit)):
-        problem = (
-            f"gives {subject} a limit of {format_exact(limit)} {resource}, but it requests {format_exact(request)}"
-        )
-        yield Violation(given.limit_range, at, resource, problem)
+        problem = f"gives {subject} a limit of {format_exact(limit)} {resource}"
+        yield Violation(given.limit_range, at, resource, f"{problem}, but it requests {format_exact(request)}")
 
 
 def _broken(
     bound: Limit, subject: str, requests: Mapping[str, int], limits: Mapping[str, int]
 ) -> tuple[str, bool] | None:
+    """Returns how the amounts break the bound and whether that is certain, or None if they keep to it."""
     kind, key, resource, amount = bound
     request, limit, each = requests.get(resource), limits.get(resource), f"for each {kind.lower()}"
     stated = [value for value in (request, limit) if value is not None]

@@ -1,14 +1,13 @@
-"""A node, reduced to what can keep a pod off it for good."""
+"""Reads a Node, and keeps only what can keep a pod off it for good."""
 
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from webhook.kube.fields import Json, MalformedField, mapping, mappings, text, text_map
-from webhook.kube.quantity import QuantityError, format_exact, parse_quantity, round_up
+from webhook.kube.fields import Json, mapping, mappings, text, text_map
+from webhook.kube.quantity import format_exact, read_quantity, round_up
 from webhook.kube.taints import Taint, read_taints
-from webhook.text import quote
 
 # Taints that come and go with a node's state, so they never mean "never".
 _TRANSIENT_KEYS = frozenset(
@@ -57,20 +56,18 @@ class Node:
     taints: tuple[Taint, ...]  # the hard ones that stay
     allocatable: dict[str, int]
     capacity: dict[str, int]  # only of devices, and only where some are unhealthy
-    # Cordoned, not ready or under a transient taint. No verdict depends on it, so a change to it is no change.
+    # It is cordoned, not ready or under a transient taint. No verdict depends on this, so equality ignores it.
     away: bool = field(default=False, compare=False)
     annotations: Mapping[str, str] = field(default_factory=dict)  # only those that list its devices
 
 
 def is_transient(taint: Taint) -> bool:
-    return (
-        taint.key in _TRANSIENT_KEYS
-        or taint.key.startswith(_TRANSIENT_PREFIXES)
-        or taint.key.endswith("/agent-not-ready")
-    )
+    key = taint.key
+    return key in _TRANSIENT_KEYS or key.startswith(_TRANSIENT_PREFIXES) or key.endswith("/agent-not-ready")
 
 
 def lasting(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    """Returns, sorted, the taints that keep pods off and do not pass with the node's state."""
     return tuple(sorted(t for t in taints if t.effect != "PreferNoSchedule" and not is_transient(t)))
 
 
@@ -80,15 +77,14 @@ def read_node(obj: Json) -> Node:
     capacity = _amounts(status, "capacity")
     allocatable = _amounts(status, "allocatable") or capacity  # the API server's default
     conditions = mappings(status, "conditions", ("status",))
+    degraded = {name: amount for name, amount in capacity.items() if "/" in name and amount > allocatable.get(name, 0)}
     return Node(
         name=text(metadata, "name", ("metadata",)),
         # Thousands of nodes repeat the same keys and most values.
         labels={sys.intern(k): sys.intern(v) for k, v in text_map(metadata, "labels", ("metadata",)).items()},
         taints=lasting(taints),
         allocatable=allocatable,
-        capacity={
-            name: amount for name, amount in capacity.items() if "/" in name and amount > allocatable.get(name, 0)
-        },
+        capacity=degraded,
         away=spec.get("unschedulable") is True
         or any(is_transient(taint) and taint.effect != "PreferNoSchedule" for taint in taints)
         or any(c.get("type") == "Ready" and c.get("status") not in ("True", True) for c in conditions),
@@ -101,18 +97,14 @@ def read_node(obj: Json) -> Node:
 
 
 def _amounts(status: Json, key: str) -> dict[str, int]:
-    amounts = {}
-    for name, value in mapping(status, key, ("status",)).items():
-        try:
-            amount = parse_quantity(value)
-        except QuantityError as error:
-            raise MalformedField(("status", key, name), f"is {quote(value)}, which {error}") from None
-        amounts[sys.intern(name)] = amount if name == "cpu" else round_up(amount)
-    return amounts
+    """Returns a resource list of the node's status, rounded as the scheduler counts it."""
+    written, path = mapping(status, key, ("status",)), ("status", key)
+    amounts = {sys.intern(name): read_quantity(written, name, path) for name in written}
+    return {name: amount if name == "cpu" else round_up(amount) for name, amount in amounts.items()}
 
 
 def node_to_json(node: Node) -> Json:
-    """A Node object that `read_node` reads back to the same."""
+    """Returns a Node object that `read_node` reads back to the same."""
     status = {"allocatable": node.allocatable, "capacity": node.capacity}
     annotations = {"annotations": dict(sorted(node.annotations.items()))} if node.annotations else {}
     return {

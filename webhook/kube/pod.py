@@ -1,4 +1,4 @@
-"""The parts of a pod spec that decide where it can run."""
+"""Reads the parts of a pod spec that decide where it can run."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook.kube.fields import FieldPath, FrozenMap, Json, all_text, dig, mapping, mappings, text, text_map
 from webhook.kube.label_values import ANY, values_of
 from webhook.kube.quantity import QuantityError, parse_quantity, round_up
-from webhook.kube.selectors import Clause, Requirement, Term, by_key, equalities, read_term
+from webhook.kube.selectors import Clause, Requirement, Term, by_key, equalities, read_node_selector, read_term
 from webhook.kube.taints import Toleration, read_tolerations
 
 REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
@@ -15,6 +15,8 @@ PREFERRED = ("affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuring
 
 
 class Container(NamedTuple):
+    """A container's resources. The resources of a pod as a whole are read into one too."""
+
     name: str
     path: FieldPath  # of its resources
     limits: Mapping[str, str | None]  # as written
@@ -25,7 +27,10 @@ class Container(NamedTuple):
     sidecar: bool = False
 
     def field(self, resource: str) -> FieldPath:
-        """The API server copies a limit into the requests, so a request that only repeats it is not the one to edit."""
+        """Returns the path of the request or limit that an author should edit to change this resource.
+
+        The API server copies a limit into the requests, so a request that only repeats it is not the one.
+        """
         repeated = resource in self.limits and str(self.limits[resource]) == str(self.requests.get(resource))
         return (*self.path, "requests" if resource in self.requests and not repeated else "limits", resource)
 
@@ -40,21 +45,24 @@ class Constraints(NamedTuple):
 
     @property
     def ways(self) -> Clause:
-        """The terms that can match. Each holds together with the selector, which is not copied into them."""
+        """Returns the affinity terms that can match, or one empty term if there is no required affinity.
+
+        Each holds together with the selector, which is not copied into them.
+        """
         return ((),) if self.terms is None else tuple(filter(None, self.terms))
 
     @property
     def requirements(self) -> Term:
-        """All that it says of labels, each once."""
+        """Returns each requirement of the selector and the terms once, or nothing if no term can match."""
         ways = self.ways
         return tuple(dict.fromkeys(chain(self.selector, *ways))) if ways else ()
 
     def always(self, test: Callable[[Requirement], object]) -> bool:
-        """Whether each way to meet the selector and the affinity has a requirement that passes the test."""
+        """Returns whether the selector, or else every term, has a requirement that passes the test."""
         return any(map(test, self.selector)) or all(any(map(test, term)) for term in self.ways)
 
     def is_contradictory(self) -> bool:
-        """Whether no labels at all could meet it, as with two zones at once."""
+        """Returns whether no labels at all could meet the constraints, as with two zones at once."""
         selector = by_key(self.selector)
 
         def is_possible(term: Term) -> bool:
@@ -66,6 +74,7 @@ class Constraints(NamedTuple):
 def read_resources(
     parent: Json, key: str, path: FieldPath, name: str = "", init: bool = False, sidecar: bool = False
 ) -> Container:
+    """Returns the limits and requests under `parent[key]`, as a container with this name."""
     resources, at = mapping(parent, key, path), (*path, key)
     limits, requests = _as_written(mapping(resources, "limits", at)), _as_written(mapping(resources, "requests", at))
     amounts: FrozenMap[int] = FrozenMap()
@@ -81,15 +90,19 @@ def read_resources(
 
 
 def _as_written(quantities: Json) -> FrozenMap[str | None]:
+    """Returns each quantity as text, unparsed. A null stays None."""
     if all_text(quantities.values()):
         return FrozenMap(quantities)
     return FrozenMap({name: None if value is None else str(value) for name, value in quantities.items()})
 
 
 def read_containers(spec: Json, path: FieldPath) -> tuple[Container, ...]:
+    """Returns the init containers and then the others, which is the order in which they start."""
     found = []
     for key, init in (("initContainers", True), ("containers", False)):
-        for index, item in enumerate(mappings(spec, key, path) if key in spec else ()):
+        if key not in spec:
+            continue
+        for index, item in enumerate(mappings(spec, key, path)):
             at, sidecar = (*path, key, index), init and item.get("restartPolicy") == "Always"
             found.append(read_resources(item, "resources", at, text(item, "name", at), init, sidecar))
     return tuple(found)
@@ -100,24 +113,25 @@ def read_constraints(spec: Json, path: FieldPath) -> Constraints:
     node_affinity = mapping(mapping(spec, "affinity", path), "nodeAffinity", (*path, "affinity"))
     if node_affinity.get(REQUIRED[-1]) is not None:
         at = (*path, *REQUIRED)
-        items = mappings(mapping(node_affinity, REQUIRED[-1], at[:-1]), "nodeSelectorTerms", at)
-        terms = tuple(read_term(item, (*at, "nodeSelectorTerms", index)) for index, item in enumerate(items))
+        terms = read_node_selector(mapping(node_affinity, REQUIRED[-1], at[:-1]), at)
     selector = equalities(text_map(spec, "nodeSelector", path)) if "nodeSelector" in spec else ()
     return Constraints(selector, terms, read_tolerations(spec, path), text(spec, "nodeName", path))
 
 
 def read_preferences(spec: Json, path: FieldPath) -> Clause:
+    """Returns the terms of the preferred node affinity, without their weights."""
     if dig(spec, *PREFERRED) is None:
         return ()
     at = (*path, *PREFERRED)
-    return tuple(
-        read_term(mapping(item, "preference", (*at, index)), (*at, index, "preference"))
-        for index, item in enumerate(mappings(dig(spec, *PREFERRED[:-1]), PREFERRED[-1], at[:-1]))
-    )
+    items = enumerate(mappings(dig(spec, *PREFERRED[:-1]), PREFERRED[-1], at[:-1]))
+    return tuple(read_term(mapping(item, "preference", (*at, n)), (*at, n, "preference")) for n, item in items)
 
 
 def peak(containers: Iterable[tuple[Container, Mapping[str, int]]]) -> dict[str, int]:
-    """The most that is in use at once: an init container runs beside the sidecars that come before it."""
+    """Returns the most of each resource that is in use at once.
+
+    An init container runs beside the sidecars that come before it.
+    """
     running: dict[str, int] = {}
     highest: dict[str, int] = {}
     for container, amounts in containers:
@@ -135,7 +149,7 @@ def read_overhead(spec: Json, path: FieldPath) -> Mapping[str, int]:
 
 
 def pod_requests(spec: Json, path: FieldPath, containers: Sequence[Container]) -> dict[str, int]:
-    """What kube-scheduler reserves for the pod, without the zeros."""
+    """Returns what kube-scheduler reserves for the pod, without the zeros."""
     total = peak((container, container.amounts) for container in containers)
     if spec.get("resources"):
         whole = read_resources(spec, "resources", path)

@@ -1,12 +1,15 @@
-"""Resource quantities, as whole thousandths: the API server rounds every stored quantity up to those."""
+"""Reads and writes resource quantities as whole thousandths: the API server rounds every stored one up to those."""
 
 import re
 from functools import lru_cache
 
+from webhook.kube.fields import FieldPath, Json, MalformedField
+from webhook.text import quote
+
 ONE = 1000
 GIB = 2**30 * ONE
+LARGEST = (2**63 - 1) * ONE
 
-_LARGEST = (2**63 - 1) * ONE
 _MOST_CHARACTERS = 256
 _QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]+)|([numkMGTPE]?))")
 # The API server trims the JSON text, in which a tab or a line break is an escape and so stays.
@@ -16,10 +19,11 @@ _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 
 
 class QuantityError(ValueError):
-    """The text completes a sentence that starts with the value."""
+    """A value is no quantity. The error's text completes a sentence that starts with the value."""
 
 
 def parse_quantity(value: object) -> int:
+    """Returns a quantity in thousandths, and 0 for null. Raises QuantityError."""
     if type(value) is str and len(value) <= _MOST_CHARACTERS:
         return _parse(value)
     if value is None:
@@ -32,6 +36,14 @@ def parse_quantity(value: object) -> int:
     return _parse(written)
 
 
+def read_quantity(parent: Json, key: str, path: FieldPath) -> int:
+    """Returns a field's quantity in thousandths. Raises MalformedField."""
+    try:
+        return parse_quantity(parent.get(key))
+    except QuantityError as error:
+        raise MalformedField((*path, key), f"is {quote(parent[key])}, which {error}") from None
+
+
 @lru_cache(maxsize=4096)
 def _parse(written: str) -> int:
     written = written.strip(_BLANKS)
@@ -41,25 +53,25 @@ def _parse(written: str) -> int:
     sign, whole, fraction, binary, exponent, decimal = match.groups("")
     digits = int(whole + fraction or "0") << _POWERS_OF_TWO.get(binary, 0)
     scale = (int(exponent) if exponent else _POWERS_OF_TEN[decimal]) - len(fraction) + 3
-    if not whole + fraction and (binary in ("Pi", "Ei") or scale < -6):  # it reads other bare suffixes as zero
+    if not whole + fraction and (binary in ("Pi", "Ei") or scale < -6):  # other bare suffixes read as zero
         raise QuantityError("is not a Kubernetes quantity")
     # Clamping changes no result, and keeps 1e999999999 from being worked out.
     scale = max(-2 * _MOST_CHARACTERS, min(scale, 30))
     amount: int = digits * 10**scale if scale >= 0 else -(-digits // 10**-scale)
-    if amount > _LARGEST:
+    if amount > LARGEST:
         if not binary:
             raise QuantityError("is larger than Kubernetes can count")
-        amount = _LARGEST  # the API server caps binary quantities
+        amount = LARGEST  # the API server caps binary quantities
     return -amount if sign == "-" else amount
 
 
 def round_up(amount: int) -> int:
-    """To a whole unit, as the scheduler counts everything but CPU."""
+    """Returns the amount rounded up to a whole unit, as the scheduler counts everything but CPU."""
     return -(-amount // ONE) * ONE
 
 
 def format_exact(amount: int) -> str:
-    """A quantity that parses back to the same amount."""
+    """Returns a quantity that parses back to the same amount."""
     if amount % ONE:
         return f"{amount}m"
     units = amount // ONE
@@ -70,7 +82,7 @@ def format_exact(amount: int) -> str:
 
 
 def format_short(amount: int) -> str:
-    """A quantity for people. It is never more than the amount, so that asking for it fits."""
+    """Returns a quantity for people to read. It is never more than the amount, so that asking for it fits."""
     exact = format_exact(amount)
     if amount >= GIB and len(exact) > 6:
         return f"{amount * 100 // GIB / 100:.10g}Gi"

@@ -1,9 +1,9 @@
-"""ResourceQuotas: which pods they count, and for how much. What is in use now never matters here."""
+"""Reads ResourceQuotas: which pods they count, and for how much. What is in use now never matters here."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, as_text, dig, mapping, mappings, sequence, text, text_at
+from webhook.kube.fields import FieldPath, Json, dig, list_at, mapping, mappings_with_paths, text, text_at, texts
 from webhook.kube.pod import Container, read_resources
 from webhook.kube.quantity import ONE
 from webhook.kube.resource_list import ResourceList, Totals, amounts_of, is_extended, read_resource_list
@@ -13,17 +13,19 @@ _COMPUTE = ("cpu", "memory")
 _STANDARD = (*_COMPUTE, "ephemeral-storage")
 _POD_COUNTS = ("pods", "count/pods")
 
-Scopes = dict[str, str | None]  # those of a pod, as if they were labels
+Scopes = dict[str, str | None]  # a pod's scopes, as if they were labels; None where it is not in one
 
 
 class Hard(NamedTuple):
+    """One entry of a quota's `spec.hard`."""
+
     key: str  # as the quota writes it
     side: str  # requests or limits
     resource: str
     amount: int
 
     def usage(self, totals: Totals) -> int:
-        """What one pod counts for."""
+        """Returns how much of this limit one pod with these totals uses."""
         if self.key in _POD_COUNTS:
             return ONE
         return (totals.limits if self.side == "limits" else totals.requests).get(self.resource, 0)
@@ -35,28 +37,31 @@ class ResourceQuota(NamedTuple):
     scopes: tuple[Requirement, ...]
 
     def counts(self, scopes: Scopes) -> bool:
-        """A scope that we do not know matches no pod."""
+        """Returns whether the quota counts a pod with these scopes. A scope that we do not know matches no pod."""
         return all(scope.key in scopes and scope.holds(scopes[scope.key]) for scope in self.scopes)
 
     def surely_counts(self, scopes: Scopes) -> bool:
-        """A pod that names no PriorityClass may be given the cluster's default."""
+        """Returns whether the quota counts the pod even if it is given the cluster's default PriorityClass."""
         named = scopes["PriorityClass"] is not None
         return self.counts(scopes) and (named or all(scope.key != "PriorityClass" for scope in self.scopes))
 
 
 def read_quota(obj: Json) -> ResourceQuota:
-    spec, at = mapping(obj, "spec", ()), ("spec", "scopeSelector", "matchExpressions")
-    scopes = [Requirement(as_text(name, ("spec", "scopes")), "Exists") for name in sequence(spec, "scopes", ("spec",))]
-    for index, item in enumerate(mappings(mapping(spec, "scopeSelector", at[:1]), at[2], at[:2])):
-        here = (*at, index)
-        values = tuple(as_text(value, (*here, "values")) for value in sequence(item, "values", here))
-        scopes.append(Requirement(text(item, "scopeName", here), text(item, "operator", here), values))
-    hard = _pod_limits(read_resource_list(spec, "hard", ("spec",)))
+    spec, path = mapping(obj, "spec", ()), ("spec",)
+    scopes = [Requirement(name, "Exists") for name in texts(spec, "scopes", path)]
+    selector = mapping(spec, "scopeSelector", path)
+    for item, at in mappings_with_paths(selector, "matchExpressions", (*path, "scopeSelector")):
+        values = texts(item, "values", at)
+        scopes.append(Requirement(text(item, "scopeName", at), text(item, "operator", at), values))
+    hard = _pod_limits(read_resource_list(spec, "hard", path))
     return ResourceQuota(text_at(obj, "metadata", "name"), tuple(hard), tuple(scopes))
 
 
 def _pod_limits(hard: ResourceList) -> Iterator[Hard]:
-    """A device counts only as requests.NAME: the API server accepts NAME and limits.NAME, and ignores them."""
+    """Yields the entries of `spec.hard` that count pods.
+
+    A device counts only as requests.NAME: the API server accepts NAME and limits.NAME, and ignores them.
+    """
     for key, amount in hard.items():
         side, _, resource = key.partition(".")
         if key in (*_POD_COUNTS, *_STANDARD) or key.startswith("hugepages-"):
@@ -86,8 +91,7 @@ def pod_scopes(spec: Json, path: FieldPath, containers: Sequence[Container]) -> 
 def _pod_affinity_terms(spec: Json) -> Iterator[Any]:
     for kind in ("podAffinity", "podAntiAffinity"):
         for strength in ("required", "preferred"):
-            terms = dig(spec, "affinity", kind, f"{strength}DuringSchedulingIgnoredDuringExecution")
-            for term in terms if isinstance(terms, list) else ():
+            for term in list_at(spec, "affinity", kind, f"{strength}DuringSchedulingIgnoredDuringExecution"):
                 yield term if strength == "required" else dig(term, "podAffinityTerm")
 
 
@@ -98,7 +102,10 @@ def _crosses_namespaces(term: Any) -> bool:
 def find_unstated(
     quota: ResourceQuota, spec: Json, containers: Sequence[Container]
 ) -> Iterator[tuple[Hard, Container]]:
-    """Under a quota on CPU or memory every container must state its own, unless the pod states any as a whole."""
+    """Yields each limit on CPU or memory with the first container that states no value for it.
+
+    Under such a quota every container must state its own, unless the pod states any resources as a whole.
+    """
     if dig(spec, "resources", "requests") or dig(spec, "resources", "limits"):
         return
     for hard in quota.hard:

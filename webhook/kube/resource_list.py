@@ -1,4 +1,4 @@
-"""Maps of resources to amounts, and a pod's totals as the API server's admission plugins count them."""
+"""Reads maps of resources to amounts, and adds up a pod's as the API server's admission plugins do."""
 
 import re
 import sys
@@ -8,30 +8,34 @@ from typing import NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, MalformedField, mapping
 from webhook.kube.pod import Container, peak, read_resources
-from webhook.kube.quantity import ONE, QuantityError, parse_quantity
-from webhook.text import quote
+from webhook.kube.quantity import LARGEST, QuantityError, parse_quantity, read_quantity
 
 ResourceList = dict[str, int]
 
 _VAST = re.compile(r"([+-]?)[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+|[numkMGTPE]|[KMGTPE]i)?")
-_MOST = (2**63 - 1) * ONE
 
 
 class Totals(NamedTuple):
-    """Unlike the scheduler, admission does not round: ten pods of 0.1Gi are within a quota of 1Gi."""
+    """A pod's requests and limits, as admission counts them.
+
+    Unlike the scheduler it does not round: ten pods of 0.1Gi are within a quota of 1Gi.
+    """
 
     requests: ResourceList
     limits: ResourceList
 
 
 def read_amount(parent: Json, key: str, path: FieldPath) -> int:
-    """The API server stores a quantity of any size. One team's must not make a whole source unreadable."""
+    """Returns a field's quantity, or the largest that we can count if it is larger.
+
+    The API server stores a quantity of any size, and one team's must not make a whole source unreadable.
+    """
     try:
-        return parse_quantity(parent.get(key))
-    except QuantityError as error:
+        return read_quantity(parent, key, path)
+    except MalformedField:
         if vast := _VAST.fullmatch(str(parent[key])):
-            return -_MOST if vast[1] == "-" else _MOST
-        raise MalformedField((*path, key), f"is {quote(parent[key])}, which {error}") from None
+            return -LARGEST if vast[1] == "-" else LARGEST
+        raise
 
 
 def read_resource_list(parent: Json, key: str, path: FieldPath) -> ResourceList:
@@ -40,11 +44,12 @@ def read_resource_list(parent: Json, key: str, path: FieldPath) -> ResourceList:
 
 
 def is_extended(resource: str) -> bool:
+    """Returns whether this is an extended resource, such as a device plugin's."""
     return "/" in resource and "kubernetes.io/" not in resource
 
 
 def amounts_of(written: Mapping[str, object]) -> ResourceList:
-    """A quantity that does not parse is left out."""
+    """Returns the quantities in thousandths. One that does not parse is left out."""
     found = {}
     for resource, value in written.items():
         with suppress(QuantityError):
@@ -53,7 +58,7 @@ def amounts_of(written: Mapping[str, object]) -> ResourceList:
 
 
 def pod_totals(spec: Json, path: FieldPath, containers: Sequence[Container]) -> Totals:
-    """Without the overhead."""
+    """Returns the pod's requests and limits, without its overhead."""
     requests = peak((container, container.amounts) for container in containers)
     limits = peak((container, amounts_of(container.limits)) for container in containers)
     if spec.get("resources"):
@@ -64,10 +69,12 @@ def pod_totals(spec: Json, path: FieldPath, containers: Sequence[Container]) -> 
 
 
 def with_overhead(totals: Totals, spec: Json, path: FieldPath) -> Totals:
+    """Returns the totals with the pod's overhead added to the requests, and to those limits that are set."""
     overhead = amounts_of(mapping(spec, "overhead", path))
     limited = {resource: amount for resource, amount in overhead.items() if totals.limits.get(resource)}
     return Totals(added(totals.requests, overhead), added(totals.limits, limited)) if overhead else totals
 
 
 def added(first: Mapping[str, int], second: Mapping[str, int]) -> ResourceList:
+    """Returns the sum of two resource lists."""
     return {**first, **{resource: first.get(resource, 0) + amount for resource, amount in second.items()}}

@@ -1,4 +1,4 @@
-"""RuntimeClasses: the selector, tolerations and overhead that they put into a pod."""
+"""Reads RuntimeClasses, and applies the selector, tolerations and overhead that they put into a pod."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -27,7 +27,10 @@ def read_runtime_class(obj: Json) -> RuntimeClass:
 
 
 def with_runtime_class(spec: Json, path: FieldPath, runtime_class: RuntimeClass) -> Json:
-    """The spec itself if it has everything already. Where the two disagree, the pod's own value stays."""
+    """Returns the spec with what the class adds, or the spec itself if it has all that already.
+
+    Where the two disagree, the pod's own value stays.
+    """
     changes: Json = {}
     selector = mapping(spec, "nodeSelector", path)
     if not runtime_class.node_selector.keys() <= selector.keys():
@@ -41,7 +44,7 @@ def with_runtime_class(spec: Json, path: FieldPath, runtime_class: RuntimeClass)
 
 
 def find_conflicts(spec: Json, path: FieldPath, runtime_class: RuntimeClass) -> Iterator[tuple[FieldPath, str]]:
-    """The fields for which the API server refuses the pod, each with what the class has there."""
+    """Yields each field for which the API server refuses the pod, with words for what the class has there."""
     selector = text_map(spec, "nodeSelector", path)
     for key, value in runtime_class.node_selector.items():
         if selector.get(key, value) != value:

@@ -1,10 +1,10 @@
-"""Taints and tolerations."""
+"""Reads taints and tolerations, and matches them."""
 
 from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, mappings, text
+from webhook.kube.fields import FieldPath, Json, mappings, mappings_with_paths, text
 
 # Gt and Lt are behind a feature gate in newer releases. Assuming a match never refuses a pod.
 _ANY_VALUE = ("Exists", "Gt", "Lt")
@@ -36,11 +36,8 @@ class Toleration(NamedTuple):
         fields: Json = {name: getattr(self, name) for name in self._fields[:4] if getattr(self, name)}
         return fields if self.seconds is None else {**fields, "tolerationSeconds": self.seconds}
 
-    def tolerates(self, taint: Taint) -> bool:
-        return not untolerated([taint], [self])
-
     def covers(self, other: "Toleration") -> bool:
-        """Whether this tolerates every taint that the other does, for at least as long."""
+        """Returns whether this tolerates every taint that the other does, for at least as long."""
         return (
             self.effect in ("", other.effect)
             and self.key in ("", other.key)
@@ -50,7 +47,7 @@ class Toleration(NamedTuple):
 
 
 def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:
-    """Looks each taint up, since both lists may be long."""
+    """Returns the taints that no toleration matches. Each is looked up in a set, since both lists may be long."""
     tolerated = {(t.key, t.effect, None if t.operator in _ANY_VALUE else t.value) for t in tolerations}
     return [
         taint
@@ -61,23 +58,15 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> l
 
 
 def read_taints(spec: Json, path: FieldPath) -> tuple[Taint, ...]:
-    return tuple(
-        Taint(*(text(item, name, (*path, "taints", index)) for name in Taint._fields))
-        for index, item in enumerate(mappings(spec, "taints", path))
-    )
+    items = mappings_with_paths(spec, "taints", path)
+    return tuple(Taint(*(text(item, name, at) for name in Taint._fields)) for item, at in items)
 
 
 def read_tolerations(spec: Json, path: FieldPath) -> tuple[Toleration, ...]:
     found = []
     for index, item in enumerate(mappings(spec, "tolerations", path)):
         at, seconds = (*path, "tolerations", index), item.get("tolerationSeconds")
-        found.append(
-            Toleration(
-                text(item, "key", at),
-                text(item, "operator", at),
-                text(item, "value", at),
-                text(item, "effect", at),
-                seconds if isinstance(seconds, int) else None,
-            )
-        )
+        key, operator = text(item, "key", at), text(item, "operator", at)
+        value, effect = text(item, "value", at), text(item, "effect", at)
+        found.append(Toleration(key, operator, value, effect, seconds if isinstance(seconds, int) else None))
     return tuple(found)

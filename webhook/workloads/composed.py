@@ -1,24 +1,25 @@
-"""A pod that an operator puts together from fields of its own, and the lines that each part came from."""
+"""Builds a pod as an operator would from fields of its own, and remembers where each part was written."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, dig
+from webhook.kube.fields import FieldPath, Json, dig, list_at
 from webhook.workloads.limits import Budget
 
 _CONTAINER_FIELDS = ("name", "image", "env", "resources", "restartPolicy")
-_COST_OF_ITEM = 20  # in values: reading one of an operator's list items takes that much longer
+_COST_OF_ITEM = 20  # reading one item of an operator's list takes as long as reading this many plain values
 
 
 class Place(NamedTuple):
-    """A value and where it stands. What is missing, or under the wrong type, is None."""
+    """A value in the object, with its path. The value is None if it is missing, or lies under the wrong type."""
 
     value: Any
     path: FieldPath
     budget: Budget
 
     def at(self, dotted: str) -> "Place":
+        """Returns the place at a dotted path below this one."""
         keys = dotted.split(".")
         return Place(dig(self.value, *keys), (*self.path, *keys), self.budget)
 
@@ -26,8 +27,8 @@ class Place(NamedTuple):
         return dig(self.value, key)
 
     def items(self) -> Iterator["Place"]:
-        """The mappings in a list, or in a list of lists."""
-        values = self.value if isinstance(self.value, list) else ()
+        """Yields the mappings in a list, or in a list of lists, but not the empty ones. Raises TooLarge."""
+        values = list_at(self.value)
         self.budget.spend(_COST_OF_ITEM * len(values))
         for index, value in enumerate(values):
             item = Place(value, (*self.path, index), self.budget)
@@ -39,23 +40,25 @@ class Place(NamedTuple):
 
 @dataclass(slots=True)
 class ComposedPod:
+    """The pod that an operator would make, for a kind that has no pod template for it."""
+
     holder: FieldPath  # of the mapping that stands for the pod
     path: FieldPath  # where findings about the whole pod point
     metadata_path: FieldPath
     spec: Json = field(default_factory=dict)
     metadata: Json = field(default_factory=dict)
-    origins: dict[FieldPath, FieldPath] = field(default_factory=dict)
-    tentative: str = ""
+    origins: dict[FieldPath, FieldPath] = field(default_factory=dict)  # for a path in the pod, where it was written
+    tentative: str = ""  # why no pod may ever be made of it as it is written
     has_runtime: bool = False  # another object supplies the rest
 
     def take(self, key: str, *candidates: Place) -> None:
-        """The first candidate that sets the field gives all of it."""
+        """Copies a field of the spec, whole, from the first candidate that sets it."""
         if found := next((place for place in candidates if place.get(key)), None):
             self.spec[key] = found.get(key)
             self.origins[*self.path, key] = (*found.path, key)
 
     def merge(self, key: str, *layers: Place) -> None:
-        """A later layer wins, entry by entry."""
+        """Merges a mapping of the spec from the layers. A later layer wins, entry by entry."""
         self._merge(self.spec, self.path, key, layers)
 
     def merge_metadata(self, *layers: Place) -> None:
@@ -63,6 +66,7 @@ class ComposedPod:
             self._merge(self.metadata, self.metadata_path, key, layers)
 
     def append(self, key: str, item: Any, origin: FieldPath) -> FieldPath:
+        """Adds an item that was written at `origin` to a list of the spec, and returns its path in the pod."""
         items = self.spec.setdefault(key, [])
         path = (*self.path, key, len(items))
         items.append(item)
@@ -70,6 +74,7 @@ class ComposedPod:
         return path
 
     def add_container(self, container: Place, key: str = "containers") -> None:
+        """Adds a container, with only the fields that we read."""
         kept = {name: container.value[name] for name in _CONTAINER_FIELDS if name in container.value}
         self.append(key, kept, container.path)
 

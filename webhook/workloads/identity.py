@@ -1,4 +1,4 @@
-"""Which object this is: its group, namespace, name and controller."""
+"""Reads which object this is: its group, namespace, name and controller."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ _TARGET_NAMESPACES = {
 
 
 def controller_of(metadata: Any) -> Json | None:
+    """Returns the owner reference that is marked as the controller, or None."""
     owners = dig(metadata, "ownerReferences")
     if not isinstance(owners, list):
         return None
@@ -24,20 +25,25 @@ def group_of(obj: Json) -> str:
 
 
 def namespace_of(obj: Json, default: str) -> str:
-    """Empty for ClusterTrainingRuntime and its like, whose pods may be in any namespace."""
+    """Returns the object's namespace, or else the default.
+
+    It is empty for ClusterTrainingRuntime and its like, whose pods may be in any namespace.
+    """
     kind = text_at(obj, "kind")
-    return text_at(obj, "metadata", "namespace") or (
-        "" if kind.startswith("Cluster") and kind != "Cluster" else default
-    )
+    is_cluster_scoped = kind.startswith("Cluster") and kind != "Cluster"
+    return text_at(obj, "metadata", "namespace") or ("" if is_cluster_scoped else default)
 
 
 def namespaces_of(obj: Json, default: str) -> tuple[str, str]:
-    """The namespace of an object's pods, and its own if that is another. One that is filled in later may be any."""
+    """Returns the namespace of an object's pods, and then its own if it names a target namespace, or else "".
+
+    A target that is filled in later, such as `{{name}}`, may be any namespace and reads as empty.
+    """
     own, where = namespace_of(obj, default), _TARGET_NAMESPACES.get((group_of(obj), text_at(obj, "kind")))
     target = text_at(obj, *where) if where else ""
     if not target:
         return own, ""
-    return "" if "{" in target else target, own
+    return ("" if "{" in target else target), own
 
 
 def title_of(kind: str, namespace: str, name: str) -> str:
@@ -45,4 +51,5 @@ def title_of(kind: str, namespace: str, name: str) -> str:
 
 
 def name_of(obj: Json) -> str:
+    """Returns the object's name, or else its generateName."""
     return text_at(obj, "metadata", "name") or text_at(obj, "metadata", "generateName")

@@ -1,10 +1,10 @@
-"""How large an object and a pod may be. Below these limits a review's cost is in line with the size."""
+"""Limits how large an object and a pod may be. Below these limits a review's cost is in line with the size."""
 
 from typing import Any
 
 import orjson
 
-from webhook.kube.fields import Json, dig
+from webhook.kube.fields import Json, dig, list_at
 from webhook.kube.pod import PREFERRED, REQUIRED
 
 MAX_TEMPLATES = 1000
@@ -21,11 +21,11 @@ SIZE_STEP = 2**14
 
 
 class TooLarge(Exception):
-    """Its text says which limit the object is past."""
+    """An object is past a limit. The error's text says which."""
 
 
 class Budget:
-    """The values that may still be read. Whatever walks a part of the object pays for it first."""
+    """The number of values that may still be read. Whatever walks a part of the object pays for it first."""
 
     def __init__(self) -> None:
         self._left = MAX_VALUES
@@ -36,6 +36,7 @@ class Budget:
             raise TooLarge(f"it has more than {MAX_VALUES:,} values to read")
 
     def spend_on(self, value: Any) -> None:
+        """Pays for everything inside the value. Raises TooLarge if that is too much, or is nested too deep."""
         level = [value]
         for _ in range(MAX_DEPTH):
             filled = [item for item in level if item and isinstance(item, NESTED)]
@@ -47,7 +48,7 @@ class Budget:
 
 
 def rough_size(value: object) -> int:
-    """In bytes of JSON, and never more than it is. Zero only for what is small and plain JSON."""
+    """Returns the size in bytes of JSON, rounded down to SIZE_STEP. It is 0 only for small and plain JSON."""
     try:
         return len(orjson.dumps(value)) // SIZE_STEP * SIZE_STEP
     except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
@@ -55,13 +56,14 @@ def rough_size(value: object) -> int:
 
 
 def past(count: int, most: int, what: str) -> str:
+    """Returns words for the limit if the count is past it, or else ""."""
     return f"more than {most:,} {what}, which is the limit" if count > most else ""
 
 
 def excess(spec: Json, size: int) -> str:
-    """The limit that a pod spec is past, in words. It only counts, so it is quick on any spec."""
-    preferred = [dig(item, "preference") for item in _items(dig(spec, *PREFERRED))]
-    terms = [*_items(dig(spec, *REQUIRED, "nodeSelectorTerms")), *preferred]
+    """Returns words for the limit that a pod spec is past, or "". It only counts, so it is quick on any spec."""
+    preferred = [dig(item, "preference") for item in list_at(spec, *PREFERRED)]
+    terms = [*list_at(spec, *REQUIRED, "nodeSelectorTerms"), *preferred]
     if len(terms) > MOST_TERMS:
         return excess_of(len(terms), 0, 0, 0)
     lists = [dig(term, name) for term in terms for name in ("matchExpressions", "matchFields")]
@@ -72,6 +74,7 @@ def excess(spec: Json, size: int) -> str:
 
 
 def excess_of(terms: int, expressions: int, resources: int, size: int) -> str:
+    """Returns words for the first limit that these counts are past, or ""."""
     return (
         past(terms, MOST_TERMS, "node affinity terms")
         or past(expressions, MOST_EXPRESSIONS, "selector entries, expressions and tolerations")
@@ -81,15 +84,11 @@ def excess_of(terms: int, expressions: int, resources: int, size: int) -> str:
 
 
 def resource_maps(spec: Json) -> list[Json]:
-    """Every limits and requests map in a pod spec, or in a lone resources map."""
-    holders = (spec, *_items(spec.get("containers")), *_items(spec.get("initContainers")))
+    """Returns every map of limits, requests or overhead in a pod spec, or in a lone resources map."""
+    holders = (spec, *list_at(spec, "containers"), *list_at(spec, "initContainers"))
     every = [spec, *[each.get("resources") for each in holders if type(each) is dict]]
     sides = [each.get(side) for each in every if each and type(each) is dict for side in ("limits", "requests")]
     return [side for side in (*sides, spec.get("overhead")) if type(side) is dict]
-
-
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def _length(value: Any) -> int:

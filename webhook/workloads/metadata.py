@@ -1,4 +1,4 @@
-"""The names of our annotations, and the labels that a pod has though its template does not."""
+"""Names our annotations, and the labels that a pod has though its template does not."""
 
 from webhook.kube.fields import Json, dig, text_at
 
@@ -32,6 +32,7 @@ _OPERATORS = (
 
 
 def labels_added_by_kubernetes(workload: Json) -> dict[str, str]:
+    """Returns the labels that a built-in controller puts on each pod. A value may be UNFORESEEN."""
     kind = text_at(workload, "kind")
     if dig(workload, "spec", "manualSelector"):
         return {}
@@ -42,4 +43,5 @@ def labels_added_by_kubernetes(workload: Json) -> dict[str, str]:
 
 
 def operator_may_add(key: str) -> bool:
+    """Returns whether an operator or a built-in controller may put a label with this key on a pod."""
     return key.rpartition("/")[0].endswith(_OPERATORS) or any(key in keys for keys in _BY_KIND.values())

@@ -1,12 +1,24 @@
-"""A pod, parsed once. It holds all that a verdict may depend on, so the key of the engine's cache is made from it."""
+"""Parses a pod once. A `Pod` holds all that a verdict may depend on, so the engine's cache key is made from it."""
 
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.kube.fields import FieldPath, FrozenMap, Json, MalformedField, all_text, dig, mapping, text_at, text_map
+from webhook.kube.fields import (
+    FieldPath,
+    FrozenMap,
+    Json,
+    MalformedField,
+    all_text,
+    dig,
+    list_at,
+    mapping,
+    text_at,
+    text_map,
+)
 from webhook.kube.pod import (
     REQUIRED,
     Constraints,
@@ -27,16 +39,8 @@ from webhook.workloads.templates import Template, gates
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
 
 _CONTAINER_LISTS = ("initContainers", "containers")
-_SCHEDULING = (
-    "affinity",
-    "nodeName",
-    "nodeSelector",
-    "priorityClassName",
-    "runtimeClassName",
-    "schedulerName",
-    "schedulingGates",
-    "tolerations",
-)
+_CONSTRAINTS = ("affinity", "nodeName", "nodeSelector", "tolerations")
+_SCHEDULING = (*_CONSTRAINTS, "runtimeClassName", "schedulerName", "schedulingGates")
 _EMPTY: FrozenMap[Any] = FrozenMap()
 _ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
 
@@ -50,22 +54,24 @@ class PodClaim(NamedTuple):
 
 
 class EnvVar(NamedTuple):
+    """A container's setting of NVIDIA_VISIBLE_DEVICES."""
+
     container: str
     value: str
     field: FieldPath
 
 
 class Unread(NamedTuple):
-    """Why a pod is not parsed, and what shows all the same whether it is meant to have a GPU."""
+    """Says why a pod is not parsed, and keeps enough to tell whether it is meant to have a GPU."""
 
     field: FieldPath
     problem: str
-    too_complex: bool  # else a field has the wrong type
+    too_complex: bool  # False if the problem is a field of the wrong type
     resources: tuple[str, ...]  # their names; of a malformed pod, all that is written about them
 
 
 class Pod(NamedTuple):
-    # Where it stands. Template explains these.
+    # Where it stands. Those before `size` are copied from the Template, which explains them.
     namespace: str = ""
     path: FieldPath = ("spec",)
     metadata_path: FieldPath = ("metadata",)
@@ -91,7 +97,6 @@ class Pod(NamedTuple):
     follows_pods: bool = False  # it has required pod affinity
     scheduler_name: str = ""
     runtime_class_name: str = ""
-    priority_class_name: str = ""
     active_deadline_seconds: int | None = None
     claims: tuple[PodClaim, ...] = ()
     volume_claims: tuple[str, ...] = ()
@@ -100,7 +105,10 @@ class Pod(NamedTuple):
 
     @property
     def gains_tolerations(self) -> bool:
-        """Kueue's own webhook gates a queued pod, so in a file it has no gate yet."""
+        """Returns whether it may be given tolerations later, as a template's pods and a gated pod may.
+
+        Kueue's own webhook gates a queued pod, so in a file it has no gate yet.
+        """
         return not self.is_pod or self.queued or self.gated
 
     def own_request(self, resource: str) -> int:
@@ -108,32 +116,25 @@ class Pod(NamedTuple):
         return self.requests.get(resource, 0) - self.overhead.get(resource, 0)
 
 
+# Gets the first fields of a Pod, those before `size`, from the Template's fields of the same names.
+_template_fields = attrgetter(*Pod._fields[: Pod._fields.index("size")])
+
+
 def read_pod(template: Template) -> Pod:
+    """Returns the parsed pod. One that is malformed or past a limit has `unread` set, and few other fields."""
     spec, metadata = template.spec, template.metadata
     size = rough_size((spec, dig(metadata, "labels"), dig(metadata, "annotations")))
-    where = (
-        template.namespace,
-        template.path,
-        template.metadata_path,
-        template.is_pod,
-        template.built_in,
-        template.partial,
-        template.resources_only,
-        template.queued,
-        template.dormant,
-        size,
-    )
+    where: tuple[Any, ...] = (*_template_fields(template), size)
     if size and (problem := excess(spec, size)):
         names = [name for side in resource_maps(spec) for name, amount in side.items() if amount not in ("0", 0)]
         unread = Unread(template.path, problem, True, tuple(names))
     else:
         try:
-            return (
-                _read_resources(template, where) if template.resources_only else _read_spec(template, where, not size)
-            )
+            if template.resources_only:
+                return _read_resources(template, where)
+            return _read_spec(template, where, small=not size)
         except MalformedField as error:
-            lists = (spec.get(key) for key in _CONTAINER_LISTS)
-            asked = [dig(item, "resources") for items in lists if isinstance(items, list) for item in items]
+            asked = [dig(item, "resources") for key in _CONTAINER_LISTS for item in list_at(spec, key)]
             unread = Unread(error.path, error.problem, False, (str(spec if template.resources_only else asked),))
     labels, annotations = (_text_in(dig(metadata, key)) for key in ("labels", "annotations"))
     visible = read_visible_devices(spec, template.path, _CONTAINER_LISTS)
@@ -143,12 +144,14 @@ def read_pod(template: Template) -> Pod:
 
 
 def _read_resources(template: Template, where: tuple[Any, ...]) -> Pod:
+    """Returns a lone resources map as a pod of one container, which may go to any node."""
     *parent, key = template.path
     containers = (read_resources({str(key): template.spec}, str(key), tuple(parent)),)
     return Pod(*where)._replace(containers=containers, requests=FrozenMap(pod_requests({}, template.path, containers)))
 
 
 def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
+    """Returns the pod with all its fields, of which `where` has the first. Raises MalformedField."""
     spec, path, at = template.spec, template.path, template.metadata_path
     containers = read_containers(spec, path)
     metadata = mapping({"metadata": template.metadata}, "metadata", at[:-1])
@@ -174,7 +177,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             *(_recent_scheduling(as_json, path) if cached else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
             read_pod_claims(spec) if "resourceClaims" in spec else (),
-            _volume_claims(spec["volumes"], template.claim_templates) if "volumes" in spec else (),
+            _volume_claims(spec, template.claim_templates) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
         )
@@ -182,28 +185,34 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
 
 
 def _read_scheduling(spec: Json, path: FieldPath) -> tuple[Any, ...]:
+    """Returns the fields of a Pod from `constraints` to `runtime_class_name`, in that order."""
     return (
         read_constraints(spec, path),
         read_preferences(spec, path),
         bool(gates(spec)),
         bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
-        *[text_at(spec, key) for key in ("schedulerName", "runtimeClassName", "priorityClassName")],
+        *[text_at(spec, key) for key in ("schedulerName", "runtimeClassName")],
     )
 
 
 @lru_cache(maxsize=256)
 def _recent_scheduling(written: bytes, path: FieldPath) -> tuple[Any, ...]:
-    """Pods that differ in all else mostly agree in these fields, which are the dearest to read."""
+    """Returns `_read_scheduling` of the JSON text, from a cache.
+
+    Pods that differ in all else mostly agree in these fields, which are the slowest to read.
+    """
     return _read_scheduling(orjson.loads(written), path)
 
 
 def _text_in(values: Any) -> FrozenMap[str]:
+    """Returns labels or annotations as text, without raising. What has the wrong type reads as empty."""
     if not isinstance(values, dict):
         return _EMPTY
     return FrozenMap(values if all_text(values.values()) else {key: text_at(values, key) for key in values})
 
 
 def _misplaced(template: Template, labels: Json, annotations: Json) -> tuple[FieldPath, ...]:
+    """Returns the paths of our annotations that the pod lacks, but that are written as its labels or further out."""
     places = [(path, "annotations", outer.get("annotations")) for path, outer in template.outer_metadata]
     found = []
     for path, section, written in (*places, (template.metadata_path, "labels", labels)):
@@ -214,33 +223,31 @@ def _misplaced(template: Template, labels: Json, annotations: Json) -> tuple[Fie
 
 def read_pod_claims(spec: Json) -> tuple[PodClaim, ...]:
     """Returns the entries of spec.resourceClaims, up to the first that is past the limit."""
-    if not isinstance(entries := spec.get("resourceClaims"), list):
-        return ()
+    entries = list_at(spec, "resourceClaims")[: MOST_RESOURCES + 1]
     keys = ("name", "resourceClaimName", "resourceClaimTemplateName")
-    return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries[: MOST_RESOURCES + 1])
+    return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries)
 
 
-def _volume_claims(volumes: Any, replaced: frozenset[str]) -> tuple[str, ...]:
-    if not isinstance(volumes, list):
-        return ()
+def _volume_claims(spec: Json, replaced: frozenset[str]) -> tuple[str, ...]:
+    """Returns the names of the pod's PersistentVolumeClaims, but for volumes that a StatefulSet replaces."""
+    volumes = list_at(spec, "volumes")
     if replaced:
         volumes = [volume for volume in volumes if text_at(volume, "name") not in replaced]
     return tuple(filter(None, [text_at(volume, "persistentVolumeClaim", "claimName") for volume in volumes]))
 
 
 def read_visible_devices(spec: Json, path: FieldPath, lists: tuple[str, ...]) -> tuple[EnvVar, ...]:
-    """The last setting in each container, which is the one that wins."""
+    """Returns the last setting of NVIDIA_VISIBLE_DEVICES in each container, which is the one that wins."""
     found = {}
     for key in lists:
-        containers = spec.get(key)
-        for position, container in enumerate(containers) if isinstance(containers, list) else ():
+        for position, container in enumerate(list_at(spec, key)):
             env = container.get("env") if type(container) is dict else None
-            for index, entry in enumerate(env) if isinstance(env, list) else ():
+            if not isinstance(env, list):
+                continue
+            for index, entry in enumerate(env):
                 if type(entry) is dict and entry.get("name") == VISIBLE_DEVICES:
                     found[key, position] = container, entry, index
-    return tuple(
-        [
-            EnvVar(text_at(container, "name"), text_at(entry, "value"), (*path, *place, "env", index))
-            for place, (container, entry, index) in found.items()
-        ]
-    )
+    settings = []
+    for place, (container, entry, index) in found.items():
+        settings.append(EnvVar(text_at(container, "name"), text_at(entry, "value"), (*path, *place, "env", index)))
+    return tuple(settings)

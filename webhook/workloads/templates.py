@@ -1,11 +1,11 @@
-"""Finds the pod specs in an object of any kind, by their shape."""
+"""Finds the pod specs in an object of any kind, by their structure."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.kube.fields import FieldPath, Json, dig, text_at
+from webhook.kube.fields import FieldPath, Json, dig, list_at, text_at
 from webhook.kube.volumes import claim_template_names
 from webhook.workloads.composed import ComposedPod, Place
 from webhook.workloads.fragments import has_directive, lacks_image, what_it_sets
@@ -58,11 +58,11 @@ class Template:
     resources_only: bool = False  # `spec` is a resources map
     owned: bool = False  # a controller made this workload from one that was judged already
     admitted: bool = False  # a Pod that has reached the API server, which applies LimitRanges and quotas itself
-    queued: bool = False
+    queued: bool = False  # Kueue manages it
     dormant: str = ""  # why its pods need no node of this cluster now
     added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
     claim_templates: frozenset[str] = frozenset()  # a StatefulSet's, which replace the volumes of those names
-    outer_metadata: list[tuple[FieldPath, Json]] = field(default_factory=list)
+    outer_metadata: list[tuple[FieldPath, Json]] = field(default_factory=list)  # what does not reach its pods
     count: Count | None = None  # None where its kind does not tell
     tentative: str = ""  # why no pod may ever be made of it as it is written, so that its errors only warn
     holder: FieldPath = ()  # of a composed spec: the mapping that stands for the pod
@@ -74,20 +74,23 @@ class Template:
         return title_of(self.kind, self.stored_in or self.namespace, self.name)
 
     def written_at(self, path: FieldPath) -> FieldPath:
-        """Where the author wrote a field of the pod."""
-        for length in range(len(path) if self.origins else 0, 0, -1):
+        """Returns the path at which the author wrote a field of the pod. It differs only in a composed spec."""
+        for length in range(len(path), 0, -1):
             if origin := self.origins.get(path[:length]):
                 return (*origin, *path[length:])
         return path
 
     def as_pod(self) -> Json:
-        """The Pod that a patch applies to."""
+        """Returns the Pod object that a patch applies to."""
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": self.metadata, "spec": self.spec}
         return pod if self.is_pod else {**pod, "metadata": self.metadata or {}}
 
 
 def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Template]:
-    """Raises TooLarge, but never for a Pod: nothing would judge that later."""
+    """Returns every pod template and lone resources map in the object. `fragment` says that it is a patch.
+
+    Raises TooLarge, but never for a Pod: nothing would judge that later.
+    """
     kind, group, metadata = text_at(obj, "kind"), group_of(obj), obj.get("metadata")
     (namespace, stored_in), name = namespaces_of(obj, default_namespace), name_of(obj)
     if kind == "Pod" and not group:
@@ -128,6 +131,7 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
 
 
 def _read_composed(template: Template, composed: ComposedPod) -> None:
+    """Fills in the template from the pod that its kind has composed."""
     template.metadata, template.metadata_path = composed.metadata, composed.metadata_path
     template.origins, template.holder = composed.origins, composed.holder
     template.partial, template.tentative = True, template.tentative or composed.tentative
@@ -137,6 +141,7 @@ def _read_composed(template: Template, composed: ComposedPod) -> None:
 
 
 def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -> Template:
+    """Returns the template of a Pod object."""
     pod = Template("Pod", namespace, name, ("spec",), spec, metadata, ("metadata",), is_pod=True)
     if fragment or lacks_image(spec):
         pod.partial = True
@@ -161,30 +166,34 @@ def read_created_pod(pod: Json, default_namespace: str) -> Template | None:
 
 
 def gates(spec: Json) -> list[Any]:
-    found = spec.get("schedulingGates")
-    return found if isinstance(found, list) else []
+    """Returns the entries of spec.schedulingGates."""
+    return list_at(spec, "schedulingGates")
 
 
-_Parents = list[tuple[FieldPath, Json]]
+_Parents = list[tuple[FieldPath, Json]]  # the mappings around a value, outermost first, with their paths
 
 
 def _pod_specs(
     obj: Json, roots: list[str], kind: Kind
 ) -> Iterator[tuple[FieldPath, Json, _Parents, ComposedPod | None]]:
-    """Those that the kind composes, then whatever else has the shape."""
-    taken: set[FieldPath] = set()
-    wholes: set[FieldPath] = set()
-    for pod in kind.compose(Place(obj, (), Budget())) if kind.compose else ():
-        taken.update(pod.origins.values())
-        wholes.update((pod.holder, pod.path))
-        yield pod.path, pod.spec, list(mappings_along(obj, pod.holder)), pod
+    """Yields the pods that the kind composes, and then what else looks like a pod spec or a resources map.
+
+    Each comes as its path, its value, its parents, and its ComposedPod if it has one.
+    """
+    taken: set[FieldPath] = set()  # the parts that went into a composed pod
+    wholes: set[FieldPath] = set()  # the places that stand for a composed pod
+    if kind.compose:
+        for pod in kind.compose(Place(obj, (), Budget())):
+            taken.update(pod.origins.values())
+            wholes.update((pod.holder, pod.path))
+            yield pod.path, pod.spec, list(mappings_along(obj, pod.holder)), pod
     for path, value, parents in _search(obj, roots, kind.group in _VERBATIM_GROUPS):
         if path not in wholes and path[:-1] not in taken:
             yield path, value, parents, None
 
 
 def mappings_along(obj: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
-    """From the object down to the end of the path, as far as it exists."""
+    """Yields each mapping and its path, from the object down to the end of the path, as far as it exists."""
     value: Any = obj
     yield (), obj
     for depth, key in enumerate(path, 1):
@@ -194,7 +203,11 @@ def mappings_along(obj: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json
 
 
 def _search(obj: Json, roots: list[str], verbatim: bool) -> Iterator[tuple[FieldPath, Json, _Parents]]:
-    """In the order of the document. One path and one list of parents are kept, and copied only for a find."""
+    """Yields each pod spec and lone resources map, with its path and parents, in the order of the document.
+
+    A map that an operator seems to translate is left out, unless `verbatim`. One path and one list of parents are kept,
+    and copied only for a find.
+    """
     path: list[str | int] = []
     parents: list[tuple[int, Json]] = [(0, obj)]
     open_levels: list[Iterator[tuple[Any, Any]]] = [((root, obj.get(root)) for root in roots)]
@@ -207,7 +220,7 @@ def _search(obj: Json, roots: list[str], verbatim: bool) -> Iterator[tuple[Field
                 is_resources = ("limits" in value or "requests" in value) and _is_resources(key, value)
                 children = iter(value.items())
                 is_spec = "containers" in value and _is_pod_spec(value)
-                if is_spec or (is_resources and (verbatim or not _is_dialect(value))):
+                if is_spec or (is_resources and (verbatim or not _is_translated(value))):
                     yield (*path, key), value, [(tuple(path[:depth]), parent) for depth, parent in parents]
                 if is_resources:
                     continue
@@ -226,16 +239,14 @@ def _search(obj: Json, roots: list[str], verbatim: bool) -> Iterator[tuple[Field
 
 
 def _cost_of_surrounding(parent: Json) -> int:
-    """Every template under it is judged with its labels and annotations."""
+    """Returns what a parent costs each template under it, which is judged with its labels and annotations."""
     maps = (dig(parent, "metadata", "labels"), dig(parent, "metadata", "annotations"))
     return 8 + sum(len(found) for found in maps if isinstance(found, dict))
 
 
 def _is_pod_spec(value: Json) -> bool:
-    containers = value.get("containers")
-    return isinstance(containers, list) and any(
-        isinstance(item, dict) and not item.keys().isdisjoint(("name", "image", "resources")) for item in containers
-    )
+    containers = (item for item in list_at(value, "containers") if isinstance(item, dict))
+    return any(not item.keys().isdisjoint(("name", "image", "resources")) for item in containers)
 
 
 def _is_resources(key: str | int, value: Json) -> bool:
@@ -243,22 +254,26 @@ def _is_resources(key: str | int, value: Json) -> bool:
     return named and any(isinstance(value.get(side), dict) for side in ("limits", "requests"))
 
 
-def _is_dialect(resources: Json) -> bool:
-    """A name that no container may have, such as `gpu` or `storage`, shows that an operator translates the map."""
+def _is_translated(resources: Json) -> bool:
+    """Returns whether an operator translates the map before a container gets it.
+
+    That shows in a name that no container may have, such as `gpu` or `storage`.
+    """
     sides = (resources.get("limits"), resources.get("requests"))
     names = (name for side in sides if isinstance(side, dict) for name in side)
     return any("/" not in name and not name.startswith(_NATIVE_RESOURCES) for name in names)
 
 
 def _is_queued(metadata: Any) -> bool:
+    """Returns whether a label or an annotation hands the object to Kueue."""
     labels = dig(metadata, "labels")
     marks = (QUEUE_LABEL, "kueue.x-k8s.io/managed", "kueue.x-k8s.io/podset")
-    return (isinstance(labels, dict) and any(mark in labels for mark in marks)) or bool(
-        dig(metadata, "annotations", "kueue.x-k8s.io/workload")
-    )
+    is_labelled = isinstance(labels, dict) and any(mark in labels for mark in marks)
+    return is_labelled or bool(dig(metadata, "annotations", "kueue.x-k8s.io/workload"))
 
 
 def _read_surroundings(template: Template, parents: _Parents) -> None:
+    """Fills in the template's metadata, and whether it is queued or dormant, from the mappings around it."""
     root, (holder_path, holder) = parents[0][1], parents[-1]
     inlined = isinstance(template.spec.get("annotations") or template.spec.get("labels"), dict)
     if holder_path and not template.resources_only and (template.path[-1] == "spec" or not inlined):
@@ -288,7 +303,10 @@ def _read_surroundings(template: Template, parents: _Parents) -> None:
 
 
 def _layered(outer: Any, own: Any) -> Any:
-    """A field of the wrong type stays as it is, to be reported."""
+    """Returns the outer labels and annotations with the template's own on top.
+
+    A field of the wrong type stays as it is, to be reported.
+    """
     if not isinstance(own, dict):
         return own
     layers = {key: (dig(outer, key) or {}, own.get(key) or {}) for key in ("labels", "annotations")}

@@ -1,4 +1,4 @@
-"""An object as a whole: its pod templates, how many pods each makes, and whether they only work together."""
+"""Reads an object as a whole: its pod templates, how many pods each makes, and whether they only work together."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,6 +43,7 @@ class Workload:
 
     @property
     def is_judged(self) -> bool:
+        """Returns whether the object has pods to judge, or may have."""
         return bool(self.pod_sets or self.too_large) or self.kind == "TrainJob"  # its runtime may give it pods
 
     @property
@@ -55,11 +56,11 @@ class Workload:
         return read_workload(obj, self.namespace, self.fragment)
 
     def template_at(self, path: FieldPath) -> Template:
-        """An empty one, to say where a finding is."""
+        """Returns an empty template at the path, which serves only to say where a finding is."""
         return Template(self.kind, self.namespace, self.name, path, {}, None, ("metadata",), stored_in=self.stored_in)
 
     def least_total(self, amount: Callable[[PodSet], int]) -> int:
-        """The least of something that it must hold at one time, given what one pod of each set takes.
+        """Returns the least of something that it must hold at one time, given what one pod of each set takes.
 
         A gang needs each set's own minimum, and the smallest pods for the rest. Anything else needs its largest pod.
         """
@@ -74,7 +75,7 @@ class Workload:
 
 
 def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> Workload:
-    """`fragment` says that the object is known to be a patch."""
+    """Returns the object with its pod sets, or with `too_large` set. `fragment` says that it is known to be a patch."""
     namespace, stored_in = namespaces_of(obj, default_namespace)
     workload = Workload(obj, text_at(obj, "kind"), namespace, name_of(obj), fragment=fragment, stored_in=stored_in)
     try:
@@ -96,8 +97,8 @@ def read_workload(obj: Json, default_namespace: str, fragment: bool = False) -> 
     workload.staged = kind.is_staged(obj) or (not workload.gang and len(counts) < len(templates))
     workload.queued_whole = kind.queued_whole and bool(counts) and not is_patch
     # A gang that is smaller than its sets' minimums together is made of any of its pods.
-    anyone = workload.gang < sum(count.least for count in counts)
-    workload.pod_sets = tuple(_pod_set(template, workload, anyone) for template in templates)
+    interchangeable = workload.gang < sum(count.least for count in counts)
+    workload.pod_sets = tuple(_pod_set(template, workload, interchangeable) for template in templates)
     return workload
 
 
@@ -108,13 +109,14 @@ def workload_of_pod(obj: Json, template: Template, fragment: bool = False) -> Wo
     return Workload(obj, template.kind, template.namespace, template.name, pod_sets, fragment=fragment)
 
 
-def _pod_set(template: Template, workload: Workload, anyone: bool) -> PodSet:
+def _pod_set(template: Template, workload: Workload, interchangeable: bool) -> PodSet:
+    """Returns a template with its counts. `interchangeable` says that any of the gang's pods can make up its size."""
     if template.count is None:
         pods = 0 if template.dormant or workload.gang else 1
         return PodSet(template, pods, pods, 0 if workload.queued_whole else pods)
     at_once, least, queued = template.count
     if not workload.gang:
         least = min(at_once, 1)
-    elif anyone:
+    elif interchangeable:
         least = 0
     return PodSet(template, at_once, least, queued)

@@ -1,4 +1,4 @@
-"""The kinds that we know, which are those that the webhook is called on. Any other is searched by shape alone."""
+"""Lists the kinds that we know and that the webhook is called on. Any other is searched by its structure alone."""
 
 from webhook.workloads.kinds import argo, kserve, kubeflow, kubernetes, leader_worker_set, ray, spark, trainer, volcano
 from webhook.workloads.kinds.kind import Kind
@@ -17,5 +17,5 @@ _ALL = (
     *spark.KINDS,
 )
 KINDS = {(kind.group, kind.name): kind for kind in _ALL}
-# Resources by API group.
-WORKLOADS = {group: tuple(kind.resource for kind in _ALL if kind.group == group) for group, _ in KINDS}
+# The kinds' plural resource names, by API group.
+WORKLOADS = {group: tuple(f"{kind.name.lower()}s" for kind in _ALL if kind.group == group) for group, _ in KINDS}

@@ -1,4 +1,4 @@
-"""Argo's workflows, whose templates make a pod only when they are called, and its Rollout."""
+"""Describes Argo's workflows, whose templates make a pod only when they are called, and its Rollout."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ _PLACEMENT = ("nodeSelector", "affinity", "tolerations")
 
 
 def _calls(template: Place) -> Iterator[str]:
-    """The templates that a steps or DAG template runs whatever its parameters and results are."""
+    """Yields the names of the templates that a steps or DAG template runs whatever its parameters and results are."""
     steps = list(template.at("steps").items())
     tasks = [] if template.at("dag.target").value else list(template.at("dag.tasks").items())
     # A task that waits for one outcome may be omitted, and then so is all that depends on it.
@@ -23,7 +23,10 @@ def _calls(template: Place) -> Iterator[str]:
 
 
 def _callers(workflow: Place, templates: list[Place]) -> dict[str, Place]:
-    """Each template that is sure to run, with one template that calls it."""
+    """Returns the name of each template that is sure to run, with one template that calls it.
+
+    The entrypoint and the exit handler have an empty place as their caller.
+    """
     by_name = {text_at(template.value, "name"): template for template in templates}
     entrypoint = text_at(workflow.value, "entrypoint") or (next(iter(by_name)) if len(templates) == 1 else None)
     waiting = [name for name in (entrypoint, text_at(workflow.value, "onExit") or None) if name is not None]
@@ -39,6 +42,7 @@ def _callers(workflow: Place, templates: list[Place]) -> dict[str, Place]:
 
 
 def _pods(at: str, reusable: bool, root: Place) -> Iterator[ComposedPod]:
+    """Yields the pod of each template that has resources or a container set. `at` is the workflow spec's path."""
     workflow = root.at(at)
     templates, defaults = list(workflow.at("templates").items()), workflow.at("templateDefaults")
     callers = _callers(workflow, templates)
@@ -53,7 +57,9 @@ def _pods(at: str, reusable: bool, root: Place) -> Iterator[ComposedPod]:
             pod.tentative = "podSpecPatch may change its resources"
         if not any(patches):
             # Whoever submits a WorkflowTemplate may replace what it sets for the whole workflow.
-            inherited = () if caller is None else (caller,) if reusable else (caller, workflow)
+            inherited: tuple[Place, ...] = ()
+            if caller is not None:
+                inherited = (caller,) if reusable else (caller, workflow)
             for key in _PLACEMENT:
                 pod.take(key, template, defaults, *inherited)
             for key in ("schedulerName", "priorityClassName"):
@@ -63,17 +69,23 @@ def _pods(at: str, reusable: bool, root: Place) -> Iterator[ComposedPod]:
 
 
 def _patch(place: Place) -> str:
-    """What its podSpecPatch may change. One with no field in it is filled in later."""
+    """Returns what the podSpecPatch here may change: "resources", "placement", or "" if there is none.
+
+    A patch with no field in it is filled in later, so it may change the resources.
+    """
     patch = text_at(place.value, "podSpecPatch")
-    return "" if not patch else "resources" if "resources" in patch or ":" not in patch else "placement"
+    if not patch:
+        return ""
+    return "resources" if "resources" in patch or ":" not in patch else "placement"
 
 
 def _containers(template: Place) -> ComposedPod | None:
+    """Returns a pod with the template's containers, or None if it has neither resources nor a container set."""
     main = [place for key in ("container", "script") if isinstance((place := template.at(key)).value, dict)]
     in_set = list(template.at("containerSet.containers").items())
     running = [*main, *in_set, *template.at("sidecars").items()]
-    first = list(template.at("initContainers").items())
-    asking = next((container for container in running + first if container.get("resources")), None)
+    init = list(template.at("initContainers").items())
+    asking = next((container for container in running + init if container.get("resources")), None)
     if in_set:
         path = (*template.path, "containerSet")
     elif asking:
@@ -81,7 +93,7 @@ def _containers(template: Place) -> ComposedPod | None:
     else:
         return None
     pod = ComposedPod(template.path, path, (*template.path, "metadata"))
-    for container in first:
+    for container in init:
         pod.add_container(container, "initContainers")
     for container in running:
         pod.add_container(container)

@@ -1,10 +1,10 @@
-"""The words in which a kind of workload is described."""
+"""Defines `Kind`, and the parts from which each kind of workload is described."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, dig
+from webhook.kube.fields import FieldPath, Json, dig, list_at
 from webhook.workloads.composed import ComposedPod, Place
 
 _INT32 = 2**31
@@ -23,14 +23,20 @@ class Count(NamedTuple):
 
 
 def independent(pods: int) -> Count:
+    """Returns the count of pods that each work alone, as a Deployment's do."""
     return Count(pods, min(pods, 1), pods)
 
 
 def together(pods: int) -> Count:
+    """Returns the count of pods that work only if all of them run."""
     return Count(pods, pods, pods)
 
 
 def number(holder: Any, field: str, default: int | None) -> int:
+    """Returns the count at a dotted path, or the default if it is missing.
+
+    Raises Uncounted if it is no valid count, or is missing and has no default.
+    """
     value = dig(holder, *field.split("."))
     if value is None and default is not None:
         return default
@@ -39,15 +45,17 @@ def number(holder: Any, field: str, default: int | None) -> int:
     return value
 
 
-# From the mapping that holds a template, and the whole object.
+# Counts a template's pods, given the mapping that holds the template and the whole object.
 Counter = Callable[[Json, Json], Count]
 
 
 def replicas(field: str = "replicas", default: int = 1, count: Callable[[int], Count] = independent) -> Counter:
+    """Returns a counter that reads the number of pods from a field of the holder."""
     return lambda holder, _: count(number(holder, field, default))
 
 
 def one(holder: Json, obj: Json) -> Count:
+    """Counts a template that always makes one pod."""
     return together(1)
 
 
@@ -59,7 +67,7 @@ class Pods(NamedTuple):
     spec: str = "template.spec"  # from the holder; empty where the holder itself stands for the pod
 
     def holder_of(self, path: FieldPath, obj: Json) -> Any:
-        """None unless the path is this place."""
+        """Returns the mapping with the count of the template at this path, or None if the path is not this place."""
         to_holder = self.holder.split(".") if self.holder else []
         steps = to_holder + (self.spec.split(".") if self.spec else [])
         if len(steps) != len(path) or any(step not in ("*", key) for step, key in zip(steps, path, strict=True)):
@@ -70,31 +78,30 @@ class Pods(NamedTuple):
         return holder
 
 
-def all_members(obj: Json, counts: Sequence[Count]) -> int:
+def all_pods(obj: Json, counts: Sequence[Count]) -> int:
+    """Returns the size of a gang that needs the minimum of each of its templates."""
     return sum(count.least for count in counts)
 
 
 class Kind(NamedTuple):
+    """What we know of one kind of workload."""
+
     group: str
     name: str
-    pods: tuple[Pods, ...] = ()  # a template anywhere else is found by its shape, and counts as one pod
-    gang: Callable[[Json, Sequence[Count]], int] | None = None  # the least members, from its templates' counts
+    pods: tuple[Pods, ...] = ()  # a template anywhere else is found by its structure, and counts as one pod
+    gang: Callable[[Json, Sequence[Count]], int] | None = None  # the least pods that must run at once, or 0
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
     stages: str = ""  # the dotted path of a list whose items run one after another if any has dependsOn
     compose: Callable[[Place], Iterator[ComposedPod]] | None = None  # its pods, where it has no pod template for them
     tentative: Callable[[Json], str] | None = None  # why the object makes no pod, if it makes none
     placement_depth: int | None = None  # from this depth on, a nodeSelector and its like count outside a pod spec too
 
-    @property
-    def resource(self) -> str:
-        return f"{self.name.lower()}s"
-
     def is_staged(self, obj: Json) -> bool:
-        items = dig(obj, *self.stages.split(".")) if self.stages else None
-        return isinstance(items, list) and any(dig(item, "dependsOn") for item in items)
+        """Returns whether the object's pod sets may run one after another."""
+        return bool(self.stages) and any(dig(item, "dependsOn") for item in list_at(obj, *self.stages.split(".")))
 
     def count_at(self, path: FieldPath, obj: Json) -> Count | None:
-        """None where the object does not tell."""
+        """Returns how many pods the template at this path makes, or None where the object does not tell."""
         for pods in self.pods:
             if isinstance(holder := pods.holder_of(path, obj), dict):
                 with suppress(Uncounted):
@@ -103,5 +110,6 @@ class Kind(NamedTuple):
 
 
 def runtime(group: str, name: str, placement_depth: int | None = None) -> Kind:
+    """Returns the kind of a runtime, which holds templates for other objects and makes no pod itself."""
     why = "a runtime makes no pod, and what uses it may override it"
     return Kind(group, name, tentative=lambda _: why, placement_depth=placement_depth)

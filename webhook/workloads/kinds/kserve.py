@@ -1,4 +1,7 @@
-"""KServe's services and runtimes. A component is a pod spec, with a model beside its containers or in their place."""
+"""Describes KServe's services and runtimes.
+
+A component is a pod spec, with a model beside its containers or in their place.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,9 +31,10 @@ def _has_resources(value: Any) -> bool:
 
 
 def _pods(root: Place) -> Iterator[ComposedPod]:
+    """Yields the pods of the predictor and the explainer, where their model states resources."""
     for component in map(root.at, ("spec.predictor", "spec.explainer")):
         fields = component.value if isinstance(component.value, dict) else {}
-        # `model`, or in the older form a framework's name, such as `triton`.
+        # The key is `model`, or in the older form a framework's name, such as `triton`.
         key = next((key for key in fields if key != "workerSpec" and _has_resources(fields[key])), None)
         if key is None:
             continue

@@ -1,15 +1,18 @@
-"""Kubeflow's training operators and notebooks."""
+"""Describes Kubeflow's training operators and notebooks."""
 
 from collections.abc import Sequence
 
 from webhook.kube.fields import Json, dig
-from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number, one, replicas, together
+from webhook.workloads.kinds.kind import Count, Kind, Pods, all_pods, number, one, replicas, together
+
+_TORCH_ROLES = Pods("spec.pytorchReplicaSpecs.*", replicas(count=together))
 
 
 def _torch_world(obj: Json, counts: Sequence[Count]) -> int:
+    """Returns the least pods that a PyTorchJob needs at once: all, or an elastic job's minimum. 0 means unknown."""
     if not counts or len(counts) != len(obj["spec"]["pytorchReplicaSpecs"]):
         return 0  # a role that was not read could make up the number
-    everyone = all_members(obj, counts)
+    everyone = all_pods(obj, counts)
     elastic = dig(obj, "spec", "elasticPolicy")
     if elastic is None:
         return everyone
@@ -22,13 +25,7 @@ def _job(name: str, specs: str) -> Kind:
 
 
 KINDS = (
-    Kind(
-        "kubeflow.org",
-        "PyTorchJob",
-        (Pods("spec.pytorchReplicaSpecs.*", replicas(count=together)),),
-        _torch_world,
-        queued_whole=True,
-    ),
+    Kind("kubeflow.org", "PyTorchJob", (_TORCH_ROLES,), _torch_world, queued_whole=True),
     _job("TFJob", "tfReplicaSpecs"),
     _job("MPIJob", "mpiReplicaSpecs"),
     _job("XGBoostJob", "xgbReplicaSpecs"),

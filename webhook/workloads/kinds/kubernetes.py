@@ -1,4 +1,4 @@
-"""Kubernetes' own kinds, and JobSet, which is made of Jobs."""
+"""Describes Kubernetes' own kinds, and JobSet, which is made of Jobs."""
 
 from webhook.kube.fields import Json, dig, text_at
 from webhook.workloads.kinds.kind import Count, Kind, Pods, independent, number
@@ -7,11 +7,13 @@ _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 
 
 def _parallel(job: Json) -> int:
+    """Returns how many of a Job's pods run at once."""
     parallelism = number(job, "spec.parallelism", 1)
     return min(parallelism, number(job, "spec.completions", parallelism))
 
 
 def _job(job: Json, obj: Json) -> Count:
+    """Counts a Job's pods. Kueue may admit it with fewer if an annotation gives a minimum parallelism."""
     count = independent(_parallel(job))
     partial = text_at(job, "metadata", "annotations", _MIN_PARALLELISM)
     if not partial:

@@ -1,10 +1,14 @@
-"""LeaderWorkerSet: each group is a gang, and groups are independent. A DisaggregatedSet has several such sets."""
+"""Describes LeaderWorkerSet, and DisaggregatedSet, which has several such sets.
+
+Each group is a gang, and groups are independent.
+"""
 
 from webhook.kube.fields import Json, dig
-from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number
+from webhook.workloads.kinds.kind import Count, Kind, Pods, all_pods, number
 
 
 def _in_each_group(pods: int, spec: Json, obj: Json) -> Count:
+    """Returns the count of a template that makes this many pods in each group. One group is enough to work."""
     groups = number(spec, "replicas", 1) * number(obj, "spec.slices", 1)
     return Count(pods * groups, pods, pods) if groups else Count(0, 0, 0)
 
@@ -14,7 +18,7 @@ def _leader(spec: Json, obj: Json) -> Count:
 
 
 def _workers(spec: Json, obj: Json) -> Count:
-    """Size counts the leader, which is like a worker unless it has a template of its own."""
+    """Counts the workers. `size` includes the leader, which is a worker too unless it has a template of its own."""
     size = max(number(spec, "leaderWorkerTemplate.size", 1), 1)
     return _in_each_group(size if dig(spec, "leaderWorkerTemplate", "leaderTemplate") is None else size - 1, spec, obj)
 
@@ -27,6 +31,6 @@ def _groups(at: str) -> tuple[Pods, ...]:
 
 
 KINDS = (
-    Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _groups("spec"), all_members, queued_whole=True),
+    Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _groups("spec"), all_pods, queued_whole=True),
     Kind("disaggregatedset.x-k8s.io", "DisaggregatedSet", _groups("spec.roles.*.spec")),
 )

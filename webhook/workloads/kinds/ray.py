@@ -1,12 +1,17 @@
-"""KubeRay's kinds. A cluster works with the workers that it has, but a job is submitted only once all of them run."""
+"""Describes KubeRay's kinds.
+
+A cluster works with the workers that it has, but a job is submitted only once all of them run.
+"""
 
 from webhook.kube.fields import Json, dig, text_at
-from webhook.workloads.kinds.kind import Count, Kind, Pods, all_members, number, one
+from webhook.workloads.kinds.kind import Count, Kind, Pods, all_pods, number, one
 
 _SCALE_UP = "kueue.x-k8s.io/elastic-job-scale-up-strategy"
 
 
 def _cluster(at: str, gang: bool = False) -> tuple[Pods, ...]:
+    """Returns the places of the head and the worker groups, for a RayCluster spec at the dotted path `at`."""
+
     def workers(group: Json, obj: Json) -> Count:
         hosts = 0 if group.get("suspend") is True else number(group, "numOfHosts", 1)
         fewest = number(group, "minReplicas", 0)
@@ -28,7 +33,7 @@ def _job(name: str, at: str, queued_whole: bool) -> Kind:
         return "it runs on another RayCluster (clusterSelector)" if dig(obj, *at.split("."), "clusterSelector") else ""
 
     pods = _cluster(f"{at}.rayClusterSpec", gang=True)
-    return Kind("ray.io", name, pods, all_members, queued_whole=queued_whole, tentative=tentative)
+    return Kind("ray.io", name, pods, all_pods, queued_whole=queued_whole, tentative=tentative)
 
 
 KINDS = (

@@ -1,4 +1,7 @@
-"""The Spark operator's kinds. Its own pod webhook puts `gpu` and the placement fields on the driver and executors."""
+"""Describes the Spark operator's kinds.
+
+Its own pod webhook puts `gpu` and the placement fields on the driver and executors.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +12,7 @@ from webhook.workloads.kinds.kind import Count, Kind, Pods, independent, number,
 
 
 def _pods(at: str, root: Place) -> Iterator[ComposedPod]:
+    """Yields the pods of the driver and the executors, where they have a `gpu` or a pod template with containers."""
     application = root.at(at)
     for role in map(application.at, ("driver", "executor")):
         template, gpu = role.at("template.spec"), role.at("gpu")

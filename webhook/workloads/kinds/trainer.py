@@ -1,4 +1,4 @@
-"""Kubeflow Trainer. A TrainJob has no pod template: it overrides parts of its runtime's."""
+"""Describes Kubeflow Trainer's kinds. A TrainJob has no pod template: it overrides parts of its runtime's."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ NODE = "node"  # the name of the job that trains, and of its container
 
 
 def _overrides(spec: Place) -> Iterator[tuple[Place, Place]]:
-    """The metadata and spec of each override of the training pods, in the three forms that releases have had."""
+    """Yields the metadata and spec of each override of the training pods, in the three forms that releases have had."""
     for key in ("podSpecOverrides", "podTemplateOverrides"):
         for override in spec.at(key).items():
             if any(job.get("name") == NODE for job in override.at("targetJobs").items()):
@@ -22,6 +22,7 @@ def _overrides(spec: Place) -> Iterator[tuple[Place, Place]]:
 
 
 def _pods(root: Place) -> Iterator[ComposedPod]:
+    """Yields the training pod, if the TrainJob states resourcesPerNode."""
     trainer = root.at("spec.trainer")
     resources = trainer.at("resourcesPerNode")
     if not resources.value:

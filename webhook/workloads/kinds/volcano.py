@@ -1,4 +1,4 @@
-"""Volcano's Job: a gang of minAvailable pods."""
+"""Describes Volcano's Job, which is a gang of minAvailable pods, and its CronJob."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +12,7 @@ def _job_spec(obj: Json) -> Any:
 
 
 def _minimum(task: Any, pods: int) -> int:
+    """Returns how many of a task's pods must run together."""
     in_partitions = number(task, "partitionPolicy.minPartitions", 0) * number(task, "partitionPolicy.partitionSize", 0)
     return min(pods, number(task, "minAvailable", pods), in_partitions or pods)
 
@@ -26,6 +27,10 @@ def _task(task: Json, obj: Json) -> Count:
 
 
 def _gang(obj: Json, counts: Sequence[Count]) -> int:
+    """Returns the least pods that must run at once, or 0 if it is not sure to be one gang.
+
+    That is so if a task was not counted, waits for another, or goes to another scheduler.
+    """
     spec = _job_spec(obj)
     tasks = dig(spec, "tasks")
     if not isinstance(tasks, list) or len(tasks) != len(counts) or not _goes_to_volcano(spec):
@@ -36,13 +41,8 @@ def _gang(obj: Json, counts: Sequence[Count]) -> int:
     return min(least, sum(count.at_once for count in counts))
 
 
-KINDS = (
-    Kind("batch.volcano.sh", "Job", (Pods("spec.tasks.*", _task),), _gang, stages="spec.tasks"),
-    Kind(
-        "batch.volcano.sh",
-        "CronJob",
-        (Pods("spec.jobTemplate.spec.tasks.*", _task),),
-        _gang,
-        stages="spec.jobTemplate.spec.tasks",
-    ),
-)
+def _job(name: str, tasks: str) -> Kind:
+    return Kind("batch.volcano.sh", name, (Pods(f"{tasks}.*", _task),), _gang, stages=tasks)
+
+
+KINDS = (_job("Job", "spec.tasks"), _job("CronJob", "spec.jobTemplate.spec.tasks"))
