@@ -1,7 +1,8 @@
-"""The date, which the core is given and never asks for."""
+"""Reads the date, which is handed to the core, since the core may not read the clock."""
 
 import time
 
 
 def today() -> str:
+    """Returns the date in UTC, as YYYY-MM-DD."""
     return time.strftime("%Y-%m-%d", time.gmtime(time.time()))

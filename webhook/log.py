@@ -1,4 +1,4 @@
-"""The server's log: one JSON object on each line of standard output, so that users' text stays text."""
+"""Writes the server's log: one JSON object on each line of standard output, so that users' text stays text."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ def log(event: str, level: str = "info", **fields: object) -> None:
 
 
 def log_fault(error: BaseException, **fields: object) -> None:
-    """A bug of ours. The exception's message is left out, since it could hold a part of the pod."""
+    """Logs a bug of ours. The exception's message is left out, since it could hold a part of the pod."""
     frames = [
         f"{frame.filename.rpartition('/webhook/')[2]}:{frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)
@@ -30,11 +30,20 @@ class Condition:
         self._event, self._fields, self._problem = event, fields, ""
 
     def failed(self, problem: object) -> None:
+        """Logs the problem as a warning, unless it is the same as the last one."""
         if str(problem) != self._problem:
             self._problem = str(problem)
             log(self._event, "warning", error=self._problem, **self._fields)
 
     def cleared(self) -> None:
+        """Logs that the problem is over, if there was one."""
         if self._problem:
             self._problem = ""
             log(f"{self._event}-cleared", "info", **self._fields)
+
+    def update(self, problem: str) -> None:
+        """Takes note of the problem, or that there is none if it is empty."""
+        if problem:
+            self.failed(problem)
+        else:
+            self.cleared()

@@ -1,1 +1,1 @@
-"""The only caller of the Kubernetes API."""
+"""This package is the only caller of the Kubernetes API."""

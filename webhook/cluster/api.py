@@ -19,12 +19,16 @@ from webhook.text import shorten
 
 PAGE_SIZE = 200
 CONNECT_SECONDS = 5
-MOST_VALUES = 100_000  # in an object that a tenant writes
+MOST_VALUES = 100_000  # a tenant's object that may have more values than this is not parsed whole
 _RETRIES = 10
+_READ_ERRORS = (urllib3.exceptions.HTTPError, OSError, ValueError)  # a ValueError is for an answer that is not JSON
 
 
 class ApiError(InputError):
-    """`status` is the HTTP status, or 0 where the API server could not be reached. `details` is its answer."""
+    """A call failed.
+
+    `status` is the HTTP status, or 0 if the API server could not be reached. `details` is its answer.
+    """
 
     def __init__(self, host: str, status: int, cause: str, details: Any = None) -> None:
         super().__init__(host, None, cause)
@@ -32,12 +36,14 @@ class ApiError(InputError):
 
 
 class Api:
+    """A client of one cluster's API server, which threads may share."""
+
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig, self._context_name = kubeconfig, context
         self.reconnect()
 
     def reconnect(self) -> None:
-        """Reads the credentials again, and shares no connection with before."""
+        """Reads the credentials again, and starts a new pool of connections. Raises InputError if that fails."""
         try:
             context = load_context(self._kubeconfig, self._context_name)
             pool = connection_pool(context.settings)
@@ -48,6 +54,7 @@ class Api:
         self.host, self.namespace = str(context.settings.host), context.namespace
 
     def _try_to_reconnect(self) -> bool:
+        """Reconnects, and returns whether that worked."""
         try:
             self.reconnect()
         except InputError:
@@ -57,9 +64,12 @@ class Api:
     def _open(
         self, method: str, path: str, body: Any = None, seconds: float = 30, content_type: str = "application/json"
     ) -> Any:
-        """As kubectl does, it tries again when the server says when to, but only within `seconds`."""
+        """Sends a request, and returns the response with its body unread. Raises ApiError unless it succeeded.
+
+        As kubectl does, it tries again when the server says when to, but only within `seconds`.
+        """
         deadline = time.monotonic() + seconds
-        fixed = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "gpu-policy"}
+        own_headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "gpu-policy"}
         reconnected = False
         for retries_left in range(_RETRIES, -1, -1):
             try:
@@ -67,20 +77,20 @@ class Api:
                     method,
                     self.host + path,
                     body=None if body is None else orjson.dumps(body),
-                    headers=urllib3.HTTPHeaderDict(self._context.headers(), **fixed),
+                    headers=urllib3.HTTPHeaderDict(self._context.headers(), **own_headers),
                     timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), read=seconds),
                     retries=False,
                     preload_content=False,
                 )
                 if response.status < 300:
                     return response
-                details = _status(response.read())
+                details = _read_status(response.read())
             except (urllib3.exceptions.HTTPError, OSError) as error:
                 if isinstance(error, urllib3.exceptions.SSLError):
                     self._try_to_reconnect()  # for the next call: the CA may have been rotated
                 raise self._unreachable(error) from None
             pause = _retry_after(response)
-            if response.status == 401 and not reconnected and self._try_to_reconnect():  # and so may the token
+            if response.status == 401 and not reconnected and self._try_to_reconnect():  # the token may be a new one
                 reconnected = True
             elif retries_left and pause is not None and (seconds := deadline - time.monotonic() - pause) > 0:
                 time.sleep(pause)
@@ -91,21 +101,22 @@ class Api:
         raise ApiError(self.host, response.status, cause, details)
 
     def _unreachable(self, error: Exception) -> ApiError:
-        return ApiError(
-            self.host, 0, f"the API server cannot be reached: {shorten(str(error.__cause__ or error), 200)}"
-        )
+        cause = shorten(str(error.__cause__ or error), 200)
+        return ApiError(self.host, 0, f"the API server cannot be reached: {cause}")
 
     def call(
         self, method: str, path: str, body: Any = None, seconds: float = 30, content_type: str = "application/json"
     ) -> Json:
+        """Sends a request, and returns the parsed answer. Raises ApiError unless it succeeded."""
         response = self._open(method, path, body, seconds, content_type)
         try:
             answer: Json = load_any_depth(response.read())
-        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+        except _READ_ERRORS as error:
             raise self._unreachable(error) from None
         return answer
 
     def find(self, path: str, seconds: float = 30) -> Json | None:
+        """Returns the object at the path, or None if there is none."""
         try:
             return self.call("GET", path, seconds=seconds)
         except ApiError as error:
@@ -114,6 +125,7 @@ class Api:
             return None
 
     def pages(self, path: str, **query: str) -> Iterator[Json]:
+        """Yields each page of a collection's list."""
         token = ""
         while True:
             page = self.call("GET", f"{path}?{urlencode({**query, 'limit': PAGE_SIZE, 'continue': token})}")
@@ -123,21 +135,21 @@ class Api:
                 return
 
     def tenants_pages(self, path: str, **query: str) -> Iterator[Json]:
-        """Like `pages`, but it holds one object at a time, since 200 of a tenant's can be a gigabyte.
+        """Yields pages as `pages` does, but holds one object at a time, since 200 of a tenant's can be a gigabyte.
 
         Each object comes as a page of its own, and the list's metadata follows on a page without items.
         """
         token = ""
         while True:
             response = self._open("GET", f"{path}?{urlencode({**query, 'limit': PAGE_SIZE, 'continue': token})}")
-            around = b""
+            around = b""  # the page's text, with null in place of each object
             try:
                 for text, is_deep in split_below(response.stream(CHUNK_BYTES), levels=2):
                     if is_deep and not around.rstrip().endswith(b":"):  # after a colon it is a part of the metadata
                         yield {"items": [_load_tenants(text)]}
                     around += b"null" if is_deep else text
                 metadata = orjson.loads(around).get("metadata")
-            except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            except _READ_ERRORS as error:
                 response.close()
                 raise self._unreachable(error) from None
             yield {"metadata": metadata}
@@ -145,7 +157,7 @@ class Api:
                 return
 
     def items(self, path: str, **query: str) -> Iterator[Json]:
-        """Every object of a collection, page by page, each with its apiVersion and kind."""
+        """Yields every object of a collection, each with its apiVersion and kind."""
         for page in self.pages(path, **query):
             inherited = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
             yield from (inherited | item for item in page.get("items") or ())
@@ -153,15 +165,13 @@ class Api:
     def watch(
         self, path: str, version: str, seconds: int, query: Mapping[str, str] = {}, of_tenants: bool = False
     ) -> Iterator[Json]:
-        """Events until the server ends the watch after `seconds`. A connection that stays silent longer is dead."""
-        query = {
-            **query,
-            "watch": "true",
-            "resourceVersion": version,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(seconds),
-        }
-        response = self._open("GET", f"{path}?{urlencode(query)}", seconds=seconds + CONNECT_SECONDS)
+        """Yields the events after `version`, until the server ends the watch after `seconds`.
+
+        A connection that stays silent for longer is taken to be dead. With `of_tenants`, an object that would take too
+        much memory is not parsed whole.
+        """
+        watch = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        response = self._open("GET", f"{path}?{urlencode({**query, **watch})}", seconds=seconds + CONNECT_SECONDS)
         try:
             for line in _lines(response):
                 event = _load_tenants_event(line) if of_tenants else load_any_depth(line)
@@ -169,7 +179,7 @@ class Api:
                     status = event["object"]
                     raise ApiError(self.host, dig(status, "code") or 500, str(dig(status, "message")))
                 yield event
-        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+        except _READ_ERRORS as error:
             raise self._unreachable(error) from None
         finally:
             response.close()
@@ -195,18 +205,22 @@ def _load_tenants(text: bytes) -> Json:
 
 def _load_tenants_event(line: bytes) -> Json:
     """Returns a watch's event, whose object is as `_load_tenants` would give it."""
-    too_large = most_values(line) > MOST_VALUES
-    event: Json = load_top(line, levels=3) if too_large else load_any_depth(line)
-    return event | {"object": Unparsed(event["object"])} if too_large else event
+    if most_values(line) > MOST_VALUES:
+        top: Json = load_top(line, levels=3)
+        return top | {"object": Unparsed(top["object"])}
+    event: Json = load_any_depth(line)
+    return event
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> int | None:
+    """Returns the seconds after which a busy server asks to be tried again, or None if it does not ask."""
     seconds = response.headers.get("Retry-After", "")
     busy = response.status == 429 or response.status >= 500
     return int(seconds) if busy and re.fullmatch("[0-9]{1,9}", seconds) else None
 
 
-def _status(body: bytes) -> Any:
+def _read_status(body: bytes) -> Any:
+    """Returns the parsed body of an error. A body that is not JSON becomes its message."""
     try:
         return orjson.loads(body)
     except ValueError:

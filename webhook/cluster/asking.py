@@ -11,17 +11,22 @@ from webhook.kube.fields import Json, dig
 
 
 class NoAnswer(InputError):
-    """Another question in the same namespace would get none either."""
+    """The webhook did not answer, and another question in the same namespace would get no answer either."""
 
     def __init__(self, api: Api, namespace: str, why: str) -> None:
         super().__init__(api.host, None, f"the webhook did not answer in namespace {namespace}: {why}")
 
 
 def namespace_path(namespace: str) -> str:
+    """Returns the part of an API path that names the namespace, escaped for a URL."""
     return f"/namespaces/{quote(namespace, safe='', errors='replace')}"
 
 
 def ask(api: Api, namespace: str, question: Json) -> Json:
+    """Returns the webhook's answer to the question. Raises NoAnswer, or InputError for a fault of this question.
+
+    The question is sent as the dry run of a pod, and the answer is the message with which that pod is refused.
+    """
     try:
         api.call("POST", f"/api/v1{namespace_path(namespace)}/pods?dryRun=All", question_pod(question))
     except orjson.JSONEncodeError as error:

@@ -15,11 +15,13 @@ from webhook.tls.certificates import Pair, certificates_in, checked, is_issued_b
 from webhook.tls.rotation import next_data, serving_pair
 from webhook.tls.serving import ServingCertificate
 
-# For every API server to act on a new caBundle before we serve from the CA that it adds.
+# How long every API server is given to act on a new caBundle, before we serve from the CA that it adds.
 TRUST_SECONDS = 5
 
 
 class CertificateKeeper:
+    """Renews the Secret on a thread of its own, and hands its pair to `serving` once it is trusted."""
+
     def __init__(self, api: Api, namespace: str, name: str, hosts: Sequence[str], serving: ServingCertificate) -> None:
         self._hosts, self._serving = hosts, serving
         self._wake = threading.Event()
@@ -33,6 +35,7 @@ class CertificateKeeper:
         run_for_ever("certificates", self._step)
 
     def _step(self) -> None:
+        """Waits for a change or for some time, and then reconciles. A failure is tried again after a second."""
         self._wake.wait(0.5 if self._waiting else 10)
         self._wake.clear()
         if self._secret.listed and self.registration.listed:
@@ -46,15 +49,15 @@ class CertificateKeeper:
                 self._trouble.cleared()
 
     def _reconcile(self) -> None:
+        """Writes the Secret if a change is due. Otherwise it publishes the Secret's CA and adopts its pair."""
         seen, bundles = self._secret.object, self.registration.bundles
         data = {key: base64.b64decode(value) for key, value in ((seen or {}).get("data") or {}).items()}
         wanted = next_data(data, self._hosts, b"\n".join(sorted(bundles)), datetime.now(UTC))
         if wanted != data:
-            # Nobody serves what it wrote, only what the watch brings: so the loser of a race adopts the winner's.
+            # A replica serves what the watch brings, never what it wrote. So the loser of a race adopts the winner's.
+            encoded = {key: base64.b64encode(value).decode() for key, value in wanted.items()}
             try:
-                if self._secret.save(
-                    seen, {"data": {key: base64.b64encode(value).decode() for key, value in wanted.items()}}
-                ):
+                if self._secret.save(seen, {"data": encoded}):
                     log("certificate-issued", newCA=wanted["ca.key"] != data.get("ca.key"))
                 return
             except ApiError:
@@ -66,6 +69,10 @@ class CertificateKeeper:
         self._adopt(serving_pair(data), data.get("ca.crt", b""), bundles)
 
     def _adopt(self, pair: Pair, ours: bytes, bundles: set[bytes]) -> None:
+        """Starts to serve the pair once every published bundle trusts it. `ours` is the Secret's own bundle.
+
+        While the CA is being rotated, it waits for TRUST_SECONDS more.
+        """
         if pair == self._serving.pair:
             return
         certificate, trusted = checked(pair), certificates_in(ours)

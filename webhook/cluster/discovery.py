@@ -1,4 +1,4 @@
-"""Which version of a collection the cluster serves, if any. Anyone may ask, even without the right to list it."""
+"""Finds which version of a collection the cluster serves. Anyone may ask, even without the right to list it."""
 
 import threading
 import time
@@ -12,14 +12,15 @@ FRESH_SECONDS = 2
 
 
 class Discovery:
-    """Shares its answers between threads, so that any number of absent groups cost one request."""
+    """Asks the discovery API. Threads share its answers, so any number of absent groups cost one request."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self._locks: dict[str, threading.Lock] = {}
-        self._answers: dict[str, tuple[float, Json | None]] = {}
+        self._answers: dict[str, tuple[float, Json | None]] = {}  # by path, each with the time when it expires
 
     def api_version(self, collection: Collection[Any]) -> str | None:
+        """Returns the apiVersion in which to read the collection, or None if the cluster serves none that we know."""
         wanted = [collection.api_version(version) for version in collection.versions]
         if not collection.group:
             return wanted[0]
@@ -32,6 +33,7 @@ class Discovery:
         return None
 
     def _get(self, path: str) -> Json | None:
+        """Returns the discovery document at the path, or None if there is none. It is kept for FRESH_SECONDS."""
         with self._locks.setdefault(path, threading.Lock()):
             if path not in self._answers or time.monotonic() > self._answers[path][0]:
                 answer = self._api.find(path, seconds=10)
@@ -40,8 +42,10 @@ class Discovery:
 
 
 def path_of(collection: Collection[Any], api_version: str) -> str:
+    """Returns the API path that lists the collection in all namespaces."""
     return f"/{'apis' if collection.group else 'api'}/{api_version}/{collection.resource}"
 
 
 def query_of(collection: Collection[Any]) -> dict[str, str]:
+    """Returns the query that narrows a list to the collection's one name, if it has one."""
     return {"fieldSelector": f"metadata.name={collection.name}"} if collection.name else {}

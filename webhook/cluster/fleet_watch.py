@@ -1,5 +1,6 @@
 """Follows all that the fleet is made of, and hands on a new snapshot when a verdict could change."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from webhook.sources.source import Collection
 
 T = TypeVar("T")
 
-STALE_SECONDS = 300
+STALE_SECONDS = 300  # a snapshot is stale when the nodes have not been watched for this long
 # How long the first snapshot waits for the optional sources, so that a healthy replica starts with all of them.
 GRACE_SECONDS = 3
 # It waits longer for a list that keeps coming, if the source can give a pod a node: a tenant can make that list long.
@@ -31,6 +32,8 @@ _LOOK_UP_SECONDS = 2
 
 
 class FleetWatch:
+    """Watches the nodes, the namespaces and every source, and calls `publish` with each new snapshot."""
+
     def __init__(
         self, api: Api, own_namespace: str, policy: Callable[[], Policy], publish: Callable[[Snapshot], None]
     ) -> None:
@@ -48,7 +51,7 @@ class FleetWatch:
         self._first_listed: float | None = None
         self._remembered: list[Seen] = []
         self._departed: list[Seen] = []
-        self._remembered_from: object = None
+        self._remembered_from: object = None  # the versions and the hour for which `_remembered` was worked out
         self._last: Snapshot | None = None
 
     def start(self) -> None:
@@ -60,28 +63,26 @@ class FleetWatch:
 
     @property
     def age(self) -> float:
+        """Returns the seconds for which the nodes may have been out of date."""
         return self._nodes.age
 
     @property
     def namespaces(self) -> dict[str, dict[str, str]]:
+        """Returns the labels of each namespace, by its name."""
         return self._namespaces.items
 
     def current(self, collection: Collection[T], key: str) -> T | None:
-        """Returns an object as the watch has it now, which the snapshot may take a second or more to follow."""
+        """Returns an object as the watch has it now, or None. The snapshot may take a second or more to follow."""
         watch = next(source.watches[collection] for source in self._sources if collection in source.watches)
         value: T | None = watch.items.get(key)
         return value
 
     def look_up_namespace(self, name: str) -> dict[str, str] | None:
-        """For one that is too new for the watch to have brought it."""
-        try:
-            found = (
-                self._api.find(f"{NAMESPACES}/{name}", _LOOK_UP_SECONDS)
-                if name.isascii() and name.replace("-", "").isalnum()
-                else None
-            )
-        except ApiError:
-            found = None
+        """Returns the labels of a namespace that may be too new for the watch, or None if it cannot be found."""
+        found = None
+        if name.isascii() and name.replace("-", "").isalnum():  # any other name could alter the path
+            with contextlib.suppress(ApiError):
+                found = self._api.find(f"{NAMESPACES}/{name}", _LOOK_UP_SECONDS)
         return namespace_labels(found) if found else self.namespaces.get(name)
 
     def _is_ignored(self, source: str) -> bool:
@@ -91,6 +92,7 @@ class FleetWatch:
         return has_gpus(node, self._policy())
 
     def _step(self) -> None:
+        """Waits up to a second for a change, and publishes a snapshot if it differs from the last one."""
         self._wake.wait(1)
         self._wake.clear()
         if not (self._nodes.listed and self._namespaces.listed):
@@ -116,6 +118,7 @@ class FleetWatch:
         return waited < LONGEST_GRACE_SECONDS and any(watch.is_being_listed(GRACE_SECONDS) for watch in suppliers)
 
     def _snapshot(self) -> Snapshot:
+        """Returns a snapshot of what the watches hold, after bringing the remembered shapes up to date."""
         now, stored_version = time.time(), self.store.watch.version
         inputs, nodes = (self._nodes.version, stored_version, now // HOUR), self._nodes.copy()
         if inputs != self._remembered_from:
@@ -132,11 +135,10 @@ class FleetWatch:
         return snapshot
 
     def _remember(self, nodes: dict[str, Node], now: float) -> None:
+        """Merges the GPU nodes that have just left or changed, and the stored shapes, into the remembered ones."""
         before = self._last.nodes.values() if self._last else ()
-        just_left = [
-            Seen(n, int(now // HOUR * HOUR)) for n in before if nodes.get(n.name) is not n and self._has_gpus(n)
-        ]
-        self._remembered = remember(
-            [*self._remembered, *just_left, *self.store.read()], nodes.values(), now, self._has_gpus
-        )
+        hour = int(now // HOUR * HOUR)
+        just_left = [Seen(node, hour) for node in before if nodes.get(node.name) is not node and self._has_gpus(node)]
+        earlier = [*self._remembered, *just_left, *self.store.read()]
+        self._remembered = remember(earlier, nodes.values(), now, self._has_gpus)
         self._departed = Snapshot(nodes, self._remembered).departed()

@@ -1,4 +1,4 @@
-"""Which cluster to call, and as whom. The Kubernetes client reads the credentials; what it leaves out is here."""
+"""Finds which cluster to call, and as whom. The Kubernetes client reads the credentials, and this adds the rest."""
 
 import os
 from dataclasses import dataclass
@@ -24,22 +24,28 @@ class _Impersonation(BaseModel):
 
 @dataclass(frozen=True)
 class Context:
+    """A kubeconfig's context: the cluster and its credentials, the default namespace, and whom to impersonate."""
+
     settings: Any  # the client's Configuration
     namespace: str
     impersonation: tuple[tuple[str, str], ...] = ()
 
     def headers(self) -> list[tuple[str, str]]:
-        """Renews a token that has expired."""
+        """Returns the headers that say who is calling. A token that has expired is renewed first."""
         credentials = [(auth["key"], auth["value"]) for auth in self.settings.auth_settings().values() if auth["value"]]
         return [*credentials, *self.impersonation]
 
 
 def kubeconfig_files(flag: str | None) -> str:
+    """Returns the kubeconfig's path, or the list of paths in $KUBECONFIG. `flag` is the value of --kubeconfig."""
     return flag or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
 
 
 def load_context(flag: str | None, name: str | None) -> Context:
-    """Looks where kubectl does: the flag, $KUBECONFIG, ~/.kube/config, and then the pod's own account."""
+    """Returns the context of this name, or else the current one.
+
+    It looks where kubectl does: the flag, $KUBECONFIG, ~/.kube/config, and then the pod's own service account.
+    """
     settings = client.Configuration(proxy="")  # so that a proxy in it is the kubeconfig's, not the environment's
     merger = config.kube_config.KubeConfigMerger(kubeconfig_files(flag))
     if not merger.paths:
@@ -58,6 +64,7 @@ def load_context(flag: str | None, name: str | None) -> Context:
 
 
 def _impersonation(user: object) -> tuple[tuple[str, str], ...]:
+    """Returns the Impersonate-* headers that a kubeconfig's user asks for. Raises ValueError if they are malformed."""
     try:
         wanted = _Impersonation.model_validate(user)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""A cluster's pods and workloads, page by page, as the documents that a dump of them would give."""
+"""Lists a cluster's pods and workloads, page by page, as the documents that a dump of them would give."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -10,11 +10,15 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def list_pods(api: Api) -> Iterator[Document]:
+    """Yields the pods of all namespaces that have not finished."""
     return _documents(api, "/api/v1/pods", fieldSelector=_UNFINISHED)
 
 
 def list_workloads(api: Api, kinds: Mapping[str, Iterable[str]], warn: Callable[[str], None]) -> Iterator[Document]:
-    """`kinds` has plural resource names by API group. Those that the cluster lacks are passed over."""
+    """Yields the objects of these kinds, which are plural resource names by API group.
+
+    A kind that the cluster lacks is passed over. So is one that may not be listed, with a warning.
+    """
     versions = {"": ["/api/v1"]}
     for group in api.call("GET", "/apis")["groups"]:
         served = [group["preferredVersion"], *group["versions"]]

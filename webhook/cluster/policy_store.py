@@ -12,6 +12,8 @@ from webhook.log import Condition
 
 
 class PolicyStore:
+    """Writes the copy to its ConfigMap on a thread of its own, and puts it back if it is lost."""
+
     def __init__(self, api: Api, namespace: str) -> None:
         self._due = threading.Event()
         self._watch = ObjectWatch(api, config_maps(namespace), LAST_GOOD_NAME, self._due.set)
@@ -25,15 +27,17 @@ class PolicyStore:
 
     @property
     def saved(self) -> bool:
-        """Whether a new replica would find a copy, and not one that is known to be outdated."""
+        """Returns whether a new replica would find a copy, and not one that is known to be outdated."""
         stored = dig(self._watch.object, "data")
         return stored == self._wanted if self._is_newest else bool(stored)
 
     def save_soon(self, text: str, is_newest: bool) -> None:
+        """Asks for this text to be stored. Unless `is_newest`, it is only written where there is no copy."""
         self._wanted, self._is_newest = {"version": LAST_GOOD_VERSION, POLICY_KEY: text}, is_newest
         self._due.set()
 
     def _write(self) -> None:
+        """Waits until a write may be due, and makes it if it is. One that fails is tried again."""
         self._due.wait()
         self._due.clear()
         # A replica that may have missed a change only puts back a copy that is gone.

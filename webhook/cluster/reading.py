@@ -25,33 +25,40 @@ LAST_GOOD_NAME, LAST_GOOD_VERSION = "gpu-policy-last-good", "1"
 
 
 class NoPolicy(InputError):
+    """The policy's ConfigMap does not exist."""
+
     def __init__(self, own_namespace: str) -> None:
         super().__init__(f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}", None, "there is no such ConfigMap")
 
 
 class InstalledPolicy(NamedTuple):
+    """A policy from the cluster, with the text that it was parsed from."""
+
     policy: Policy
     text: str
     problem: InputError | None = None  # why this is only the last good policy
 
 
 def config_maps(namespace: str) -> str:
+    """Returns the API path of the namespace's ConfigMaps."""
     return f"{NAMESPACES}/{namespace}/configmaps"
 
 
 def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
+    """Returns the remembered shapes in the ConfigMap, if any. Raises ValueError if they cannot be read."""
     text = text_at(config_map, "data", SHAPES_KEY)
     return remembered.loads(text) if text else []
 
 
 def installed_in(config_map: Json | None, own_namespace: str) -> InstalledPolicy:
+    """Returns the policy in the ConfigMap. Raises NoPolicy for None, and InputError for a broken policy."""
     if config_map is None:
         raise NoPolicy(own_namespace)
     return InstalledPolicy(policy_in(config_map), text_at(config_map, "data", POLICY_KEY))
 
 
 def fetch_policy(api: Api, own_namespace: str) -> InstalledPolicy:
-    """The installed policy, else the last good one. With neither, it raises what is wrong with the first."""
+    """Returns the installed policy, or else the last good one. With neither, it raises what is wrong with the first."""
     try:
         return installed_in(api.find(f"{config_maps(own_namespace)}/{POLICY_CONFIG_MAP}"), own_namespace)
     except InputError as problem:
@@ -63,6 +70,7 @@ def fetch_policy(api: Api, own_namespace: str) -> InstalledPolicy:
 
 
 def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Policy | None:
+    """Returns the cluster's policy and tells `warn` which it is, or returns None if it is absent or forbidden."""
     where = f"ConfigMap {own_namespace}/{POLICY_CONFIG_MAP}"
     try:
         installed = fetch_policy(api, own_namespace)
@@ -81,6 +89,10 @@ def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], No
 
 
 def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ignored: Iterable[str] = ()) -> Snapshot:
+    """Returns a snapshot of the cluster without the `ignored` sources.
+
+    Only the nodes are essential. `warn` is told of what else may not be listed or cannot be read.
+    """
     snapshot = Snapshot(own_namespace=own_namespace, ignored=frozenset(ignored))
     for path in (NODES, NAMESPACES):
         try:
@@ -102,7 +114,7 @@ def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ign
 
 
 def _read_sources(api: Api, snapshot: Snapshot, warn: Callable[[str], None]) -> None:
-    """All at once, so that those that hang are waited for together."""
+    """Adds the sources' objects to the snapshot. All are listed at once, so those that hang share one wait."""
     discovery, sources = Discovery(api), [source for source in SOURCES if source.name not in snapshot.ignored]
     collections = [collection for source in sources for collection in source.collections]
     with ThreadPoolExecutor(len(collections) or 1) as threads:
@@ -133,7 +145,7 @@ def _read_sources(api: Api, snapshot: Snapshot, warn: Callable[[str], None]) -> 
 
 
 class _Listed(NamedTuple):
-    """One kind's objects by their keys, and what was left out."""
+    """Holds one kind's objects by their keys, and says what was left out."""
 
     values: dict[str, Any]
     kept: dict[str, Json]  # the fields that the values were read from
@@ -142,7 +154,7 @@ class _Listed(NamedTuple):
 
 
 def _list(api: Api, discovery: Discovery, collection: Collection[Any]) -> _Listed | None:
-    """Returns None for a kind that the cluster lacks."""
+    """Returns the collection's objects, or None for a kind that the cluster lacks."""
     problems: list[str] = []
     intake, values, kept = Intake(collection, problems.append), {}, {}
     pages = api.tenants_pages if collection.namespaced else api.pages

@@ -15,8 +15,10 @@ _GROUP = "/apis/admissionregistration.k8s.io/v1"
 
 
 class Registration:
+    """Watches our mutating and our validating webhook configuration. Either may be absent."""
+
     def __init__(self, api: Api, changed: Callable[[], object], port: int | None = None) -> None:
-        """With `port`, an entry whose URL names another is taken to be another server's, or a proxy's."""
+        """Sets the watches up. With `port`, a URL with another port is taken to be another server's, or a proxy's."""
         self._port = port
         self._watches = [
             ObjectWatch(api, f"{_GROUP}/mutatingwebhookconfigurations", MUTATING_NAME, changed, optional=True),
@@ -29,14 +31,17 @@ class Registration:
 
     @property
     def listed(self) -> bool:
+        """Returns whether both watches have had their first list."""
         return all(watch.listed for watch in self._watches)
 
     @property
     def configurations(self) -> list[Json]:
+        """Returns those of the two configurations that exist."""
         return [found for watch in self._watches if (found := watch.object)]
 
     @property
     def bundles(self) -> set[bytes]:
+        """Returns the distinct caBundles, decoded, of the entries that call this server."""
         hooks = (hook for configuration in self.configurations for hook in configuration.get("webhooks") or ())
         return {base64.b64decode(text_at(hook, "clientConfig", "caBundle")) for hook in hooks if self._calls_us(hook)}
 
@@ -45,7 +50,7 @@ class Registration:
         return not url or self._port in (None, urlsplit(url).port or 443)
 
     def publish(self, bundle: bytes) -> bool:
-        """Returns whether anything had to be written."""
+        """Sets the caBundle of every entry, and returns whether anything was written."""
         encoded, written = base64.b64encode(bundle).decode(), False
         for watch in self._watches:
             seen = watch.object

@@ -14,25 +14,31 @@ from webhook.log import Condition
 
 
 class ShapeStore:
+    """Watches the ConfigMap, and writes to it on a thread of its own."""
+
     def __init__(self, api: Api, namespace: str, changed: Callable[[], object]) -> None:
         self.watch = ObjectWatch(api, config_maps(namespace), SHAPES_NAME, changed, optional=True)
         self.failures = 0
         self._unreadable, self._unwritable = Condition("shapes-not-read"), Condition("shapes-not-saved")
-        self._wanted: tuple[int, str] | None = None
+        self._wanted: tuple[int, str] | None = None  # the watch's version that was merged in, and the text to write
         self._due = threading.Event()
-        self._newer_format = False
+        self._newer_format = False  # whether a later release wrote the ConfigMap, which is then left alone
 
     def start(self) -> None:
         self.watch.start()
         run_for_ever("shapes", self._write)
 
     def reading(self) -> Reading:
-        """Only the first list matters. After it, this replica sees for itself which nodes leave."""
+        """Returns the store's state, as if it were a source.
+
+        Only the first list matters. After it, this replica sees for itself which nodes leave.
+        """
         if self.watch.listed:
             return Reading("read")
         return Reading("failing" if self.watch.age > HANG_SECONDS else "starting")
 
     def read(self) -> list[remembered.Seen]:
+        """Returns the stored shapes. If they cannot be read, it logs why and returns none."""
         try:
             stored, self._newer_format = stored_shapes(self.watch.object), False
         except (ValueError, RecursionError) as error:
@@ -43,17 +49,21 @@ class ShapeStore:
         return stored
 
     def save_soon(self, shapes: list[remembered.Seen], merged_version: int) -> None:
-        """`merged_version` is the watch's version from before `read`, so that nobody's write is lost."""
+        """Asks for the shapes to be stored, unless the ConfigMap has changed since `merged_version`.
+
+        That is the watch's version from before `read`, so that nobody's write is lost.
+        """
         self._wanted = merged_version, remembered.dumps(shapes)
         self._due.set()
 
     def _write(self) -> None:
+        """Waits until a write may be due, and makes it if it is. One that fails is tried again."""
         self._due.wait()
         self._due.clear()
         seen, (version, text) = self.watch.object, self._wanted or (-1, "")
-        if not self.watch.listed:
+        if not self.watch.listed or self._newer_format:
             return
-        if self._newer_format or version != self.watch.version or text == text_at(seen, "data", SHAPES_KEY):
+        if version != self.watch.version or text == text_at(seen, "data", SHAPES_KEY):
             return
         try:
             self.watch.save(seen, {"data": {SHAPES_KEY: text}})

@@ -1,4 +1,4 @@
-"""Connections to the API server, with kubectl's rules for TLS and proxies, which are Go's and not Python's."""
+"""Connects to the API server by kubectl's rules for TLS and proxies, which are Go's and not Python's."""
 
 import os
 import ssl
@@ -13,7 +13,7 @@ _LOOPBACK = "localhost,127.0.0.0/8,::1"
 
 
 def connection_pool(settings: Any) -> urllib3.PoolManager:
-    """For the Kubernetes client's Configuration."""
+    """Returns a pool of connections to the server in `settings`, which is the Kubernetes client's Configuration."""
     tls = _tls(settings)
     options: dict[str, Any] = {"ssl_context": tls, "server_hostname": settings.tls_server_name, "maxsize": 64}
     address = settings.proxy or proxy_from_environment(settings.host)
@@ -24,26 +24,30 @@ def connection_pool(settings: Any) -> urllib3.PoolManager:
     if proxy.scheme in ("http", "https"):
         headers = urllib3.make_headers(proxy_basic_auth=account or None)
         return urllib3.ProxyManager(bare.url, proxy_headers=headers, proxy_ssl_context=tls, **options)
-    from urllib3.contrib.socks import SOCKSProxyManager  # few need it
+    from urllib3.contrib.socks import SOCKSProxyManager  # imported late, since few users need it
 
     user, _, password = account.partition(":")
-    # With the h, the proxy resolves the server's name, which may be known only on its side.
+    # With socks5h, the proxy resolves the server's name, which may be known only on its side.
     return SOCKSProxyManager(bare._replace(scheme="socks5h").url, user or None, password or None, **options)
 
 
 def proxy_from_environment(server: str) -> str:
-    """ALL_PROXY and the desktop's settings do not count."""
+    """Returns the proxy that the environment sets for this server, or "" if there is none.
+
+    ALL_PROXY and the desktop's settings do not count.
+    """
     if rest.should_bypass_proxies(server, f"{_LOOPBACK},{_variable('no_proxy')}"):
         return ""
     return _variable(f"{parse_url(server).scheme}_proxy")
 
 
 def _variable(name: str) -> str:
+    """Returns the environment variable of this name in upper case, or else in lower case, or else ""."""
     return os.environ.get(name.upper()) or os.environ.get(name, "")
 
 
 def _parse_proxy(address: str) -> Url:
-    """Its errors leave the address out, since that may hold a password."""
+    """Returns the proxy's URL, or raises ValueError. The error leaves the address out, since it may hold a password."""
     try:
         proxy = parse_url(address if "://" in address else f"http://{address}")
     except ValueError:

@@ -33,6 +33,8 @@ def run_for_ever(name: str, step: Callable[[], object]) -> None:
 
 
 class Watch(Generic[T]):
+    """Holds a collection's objects in `items`, by their keys. A thread of its own keeps them up to date."""
+
     def __init__(
         self,
         api: Api,
@@ -42,9 +44,10 @@ class Watch(Generic[T]):
         query: dict[str, str] | None = None,
         optional: bool = False,
     ) -> None:
-        """An object that reduces to None is left out, and `changed` is called when a reduced object differs.
+        """Sets the watch up. `reduce` returns what to keep of an object, or None to leave the object out.
 
-        An `optional` collection may be absent or forbidden, and is then empty.
+        `changed` is called when what is kept changes. An `optional` collection may be absent or forbidden, and is then
+        empty.
         """
         self._api, self._path, self._reduce, self._changed = api, path, reduce, changed
         self._query, self._optional = query or {}, optional
@@ -52,20 +55,20 @@ class Watch(Generic[T]):
         self._failures = 0
         self._last_contact, self._connected = time.monotonic(), False
         self.items: dict[str, T] = {}
-        self.listed = False
+        self.listed = False  # whether a first list has come
         self.version = 0  # counts the changes
-        self._copy: tuple[int, dict[str, T]] = -1, {}
+        self._copy: tuple[int, dict[str, T]] = -1, {}  # the last result of `copy`, after its version
 
     def start(self) -> None:
         run_for_ever(self._path, self._attempt)
 
     @property
     def age(self) -> float:
-        """Seconds for which the copy may have been out of date."""
+        """Returns the seconds for which the items may have been out of date."""
         return 0 if self._connected else time.monotonic() - self._last_contact
 
     def copy(self) -> dict[str, T]:
-        """The items, safe from the watch's thread. It is the same object for as long as they are the same."""
+        """Returns a copy of the items that the watch's thread does not touch: the same object until they change."""
         version, last = self.version, self._copy[1]
         if version != self._copy[0]:
             items = self.items.copy()
@@ -73,6 +76,7 @@ class Watch(Generic[T]):
         return self._copy[1]
 
     def _attempt(self) -> None:
+        """Lists the collection and follows it until something fails. Then it waits before the next attempt."""
         try:
             # Listing again after every break also finds what was deleted during it.
             self._follow(self._list())
@@ -90,10 +94,12 @@ class Watch(Generic[T]):
         time.sleep(self._back_off())
 
     def _back_off(self) -> float:
+        """Counts a failure, and returns the seconds to wait. They double up to 2, less a random part."""
         self._failures += 1
         return min(0.1 * 2.0 ** min(self._failures, 5), 2) * random.uniform(0.5, 1)
 
     def _is_wanted(self) -> bool:
+        """Returns whether to go on following the collection. A subclass may say no."""
         return True
 
     def _pages(self) -> Iterator[Json]:
@@ -103,6 +109,7 @@ class Watch(Generic[T]):
         return self._api.watch(self._path, version, WATCH_SECONDS, self._query)
 
     def _list(self) -> str:
+        """Replaces the items with a new list, and returns the resourceVersion from which to follow it."""
         items, version = {}, ""
         for page in self._pages():
             version = text_at(page, "metadata", "resourceVersion")
@@ -120,6 +127,7 @@ class Watch(Generic[T]):
             self._announce()
 
     def _follow(self, version: str) -> None:
+        """Applies the changes after this resourceVersion, in one watch after another. Raises ApiError if one fails."""
         while self._is_wanted():
             self._connected, started = True, time.monotonic()
             for event in self._events(version):
@@ -131,9 +139,11 @@ class Watch(Generic[T]):
             time.sleep(max(0, started + 0.5 - time.monotonic()))  # in case something ends every watch at once
 
     def _apply(self, change: str, obj: Json) -> None:
+        """Updates the items for one event, whose type is `change`."""
         if change == "BOOKMARK":
             return
-        key, value = key_of(obj), None if change == "DELETED" else self._reduce(obj)
+        key = key_of(obj)
+        value = None if change == "DELETED" else self._reduce(obj)
         if value != self.items.get(key):
             if value is None:
                 del self.items[key]
@@ -147,7 +157,7 @@ class Watch(Generic[T]):
 
 
 class ObjectWatch(Watch[Json]):
-    """One object, by name, which is all that a Role with resourceNames allows."""
+    """Watches one object by name, which is all that a Role with resourceNames allows."""
 
     def __init__(
         self, api: Api, collection: str, name: str, changed: Callable[[], object], optional: bool = False
@@ -157,10 +167,14 @@ class ObjectWatch(Watch[Json]):
 
     @property
     def object(self) -> Json | None:
+        """Returns the object, or None if it does not exist or has not been listed yet."""
         return next(iter(self.items.copy().values()), None)
 
     def save(self, seen: Json | None, new: Json) -> bool:
-        """Writes over the version that was seen. False if someone else came first: the watch will bring theirs."""
+        """Writes the `new` fields over the version that was `seen`, or creates the object if none was seen.
+
+        Returns False if someone else wrote first. The watch will then bring what they wrote.
+        """
         try:
             if seen:
                 self._api.call("PUT", f"{self._path}/{self.name}", {**seen, **new})

@@ -1,4 +1,4 @@
-"""The CEL by which the API server calls us for GPU pods alone, so that an outage of ours blocks no other."""
+"""Writes the CEL by which the API server calls us for GPU pods alone, so that an outage of ours blocks no other."""
 
 from collections.abc import Iterable
 
@@ -21,13 +21,18 @@ _ASKS_BY_ANNOTATION = "".join(
 
 
 def is_gpu_name(resources: GpuResources) -> str:
-    """An expression that runs out of budget counts as a failed call, and a long pattern is dear. A look-up is not."""
+    """Returns CEL for whether the variable `name` is a GPU resource.
+
+    The site's own names are looked up in a map, which is cheap. A long pattern is costly, and an expression that runs
+    out of budget counts as a failed call.
+    """
     built_in = f"name.matches(r'{resources.pattern}') &&\n    !name.matches(r'{resources.network_pattern}')"
     site = dict.fromkeys(resources.site_spellings, 0)
     return f"(name.lowerAscii() in {site} || {built_in})" if site else built_in
 
 
 def _gpu_pod(resources: GpuResources) -> str:
+    """Returns CEL for whether the pod asks for a GPU, by a container's resources or by an annotation."""
     return f"""\
 {_CONTAINERS}.exists(c,
   [c.?resources.?limits.orValue({{}}), c.?resources.?requests.orValue({{}})].exists(asked, asked.exists(name,
@@ -37,27 +42,32 @@ def _gpu_pod(resources: GpuResources) -> str:
 
 
 def _changes(section: str, keys: Iterable[str]) -> str:
+    """Returns CEL for whether an update changes one of these keys in `section`: "labels" or "annotations"."""
     return f"""\
 {list(keys)}.exists(key,
   object.metadata.?{section}[?key].orValue('') != oldObject.metadata.?{section}[?key].orValue(''))"""
 
 
 def to_place(resources: GpuResources, claims: bool, guard: bool) -> str:
-    """Each switch has lines of its own, which is how the Helm chart turns them on and off."""
-    written_claim = "request.kind.kind == 'ResourceClaim' ? oldObject == null || object.spec != oldObject.spec :\n"
-    not_a_daemon = "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
-    return "".join(
-        [
-            written_claim if claims else "",
-            _gpu_pod(resources),
-            f"|| {_CLAIMS_DEVICES}\n" if claims else "",
-            f"|| {not_a_daemon}\n" if guard else "",
-        ]
-    )
+    """Returns CEL for what the mutating webhook is called for: GPU pods, and more with each switch.
+
+    `claims` adds ResourceClaims and the pods that claim devices. `guard` adds all pods but a DaemonSet's. Each switch
+    has lines of its own, which is how the Helm chart turns them on and off.
+    """
+    expression = _gpu_pod(resources)
+    if claims:
+        written_claim = "request.kind.kind == 'ResourceClaim' ? oldObject == null || object.spec != oldObject.spec :\n"
+        expression = f"{written_claim}{expression}|| {_CLAIMS_DEVICES}\n"
+    if guard:
+        expression += "|| !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')\n"
+    return expression
 
 
 def asks_for_gpus(resources: GpuResources) -> str:
-    """A scheduler that reads the request from annotations would take one that is added while the pod waits."""
+    """Returns CEL for a GPU pod that is new, or whose GPU labels or annotations change while it waits for a node.
+
+    A scheduler that reads the request from annotations would take one that is added while the pod waits.
+    """
     return f"""\
 (oldObject == null || !has(oldObject.spec.nodeName) && (
 {_changes("labels", POD_LABELS)} ||
@@ -67,7 +77,10 @@ def asks_for_gpus(resources: GpuResources) -> str:
 
 
 def not_for_the_pods_entry(resources: GpuResources) -> str:
-    """A new GPU pod goes to the entry that fails closed. Of resizes, only those of pods that may have a GPU matter."""
+    """Returns CEL that leaves out new GPU pods, and the resizes of pods that cannot have a GPU.
+
+    A new GPU pod goes to the entry "pods" instead, which fails closed.
+    """
     return f"""\
 {_IS_RESIZE} ? {_CLAIMS_DEVICES} ||
 {_gpu_pod(resources)}: oldObject != null || !(
@@ -76,10 +89,12 @@ def not_for_the_pods_entry(resources: GpuResources) -> str:
 
 
 def policy_or_node_mode(nodes: bool) -> str:
+    """Returns CEL for a write of the policy's ConfigMap, and with `nodes` for a change of a node's sharing mode."""
     mode_changes = "request.kind.kind == 'Node' ?\n" + _changes("labels", MODE_LABELS) + " :\n"
     return (mode_changes if nodes else "") + f"request.name == '{POLICY_CONFIG_MAP}'\n"
 
 
+# Matches a pod that may get cards by a claim or by NVIDIA_VISIBLE_DEVICES, and every resize.
 TAKES_CARDS_OTHERWISE = f"""\
 oldObject != null ? {_IS_RESIZE} ||
   object.spec.?ephemeralContainers.orValue([]).exists(c, {_SETS_VISIBLE_DEVICES}) :
@@ -87,7 +102,8 @@ oldObject != null ? {_IS_RESIZE} ||
 {_CONTAINERS}.exists(c, {_SETS_VISIBLE_DEVICES})
 """
 
-# Anyone can name an owner, so the writer must be a controller too: see `Request.is_from_controller`.
+# Matches a workload that is not being deleted, and that no controller wrote. Anyone can name an owner, so the writer
+# must be a controller too: see `Request.is_from_controller`.
 APPLIED_BY_SOMEONE = f"""\
 !has(object.metadata.deletionTimestamp) && !(
   object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) &&

@@ -1,4 +1,4 @@
-"""Everything that an install needs, in the order in which it is applied."""
+"""Builds every object that an install needs, in the order in which they are applied."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _READ = ["get", "list", "watch"]
 
 @dataclass(frozen=True)
 class Replicas:
-    """What runs, and where."""
+    """Says which image the webhook's pods run, how many there are, and on which nodes."""
 
     image: str = f"{NAME}:{__version__}"
     count: int = 2
@@ -30,29 +30,28 @@ class Replicas:
 
 
 def service_hosts(namespace: str) -> list[str]:
+    """Returns the DNS names by which the API server calls our Service."""
     return [f"{NAME}.{namespace}.svc"]
 
 
 def install(policy: Policy, policy_text: str, namespace: str, replicas: Replicas, cert_manager: bool) -> list[Json]:
-    """The webhook configurations come last, so that nothing before them waits for a server that is not up yet."""
+    """Returns all the objects of an install.
+
+    The webhook configurations come last, so that nothing before them waits for a server that is not up yet.
+    """
     security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
     ports = [
         {"name": "https", "port": 443, "targetPort": "https"},
         {"name": "metrics", "port": 8080, "targetPort": "metrics"},
     ]
     budget = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": LABELS}}
+    priority: Json = {"value": 1_000_000_000, "description": "GPU pods wait for gpu-policy."}
     injection = {"cert-manager.io/inject-ca-from": f"{namespace}/{NAME}"} if cert_manager else {}
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": LABELS | security}},
         _object("v1", "ServiceAccount", namespace),
         *_access(policy, namespace, cert_manager),
-        _object(
-            "scheduling.k8s.io/v1",
-            "PriorityClass",
-            None,
-            value=1_000_000_000,
-            description="GPU pods wait for gpu-policy.",
-        ),
+        _object("scheduling.k8s.io/v1", "PriorityClass", None, **priority),
         _object("v1", "ConfigMap", namespace, POLICY_CONFIG_MAP, data={POLICY_KEY: policy_text}),
         *(_cert_manager(namespace) if cert_manager else ()),
         _object("v1", "Service", namespace, spec={"selector": LABELS, "ports": ports}),
@@ -63,20 +62,19 @@ def install(policy: Policy, policy_text: str, namespace: str, replicas: Replicas
 
 
 def _object(api_version: str, kind: str, namespace: str | None, name: str = NAME, **fields: object) -> Json:
+    """Returns an object with our labels and these fields. `namespace` is None for a cluster-scoped one."""
     metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
 def _may(verbs: list[str], group: str, resource: str, name: str = "") -> Json:
-    return {
-        "apiGroups": [group],
-        "resources": [resource],
-        **({"resourceNames": [name]} if name else {}),
-        "verbs": verbs,
-    }
+    """Returns an RBAC rule that allows the verbs on a resource, or with `name` on only that object."""
+    names = {"resourceNames": [name]} if name else {}
+    return {"apiGroups": [group], "resources": [resource], **names, "verbs": verbs}
 
 
 def _access(policy: Policy, namespace: str, cert_manager: bool) -> list[Json]:
+    """Returns the ClusterRole and the Role of our service account, each with its binding."""
     registration = _READ if cert_manager else [*_READ, "update"]
     sources = [source for source in SOURCES if source.name not in policy.source.ignore_sources]
     everywhere = [
@@ -86,7 +84,7 @@ def _access(policy: Policy, namespace: str, cert_manager: bool) -> list[Json]:
         _may(registration, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", MUTATING_NAME),
         _may(registration, "admissionregistration.k8s.io", "validatingwebhookconfigurations", VALIDATING_NAME),
     ]
-    # RBAC cannot hold `create` to a name.
+    # RBAC cannot limit `create` to a name, so that verb has rules of its own.
     at_home = [
         _may(_READ, "", "configmaps", POLICY_CONFIG_MAP),
         _may([*_READ, "update"], "", "configmaps", SHAPES_NAME),
@@ -105,32 +103,35 @@ def _access(policy: Policy, namespace: str, cert_manager: bool) -> list[Json]:
 
 
 def _cert_manager(namespace: str) -> list[Json]:
-    """A long-lived CA signs the serving certificate, so that a renewal does not change the caBundle."""
+    """Returns the Issuers and Certificates by which cert-manager makes our certificate.
+
+    A long-lived CA signs the serving certificate, so that a renewal does not change the caBundle.
+    """
     version, authority = "cert-manager.io/v1", f"{NAME}-ca"
-    key = {"algorithm": "ECDSA"}
     ca = {
         "isCA": True,
         "commonName": authority,
         "secretName": authority,
         "duration": "87600h",
         "issuerRef": {"name": f"{NAME}-root"},
+        "privateKey": {"algorithm": "ECDSA", "rotationPolicy": "Never"},
     }
     serving = {
         "secretName": _CERT_MANAGER_SECRET,
         "dnsNames": service_hosts(namespace),
         "issuerRef": {"name": authority},
+        "privateKey": {"algorithm": "ECDSA"},
     }
     return [
         _object(version, "Issuer", namespace, f"{NAME}-root", spec={"selfSigned": {}}),
-        _object(
-            version, "Certificate", namespace, authority, spec={**ca, "privateKey": {**key, "rotationPolicy": "Never"}}
-        ),
+        _object(version, "Certificate", namespace, authority, spec=ca),
         _object(version, "Issuer", namespace, authority, spec={"ca": {"secretName": authority}}),
-        _object(version, "Certificate", namespace, spec={**serving, "privateKey": key}),
+        _object(version, "Certificate", namespace, spec=serving),
     ]
 
 
 def _deployment(namespace: str, replicas: Replicas, cert_manager: bool) -> Json:
+    """Returns the spec of the webhook's Deployment."""
     volumes: list[Json] = [{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}]
     mounts: list[Json] = [{"name": "tmp", "mountPath": "/tmp"}]  # gunicorn's heartbeat file
     if cert_manager:

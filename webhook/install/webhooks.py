@@ -1,4 +1,4 @@
-"""The two webhook configurations."""
+"""Builds the two webhook configurations, which tell the API server when and how to call us."""
 
 import base64
 import hashlib
@@ -14,24 +14,30 @@ from webhook.workloads.kinds import WORKLOADS
 
 NAME = "gpu-policy"
 LABELS = {"app.kubernetes.io/name": NAME}
-# A digest of what the policy put into the configurations. The server compares it with its own policy's.
+# This annotation is a digest of what the policy put into the configurations. The server compares it with
+# its own policy's.
 DIGEST = "gpu-policy/registration"
 # How long the API server waits for us. The first is what a webhook that hangs costs those who need no GPU.
 _ORDINARY_SECONDS, _GPU_SECONDS = 3, 10
 
-Client = Callable[[str], Json]
+Client = Callable[[str], Json]  # returns an entry's clientConfig, given the path of a route
 
 
 def service_client(namespace: str) -> Client:
+    """Returns the Client for a server behind our Service."""
     return lambda path: {"service": {"namespace": namespace, "name": NAME, "path": path}}
 
 
 def url_client(url: str, bundle: bytes) -> Client:
+    """Returns the Client for a server at this URL, which the CAs in `bundle` vouch for."""
     return lambda path: {"url": url.rstrip("/") + path, "caBundle": base64.b64encode(bundle).decode()}
 
 
 def digest(policy: Policy, namespace: str) -> str:
-    """The Helm chart works it out too, so the text is what Go's JSON encoder writes."""
+    """Returns a short hash of the entries that this policy gives, without their clientConfig.
+
+    The Helm chart works it out too, so the hashed text is what Go's JSON encoder writes.
+    """
     entries = {entry["name"]: entry for some in _entries(policy, namespace, lambda path: {}) for entry in some}
     return hashlib.sha256(json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:12]
 
@@ -39,22 +45,22 @@ def digest(policy: Policy, namespace: str) -> str:
 def webhook_configurations(
     policy: Policy, namespace: str, client: Client, annotations: Json | None = None
 ) -> list[Json]:
-    mutating, validating = _entries(policy, namespace, client)
-    return [
-        {
+    """Returns the mutating configuration and the validating one."""
+
+    def configuration(kind: str, name: str, entries: list[Json]) -> Json:
+        with_digest = {DIGEST: digest(policy, namespace), **(annotations or {})}
+        metadata = {"name": name, "labels": LABELS, "annotations": with_digest}
+        return {
             "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": f"{kind}WebhookConfiguration",
-            "metadata": {
-                "name": name,
-                "labels": LABELS,
-                "annotations": {DIGEST: digest(policy, namespace), **(annotations or {})},
-            },
+            "kind": kind,
+            "metadata": metadata,
             "webhooks": entries,
         }
-        for kind, name, entries in (
-            ("Mutating", MUTATING_NAME, mutating),
-            ("Validating", VALIDATING_NAME, validating),
-        )
+
+    mutating, validating = _entries(policy, namespace, client)
+    return [
+        configuration("MutatingWebhookConfiguration", MUTATING_NAME, mutating),
+        configuration("ValidatingWebhookConfiguration", VALIDATING_NAME, validating),
     ]
 
 
@@ -63,11 +69,12 @@ def _rule(group: str, resources: Sequence[str], *operations: str) -> Json:
 
 
 def _namespaces(operator: str, names: Sequence[str]) -> Json:
+    """Returns a namespaceSelector for the namespaces that are "In" or "NotIn" these names."""
     return {"matchExpressions": [{"key": NAMESPACE_NAME_LABEL, "operator": operator, "values": sorted(names)}]}
 
 
 def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json], list[Json]]:
-    """The mutating entries, and the validating ones.
+    """Returns the mutating entries, and the validating ones.
 
     They are the same five under every policy and release. A new entry would have no caBundle until a replica or
     cert-manager wrote one, and calls to it would fail until then. So a new kind of request joins an existing entry.
@@ -93,13 +100,12 @@ def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json]
     nodes = policy.checks.get("node-mode-switch", "ignore") != "ignore"
     kinds = [*WORKLOADS.items(), *((workload.group, [workload.resource]) for workload in policy.source.workloads)]
     new_pods = _rule("", ["pods"], "CREATE")
-    # It fails open, also because the API server cannot tell a GPU's claim from a network card's.
+    written_claims = _rule(dra.RESOURCE_CLAIMS.group, [dra.RESOURCE_CLAIMS.resource], "CREATE", "UPDATE")
+    config_maps = _rule("", ["configmaps"], "CREATE", "UPDATE")
+    # This entry fails open. One reason is that the API server cannot tell a GPU's claim from a network card's.
     place = entry(
         "place",
-        [
-            new_pods,
-            *([_rule(dra.RESOURCE_CLAIMS.group, [dra.RESOURCE_CLAIMS.resource], "CREATE", "UPDATE")] if claims else ()),
-        ],
+        [new_pods, written_claims] if claims else [new_pods],
         {"gpu-pod": conditions.to_place(policy.resources, claims, guard)},
         "/mutate",
         timeoutSeconds=_ORDINARY_SECONDS if guard else _GPU_SECONDS,
@@ -128,7 +134,7 @@ def _entries(policy: Policy, namespace: str, client: Client) -> tuple[list[Json]
         ),
         entry(
             "policy",
-            [_rule("", ["configmaps"], "CREATE", "UPDATE"), *([_rule("", ["nodes"], "UPDATE")] if nodes else ())],
+            [config_maps, _rule("", ["nodes"], "UPDATE")] if nodes else [config_maps],
             {"the-policy": conditions.policy_or_node_mode(nodes)},
             namespaceSelector=_namespaces("In", [namespace]),  # a Node has no namespace, and passes it
         ),

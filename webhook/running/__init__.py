@@ -1,1 +1,1 @@
-"""What runs in a cluster now, and who owns it. No verdict depends on this."""
+"""Finds what runs in a cluster now, and who owns it. No verdict depends on this."""

@@ -1,4 +1,4 @@
-"""What the cluster itself says of a pod or a workload, such as why it waits."""
+"""Reads what the cluster itself says of a pod or a workload, such as why it waits."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ _TROUBLES = ("ReplicaFailure", "Suspended", "Failed")
 
 
 class State(NamedTuple):
-    """What holds for some pods, or with none for the workload."""
+    """A reason and a message that hold for the named pods, or for the workload itself if none is named."""
 
     reason: str
     message: str
@@ -18,13 +18,14 @@ class State(NamedTuple):
 
 
 def troubles_of(workload: Json) -> Iterator[State]:
+    """Yields the workload's conditions which say that it has failed, is suspended or cannot make its pods."""
     for condition in dig(workload, "status", "conditions") or ():
         if condition["type"] in _TROUBLES and condition["status"] == "True":
             yield State(text_at(condition, "reason") or condition["type"], text_at(condition, "message"))
 
 
 def states_of(pods: Sequence[Json]) -> list[State]:
-    """Those that wait come first."""
+    """Returns the pods' distinct states, each with the names of its pods. Those of waiting pods come first."""
     alike: dict[State, list[str]] = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: "nodeName" in pod["spec"]):
         alike[state_of(pod)._replace(pods=())].append(pod["metadata"]["name"])
@@ -32,6 +33,7 @@ def states_of(pods: Sequence[Json]) -> list[State]:
 
 
 def state_of(pod: Json) -> State:
+    """Returns which node the pod is bound to, or else what its scheduler says of it."""
     names = [pod["metadata"]["name"]]
     if node := text_at(pod, "spec", "nodeName"):
         return State(text_at(pod, "status", "phase"), f"it is bound to node {node}", names)

@@ -1,4 +1,4 @@
-"""What running pods hold: their requests on each node, as kube-scheduler counts them, and their claims' devices."""
+"""Counts what running pods hold: their requests on each node, as kube-scheduler does, and their claims' devices."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,17 +16,22 @@ from webhook.sources.dra import RESOURCE_CLAIMS
 
 
 class PodUsage(NamedTuple):
+    """The node that a pod is bound to, and what it requests there, by resource."""
+
     node: str
     amounts: dict[str, int]
 
 
 @dataclass(slots=True)
 class Allocation:
+    """What the bound pods request, by pod and by node, and who owns them."""
+
     pods: dict[Ref, PodUsage] = field(default_factory=dict)
     by_node: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     owners: Owners = field(default_factory=Owners)
 
     def used(self, node: str, apart_from: Ref | None = None) -> Counter[str]:
+        """Returns what the pods on the node request, by resource, without the pod `apart_from`."""
         used = self.by_node.get(node) or Counter()
         own = self.pods.get(apart_from) if apart_from else None
         return used - Counter(own.amounts) if own and own.node == node else used
@@ -37,7 +42,10 @@ def has_finished(pod: Json) -> bool:
 
 
 def read_allocation(documents: Iterable[Document]) -> Allocation:
-    """A pod holds its requests from the moment that it is bound until it finishes, also while it is being deleted."""
+    """Returns what the pods among the documents hold. Raises InputError if there are documents, but no pod.
+
+    A pod holds its requests from the moment that it is bound until it finishes, also while it is being deleted.
+    """
     allocation, any_pod, first = Allocation(), False, None
     for document in documents:
         obj, first = document.value, first or document
@@ -63,12 +71,14 @@ def read_allocation(documents: Iterable[Document]) -> Allocation:
 
 
 class HeldDevices(NamedTuple):
+    """The GPU devices that are allocated to ResourceClaims, by node and by pod."""
+
     by_node: dict[str, Counter[Product]]
     by_pod: dict[Ref, list[Product]]  # pods that share a claim each have its devices
 
 
 def held_devices(fleet: Fleet) -> HeldDevices | None:
-    """None if the claims are not known."""
+    """Returns the GPU devices that claims hold, or None if the claims are not known."""
     if not fleet.snapshot.knows(RESOURCE_CLAIMS):
         return None
     inventory = fleet.devices.inventory

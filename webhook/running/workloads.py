@@ -39,7 +39,7 @@ class Trimmer:
         )
 
     def trim(self, pod: Pod) -> Pod | None:
-        """None for a pod that no check has anything to say about."""
+        """Returns the pod without what nothing reads, or None if no check has anything to say about it."""
         if not (
             self._guarding
             or any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
@@ -59,21 +59,25 @@ class RunningPod(NamedTuple):
     name: str
     node: str  # empty while it waits for one
     spec: Pod  # without its nodeName, and shared by all pods that differ only in name and node
-    templated: bool = False  # one of its owner's templates says what replaces it
+    templated: bool = False  # whether one of its owner's templates says what replaces it
 
 
 @dataclass(slots=True)
 class Owner:
+    """Holds the pods and the pod templates that are under one top owner."""
+
     templates: list[Pod] = field(default_factory=list)
     pods: list[RunningPod] = field(default_factory=list)
-    workloads: list[Workload] = field(default_factory=list)  # that the templates are of
+    workloads: list[Workload] = field(default_factory=list)  # those that the templates come from
 
 
 class ObjectsByOwner:
+    """Collects pods, workloads and namespaces one at a time. `by_owner` groups them once all are added."""
+
     def __init__(self, engine: Engine, trimmer: Trimmer, default_namespace: str) -> None:
         self._engine, self._trimmer, self._default_namespace = engine, trimmer, default_namespace
         self.namespaces = dict(engine.fleet.snapshot.namespaces)
-        self.read = 0  # pods and workloads, with GPUs or not
+        self.read = 0  # counts the pods and workloads, with GPUs or not
         self._owners = Owners()
         self._specs: dict[Pod, Pod] = {}
         self._pods: dict[Ref, RunningPod] = {}
@@ -81,6 +85,7 @@ class ObjectsByOwner:
         self._workloads: dict[Ref, Workload] = {}
 
     def add(self, document: Document) -> None:
+        """Takes in one object. A pod or a workload is kept only if it concerns GPUs and has not finished."""
         obj = document.value
         namespace = namespace_of(obj, self._default_namespace)
         ref = ref_of(obj, namespace)
@@ -91,7 +96,8 @@ class ObjectsByOwner:
                 raise document.error(error.path, str(error)) from None
             return
         workload = with_runtime(read_workload(obj, namespace), self._engine.fleet.snapshot)
-        self.read += bool(workload.pod_sets)
+        if workload.pod_sets:
+            self.read += 1
         templates = [template for template in workload.templates if not template.tentative]
         specs = [pod for template in templates if (pod := self._trimmer.trim(self._engine.read(template)))]
         if not is_pod(ref):
@@ -107,7 +113,10 @@ class ObjectsByOwner:
         self._pods[ref] = RunningPod(ref.name, pod.constraints.node_name, self._specs.setdefault(spec, spec))
 
     def by_owner(self) -> dict[Ref, Owner]:
-        """The highest whole template speaks for what is below it. A partial one is the last resort."""
+        """Returns the pods and templates under each top owner, in the order of the owners' Refs.
+
+        The highest whole template speaks for what is below it. A partial one is the last resort.
+        """
         whole = {ref for ref, templates in self._templates.items() if not any(t.partial for t in templates)}
         found: dict[Ref, Owner] = defaultdict(Owner)
         for ref, pod in self._pods.items():
@@ -116,27 +125,30 @@ class ObjectsByOwner:
         for ref in sorted(self._templates, key=lambda ref: (ref not in whole, ref)):
             chain = self._owners.chain(ref)
             owner = found[chain[-1]]
-            if whole.isdisjoint(chain[1:]) if ref in whole else not (owner.pods or owner.templates):
+            is_highest_whole = ref in whole and whole.isdisjoint(chain[1:])
+            is_last_resort = ref not in whole and not (owner.pods or owner.templates)
+            if is_highest_whole or is_last_resort:
                 owner.templates += (_at_next_start(template, ref.kind, owner.pods) for template in self._templates[ref])
                 owner.workloads.append(self._workloads[ref])
         return dict(sorted(found.items()))
 
 
 def _may_start_pods(workload: Json) -> bool:
+    """Returns False for a workload that has ended, and for a controller's ReplicaSet that is scaled to zero."""
     if controller_of(workload.get("metadata")) and workload.get("kind") == "ReplicaSet":
-        return bool(dig(workload, "spec", "replicas") != 0)  # else it is an earlier revision
+        return bool(dig(workload, "spec", "replicas") != 0)  # one with no replicas is an earlier revision
     conditions = dig(workload, "status", "conditions")
-    ended = (
-        (text_at(c, "type") for c in conditions if text_at(c, "status") == "True")
-        if isinstance(conditions, list)
-        else ()
-    )
-    phases = (text_at(workload, "status", "phase"), text_at(workload, "status", "state", "phase"))
-    return not any(state in _ENDINGS for state in (*ended, *phases))
+    states = [text_at(workload, "status", "phase"), text_at(workload, "status", "state", "phase")]
+    if isinstance(conditions, list):
+        states += [text_at(each, "type") for each in conditions if text_at(each, "status") == "True"]
+    return not any(state in _ENDINGS for state in states)
 
 
 def _at_next_start(template: Pod, kind: str, pods: list[RunningPod]) -> Pod:
-    """The webhook gives a template the benefit of doubts that the pod made of it does not get."""
+    """Returns the template as the next pod that is made of it, with the labels that the owner's pods share.
+
+    The webhook gives a template the benefit of doubts that the pod made of it does not get.
+    """
     starts_here = kind != "DaemonSet" and template.dormant != MANAGED_ELSEWHERE
     # A rule may select by a label that the controller adds, such as job-name.
     labels = [pod.spec.labels for pod in pods] or [{}]

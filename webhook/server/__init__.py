@@ -1,1 +1,1 @@
-"""Flask and gunicorn: routes, limits, probes, metrics and reloads."""
+"""Serves reviews with Flask and gunicorn, and holds the routes, limits, probes, metrics and reloads."""

@@ -1,4 +1,4 @@
-"""The Flask application."""
+"""Builds the Flask application: the two review routes, the probes and the metrics."""
 
 import time
 from collections.abc import Callable
@@ -26,7 +26,7 @@ def _text(message: str, status: int = 200) -> flask.Response:
 
 
 def create_app(state: State, metrics: Metrics, reviews: bool = True) -> flask.Flask:
-    """Without `reviews` it has only the probes and the metrics, for the plain HTTP port."""
+    """Returns the application. Without `reviews` it has only the probes and the metrics, for the plain HTTP port."""
     app = LeanFlask()
 
     @app.get("/healthz")
@@ -46,8 +46,9 @@ def create_app(state: State, metrics: Metrics, reviews: bool = True) -> flask.Fl
     def plain_error(error: HTTPException) -> flask.Response:
         return _text(error.name, error.code or 500)
 
-    for webhook in WEBHOOKS if reviews else ():
-        app.add_url_rule(f"/{webhook}", webhook, _review_view(state, metrics, webhook), methods=["POST"])
+    if reviews:
+        for webhook in WEBHOOKS:
+            app.add_url_rule(f"/{webhook}", webhook, _review_view(state, metrics, webhook), methods=["POST"])
     return app
 
 
@@ -56,6 +57,10 @@ def _review_view(state: State, metrics: Metrics, webhook: str) -> Callable[[], f
 
 
 def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
+    """Returns the response to the AdmissionReview in hand, and counts it.
+
+    If a claim or the namespace has not come yet, it leaves a function under WAIT_FOR and counts nothing.
+    """
     started, environ = time.perf_counter(), flask.request.environ
     findings = []
     try:
@@ -64,7 +69,8 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
         else:
             body = environ["wsgi.input"].read()
             request = read_request(body)
-            claims, may_wait = claims_to_watch_for(state, request, body), state.watch and WAITED not in environ
+            claims = claims_to_watch_for(state, request, body)
+            may_wait = state.watch and WAITED not in environ  # a review waits at most once
             decision = None
             if not (may_wait and claims) or have_come(state, claims):
                 decision = decide(state, webhook, request, claims, environ.get(WAITED))
@@ -79,7 +85,7 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
     except BadReview as error:
         result, response = "invalid", _text(str(error), 400)
     except Exception as error:
-        # Never an "allowed" of our own making: the registration's failurePolicy decides.
+        # We never allow what we failed to judge. The registration's failurePolicy decides.
         log_fault(error, webhook=webhook)
         result, response = "error", _text("gpu-policy failed on this review; see its log", 500)
     metrics.count(webhook, result, findings, time.perf_counter() - started)

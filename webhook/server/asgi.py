@@ -36,6 +36,8 @@ _ENVIRON = {
 
 
 class Adapter:
+    """An ASGI application that reads each request whole, and hands it to Flask."""
+
     def __init__(self, app: flask.Flask, state: State) -> None:
         self._app, self._state = app, state
 
@@ -63,6 +65,7 @@ class Adapter:
         await send({"type": "http.response.body", "body": content})
 
     def _call(self, environ: dict[str, Any], body: bytes) -> tuple[int, list[tuple[bytes, bytes]], bytes]:
+        """Calls Flask, and returns the status, the headers and the body of its response."""
         started: list[Any] = []
         environ["wsgi.input"] = io.BytesIO(body)
         content = b"".join(self._app.wsgi_app(environ, lambda *head: started.extend(head)))  # type: ignore[arg-type]
@@ -70,7 +73,7 @@ class Adapter:
 
 
 async def _read_body(scope: Message, receive: Receive) -> tuple[bytes | None, int]:
-    """The body and its size. Nothing is kept of one that is too large, and one that never ends gives None."""
+    """Returns the body and its size. The body is empty if it is too large, and None if it never ends."""
     declared = int(dict(scope["headers"]).get(b"content-length", 0))
     if declared > MAX_BODY_BYTES:
         await _discard(receive)
@@ -89,7 +92,7 @@ async def _read_body(scope: Message, receive: Receive) -> tuple[bytes | None, in
 
 
 async def _discard(receive: Receive) -> None:
-    """Reads on for a moment, or a client that is still sending would see a reset instead of our answer."""
+    """Reads on for a moment. Otherwise a client that is still sending would see a reset instead of our answer."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_DISCARD_SECONDS):
             while (await receive()).get("more_body"):

@@ -1,4 +1,4 @@
-"""Flask without the per-request work that a webhook has no use for. By default it costs as much as a verdict."""
+"""Strips Flask of the work for each request that a webhook has no use for. That work costs as much as a verdict."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,7 +23,7 @@ class LeanFlask(flask.Flask):
         super().__init__(__name__, static_folder=None)
 
     def create_url_adapter(self, request: flask.Request | None) -> MapAdapter | None:
-        """No route depends on the host or the query, so each POST route is bound once."""
+        """Returns what matches the request to a route. None depends on host or query, so a POST route is bound once."""
         if request is None or request.method != "POST":
             return super().create_url_adapter(request)
         if request.path not in self._adapters:

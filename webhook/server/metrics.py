@@ -1,16 +1,13 @@
-"""Prometheus metrics. Label values come from our code, the policy or the nodes, but for a bounded set of namespaces."""
+"""Keeps the Prometheus metrics.
 
-from collections import Counter as Tally
-from collections.abc import Iterator
+Label values come from our code, the policy or the nodes. The only exception is a bounded set of namespaces.
+"""
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-    generate_latest,
-)
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -33,49 +30,60 @@ _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.2
 
 class Metrics:
     def __init__(self, state: State) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = registry = CollectorRegistry()
-        reviews = Counter("gpu_policy_reviews", "Reviews, by result.", ["webhook", "result"], registry=registry)
-        duration = Histogram(
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = registry = prometheus.CollectorRegistry()
+        reviews = prometheus.Counter(
+            "gpu_policy_reviews", "Reviews, by result.", ["webhook", "result"], registry=registry
+        )
+        duration = prometheus.Histogram(
             "gpu_policy_review_duration_seconds",
             "Time taken to answer a review.",
             ["webhook"],
             buckets=_BUCKETS,
             registry=registry,
         )
-        self._findings = Counter(
+        self._findings = prometheus.Counter(
             "gpu_policy_findings", "Findings reported.", ["code", "rule", "severity"], registry=registry
         )
         # Series that start at zero let increase() see the first event.
         self._reviews = {(hook, result): reviews.labels(hook, result) for hook in WEBHOOKS for result in _RESULTS}
         self._duration = {hook: duration.labels(hook) for hook in WEBHOOKS}
-        for code in (code for code, action in CODES.items() if action == "deny"):
-            self._findings.labels(code, "", "error")
+        for code, action in CODES.items():
+            if action == "deny":
+                self._findings.labels(code, "", "error")
         self.history = History()
         registry.register(self.history)
         registry.register(_StateCollector(state))
-        ProcessCollector(namespace="gpu_policy", registry=registry)
+        prometheus.ProcessCollector(namespace="gpu_policy", registry=registry)
 
     def count(self, webhook: str, result: str, findings: list[Finding], seconds: float) -> None:
+        """Counts one review, with its findings and the time that it took."""
         self._reviews[webhook, result].inc()
         self._duration[webhook].observe(seconds)
         for finding in findings:
             self._findings.labels(finding.code, finding.rule, finding.severity).inc()
 
     def render(self) -> bytes:
-        return generate_latest(self._registry)
+        """Returns all the metrics in Prometheus' text format."""
+        return prometheus.generate_latest(self._registry)
 
 
 class History(Collector):
-    """Who was refused or warned. The series that has been quiet longest gives way: Prometheus has its past."""
+    """Counts which namespaces were refused or warned.
+
+    When there are too many series, the one that has been quiet longest is dropped. Prometheus has its past.
+    """
 
     def __init__(self) -> None:
         self._counts: dict[tuple[str, str, str], int] = {}
 
     def count(self, request: Request, findings: list[Finding]) -> None:
-        for code, severity in () if request.dry_run else {(each.code, each.severity) for each in findings}:
+        """Counts the object once for each code and severity among its findings, unless it is a dry run."""
+        if request.dry_run:
+            return
+        for code, severity in {(each.code, each.severity) for each in findings}:
             key = (shorten(request.namespace, 63), code, severity)
-            self._counts[key] = self._counts.pop(key, 0) + 1
+            self._counts[key] = self._counts.pop(key, 0) + 1  # moves it to the end, so the quietest is first
             if len(self._counts) > MOST_NAMESPACE_SERIES:
                 del self._counts[next(iter(self._counts))]
 
@@ -91,15 +99,16 @@ class History(Collector):
 
 
 class _StateCollector(Collector):
+    """Reads metrics off the server's state at each scrape."""
+
     def __init__(self, state: State) -> None:
         self._state = state
 
     def collect(self) -> Iterator[Metric]:
         state = self._state
         engine, watch = state.engine, state.watch
-        info = GaugeMetricFamily("gpu_policy_policy_info", "The policy in force.", labels=["revision", "mode"])
-        info.add_metric([engine.policy.revision, engine.policy.mode], 1)
-        yield info
+        in_force = (engine.policy.revision, engine.policy.mode)
+        yield _gauges("gpu_policy_policy_info", "The policy in force.", ["revision", "mode"], {in_force: 1})
         yield GaugeMetricFamily("gpu_policy_ready", "1 while /readyz answers 200.", not state.why_not_ready())
         yield GaugeMetricFamily("gpu_policy_policy_valid", "0 while the newest policy is broken.", state.policy_valid)
         yield CounterMetricFamily(
@@ -116,11 +125,9 @@ class _StateCollector(Collector):
             "Failed writes of the remembered shapes.",
             watch.store.failures if watch else 0,
         )
-        sources = GaugeMetricFamily("gpu_policy_source_state", "1 for each source's state.", labels=["source", "state"])
-        for source, reading in (watch.readings if watch else {}).items():
-            for name in STATES:
-                sources.add_metric([source, name], name == reading.state)
-        yield sources
+        readings = watch.readings if watch else {}
+        states = {(source, name): name == reading.state for source, reading in readings.items() for name in STATES}
+        yield _gauges("gpu_policy_source_state", "1 for each source's state.", ["source", "state"], states)
         if state.policy_store:
             yield GaugeMetricFamily(
                 "gpu_policy_last_good_policy_saved", "0 while the copy is missing or old.", state.policy_store.saved
@@ -141,15 +148,16 @@ class _StateCollector(Collector):
 
 
 def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
+    """Yields the cards of the live GPU nodes by model, the resources that they advertise, and the cards by node."""
     by_node = GaugeMetricFamily("gpu_policy_node_gpus", "Cards on each GPU node.", labels=["node", "model"])
-    cards: Tally[str] = Tally()
-    amounts: Tally[tuple[str, str]] = Tally()
+    cards: Counter[str] = Counter()
+    amounts: Counter[tuple[str, str]] = Counter()
     for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
         node, card = candidate.node, candidate.card
         model, offered = card.name or "unlabelled", candidate.gpus.advertised
         for product, count in fleet.devices.gpus.get(node.name, {}).items():
             amounts[fleet.devices.cards[product].name or "unlabelled", product.driver] += count
-        if node.name in fleet.devices.gpus and not offered:
+        if node.name in fleet.devices.gpus and not offered:  # its cards are offered through DRA alone
             for name, count in fleet.devices.whole_cards(node.name).items():
                 cards[name or "unlabelled"] += count
                 by_node.add_metric([node.name, name or "unlabelled"], count)
@@ -159,12 +167,14 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
         count = candidate.gpus.cards or sum(whole) // replicas(node)
         cards[model] += count
         by_node.add_metric([node.name, model], count)
-    by_model = GaugeMetricFamily("gpu_policy_gpus", "Cards, by model.", labels=["model"])
-    for model, count in cards.items():
-        by_model.add_metric([model], count)
-    allocatable = GaugeMetricFamily(
-        "gpu_policy_gpus_allocatable", "GPU resources that nodes advertise.", labels=["model", "resource"]
-    )
-    for labels, amount in amounts.items():
-        allocatable.add_metric(labels, amount)
-    yield from (by_model, allocatable, by_node)
+    yield _gauges("gpu_policy_gpus", "Cards, by model.", ["model"], {(model,): n for model, n in cards.items()})
+    yield _gauges("gpu_policy_gpus_allocatable", "GPU resources that nodes advertise.", ["model", "resource"], amounts)
+    yield by_node
+
+
+def _gauges(name: str, description: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
+    """Returns a gauge with one series for each key of `values`, which is a tuple of the labels' values."""
+    family = GaugeMetricFamily(name, description, labels=labels)
+    for label_values, value in values.items():
+        family.add_metric(label_values, value)
+    return family

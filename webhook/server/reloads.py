@@ -23,7 +23,11 @@ _POLL_SECONDS = 0.25
 
 
 def follow_policy_file(state: State, path: str) -> None:
-    """Compares content, since a ConfigMap volume swaps a symlink and editors replace the file."""
+    """Starts a thread that loads the policy whenever its file changes.
+
+    It compares the content, since a ConfigMap volume swaps a symlink and editors replace the file.
+    """
+    # Each is the file's content as bytes, or the text of why it could not be read.
     previous: bytes | str | None = None
     loaded: bytes | str | None = None
 
@@ -50,6 +54,7 @@ def follow_policy_file(state: State, path: str) -> None:
 
 
 def follow_policy_config_map(state: State, api: Api, first: InstalledPolicy) -> None:
+    """Starts threads that load the policy whenever its ConfigMap changes, and keep a copy of the last good one."""
     changed, good = threading.Event(), first
     watch = ObjectWatch(api, config_maps(state.own_namespace), POLICY_CONFIG_MAP, changed.set)
     state.policy_store = store = PolicyStore(api, state.own_namespace)
@@ -74,6 +79,7 @@ def follow_policy_config_map(state: State, api: Api, first: InstalledPolicy) -> 
 
 
 def follow_certificate_folder(state: State, folder: Path) -> None:
+    """Starts a thread that serves the folder's certificate whenever it changes. A bad one is only logged."""
     trouble = Condition("certificate-not-loaded", folder=str(folder))
 
     def step() -> None:
@@ -89,15 +95,13 @@ def follow_certificate_folder(state: State, folder: Path) -> None:
 
 
 def follow_registration(state: State, registration: Registration) -> None:
+    """Starts a thread that warns if the webhook configurations distrust our certificate or do not match our policy."""
     trouble, distrust = Condition("registration-out-of-step"), Condition("certificate-not-trusted")
     state.registration = registration
 
     def step() -> None:
         time.sleep(1)
-        if problem := state.why_not_trusted():
-            distrust.failed(problem)
-        else:
-            distrust.cleared()
+        distrust.update(state.why_not_trusted())
         if registration.listed:
             found = [dig(obj, "metadata", "annotations", DIGEST) for obj in registration.configurations]
             state.registration_in_step = found == [digest(state.engine.policy, state.own_namespace)] * 2
@@ -105,9 +109,8 @@ def follow_registration(state: State, registration: Registration) -> None:
                 trouble.cleared()
             else:
                 problem = "were made for another policy or release" if len(found) == 2 else "are missing"
-                trouble.failed(
-                    f"the webhook configurations {problem}; apply `gpu-policy manifests --policy FILE` again"
-                )
+                fix = "apply `gpu-policy manifests --policy FILE` again"
+                trouble.failed(f"the webhook configurations {problem}; {fix}")
 
     registration.start()
     run_for_ever("registration", step)

@@ -67,6 +67,11 @@ def decide(
     claims: ClaimKeys = frozenset(),
     looked_up: Mapping[str, str] | None = None,
 ) -> Decision:
+    """Returns the decision on a request to `webhook`, which is "mutate" or "validate".
+
+    `claims` are those that the object names. `looked_up` has the labels of its namespace, if the review has waited for
+    them.
+    """
     state.keep_date()
     namespaces = state.namespaces
     if looked_up is not None:
@@ -76,13 +81,14 @@ def decide(
     engine = state.engine
     if current:
         engine = engine.with_fleet(with_current_claims(engine.fleet, current))
-    if webhook == "mutate" and request.is_claim:
-        return review_claim(request, engine, namespaces)
-    if webhook == "mutate" and not is_question(request):
+    if webhook == "mutate":
+        if request.is_claim:
+            return review_claim(request, engine, namespaces)
+        if is_question(request):
+            return answer(request, engine, namespaces, _start_timer())
         return review_pod(request, engine, namespaces, final=False)
-    if webhook == "mutate" or not request.is_pod:
-        deadline, judge = _processor_time() + _WORKLOAD_SECONDS, answer if webhook == "mutate" else validate
-        return judge(request, engine, namespaces, lambda: _processor_time() > deadline)
+    if not request.is_pod:
+        return validate(request, engine, namespaces, _start_timer())
     decision = review_pod(request, engine, namespaces, final=True)
     if state.neighbours and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
@@ -92,14 +98,18 @@ def decide(
         if not (patched or undone):
             return decision
         linger = LINGER_SECONDS if patched and undone else _SHORT_LINGER_SECONDS
-        for neighbour, left in state.neighbours:
-            if time.monotonic() - left < linger:
-                other = validate(
-                    request, neighbour.with_fleet(with_current_claims(neighbour.fleet, current)), namespaces
-                )
-                if other.allowed:
-                    return other
+        for other, replaced in state.neighbours:
+            if time.monotonic() - replaced < linger:
+                retried = validate(request, other.with_fleet(with_current_claims(other.fleet, current)), namespaces)
+                if retried.allowed:
+                    return retried
     return decision
+
+
+def _start_timer() -> Callable[[], bool]:
+    """Returns a function that tells whether the review has used up _WORKLOAD_SECONDS since this call."""
+    deadline = _processor_time() + _WORKLOAD_SECONDS
+    return lambda: _processor_time() > deadline
 
 
 def _processor_time() -> float:
@@ -108,7 +118,7 @@ def _processor_time() -> float:
 
 
 def log_decision(state: State, webhook: str, request: Request, decision: Decision, result: str) -> None:
-    """The patch's values stay out, like everything else that the pod or the policy might keep secret."""
+    """Logs a review. The patch's values are left out, like all else that the pod or the policy might keep secret."""
     log(
         "review",
         webhook=webhook,

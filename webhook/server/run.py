@@ -8,14 +8,17 @@ import os
 import resource
 import socket
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 from gunicorn.workers.gasgi import ASGIWorker
+from werkzeug.serving import WSGIRequestHandler, make_server
 
 from webhook import __version__
 from webhook.cluster.api import Api
@@ -31,7 +34,6 @@ from webhook.server import reloads
 from webhook.server.app import create_app
 from webhook.server.asgi import Adapter
 from webhook.server.metrics import Metrics
-from webhook.server.plain_http import serve_plain
 from webhook.server.state import State
 
 _KEEP_ALIVE_SECONDS = 120  # longer than the API server's 90, so that it is never we who close an idle connection
@@ -41,6 +43,8 @@ _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has
 
 @dataclass
 class Settings:
+    """What the `serve` command was given, with its ports already open."""
+
     listener: socket.socket
     metrics_listener: socket.socket | None
     api: Api | None
@@ -57,6 +61,8 @@ class _JsonHandler(logging.Handler):
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
+    """Sends gunicorn's messages, and those of other libraries, to our own log."""
+
     def setup(self, cfg: Any) -> None:
         super().setup(cfg)
         self.error_log.handlers = logging.root.handlers = [_JsonHandler()]
@@ -64,14 +70,20 @@ class _JsonLogger(Logger):  # type: ignore[misc]
 
 class _Worker(ASGIWorker):  # type: ignore[misc]
     def notify(self) -> None:
-        """Runs each second. A closed connection is a cycle with large TLS buffers, and reviews start no collection."""
+        """Sends the heartbeat and frees memory. gunicorn calls it each second.
+
+        A closed connection is a reference cycle with large TLS buffers, and reviews start no garbage collection.
+        """
         super().notify()
         gc.collect()
-        if _malloc_trim:  # or the freed buffers of one large review stay with us, and add to the next one's peak
+        if _malloc_trim:  # otherwise the freed buffers of one large review stay with us, and add to the next one's peak
             _malloc_trim(0)
 
     def handle_exit_signal(self) -> None:
-        """Kubernetes sends traffic for a while after SIGTERM, so the port stays open while we are not ready."""
+        """Reports that we are not ready, and stops only after the drain.
+
+        Kubernetes sends traffic for a while after SIGTERM, so the port stays open meanwhile.
+        """
         if not self.app.state.draining:
             self.app.state.draining = True
             log("draining", seconds=self.app.settings.drain_seconds)
@@ -81,12 +93,15 @@ class _Worker(ASGIWorker):  # type: ignore[misc]
 
 class _Arbiter(Arbiter):  # type: ignore[misc]
     def handle_hup(self) -> None:
-        """There is nothing to reload that is not followed already, and there is only ever one worker."""
+        """Ignores the signal. All that could be reloaded is followed already, and there is only ever one worker."""
 
     handle_ttin = handle_ttou = handle_usr2 = handle_hup
 
     def spawn_worker(self) -> Any:
-        """Any worker but the first replaces one that has died. It inherits the count, and shows it as a metric."""
+        """Starts a worker, and counts a death unless it is the first.
+
+        It inherits the count, and shows it as a metric.
+        """
         if self.worker_age:
             self.app.state.worker_deaths += 1
             log("worker-died", "error", deaths=self.app.state.worker_deaths)
@@ -119,7 +134,10 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Adapter:
-        """Runs in the worker, since threads do not survive a fork."""
+        """Loads the policy, starts the threads, and returns the ASGI application.
+
+        It runs in the worker, since threads do not survive a fork.
+        """
         state, settings, metrics = self.state, self.settings, Metrics(self.state)
         if settings.api:
             settings.api.reconnect()
@@ -144,33 +162,53 @@ class _Server(BaseApplication):  # type: ignore[misc]
         if settings.cert_dir:
             reloads.follow_certificate_folder(state, settings.cert_dir)
         if settings.metrics_listener:
-            serve_plain(create_app(state, metrics, reviews=False), settings.metrics_listener)
+            _serve_plain(create_app(state, metrics, reviews=False), settings.metrics_listener)
         adapter = Adapter(create_app(state, metrics), state)
         gc.freeze()  # what has been built so far lasts, and each second's collection would walk through it all
         return adapter
 
 
+class _QuietHandler(WSGIRequestHandler):
+    timeout = 10
+
+    def log(self, type: str, message: str, *args: object) -> None:
+        """Logs nothing, since a probe every two seconds would drown the log."""
+
+
+def _serve_plain(app: flask.Flask, listener: socket.socket) -> None:
+    """Serves the probes and the metrics over plain HTTP, on threads, so that a scrape never holds up a review."""
+    host, port = listener.getsockname()[:2]
+    server = make_server(host, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
+    threading.Thread(target=server.serve_forever, name="plain-http", daemon=True).start()
+
+
 def _follow_cluster(state: State, settings: Settings, api: Api, port: int) -> None:
+    """Starts the watches of the fleet and the registration, and of the Secret unless certificates are in a folder."""
     namespace = state.own_namespace
     state.watch = FleetWatch(api, namespace, lambda: state.engine.policy, state.set_snapshot)
     state.watch.start()
     if settings.cert_dir:
         registration = Registration(api, lambda: None, port)
     else:
-        keeper = CertificateKeeper(
-            api, namespace, SECRET_NAME, [*service_hosts(namespace), *settings.hosts], state.certificate
-        )
+        hosts = [*service_hosts(namespace), *settings.hosts]
+        keeper = CertificateKeeper(api, namespace, SECRET_NAME, hosts, state.certificate)
         keeper.start()
         registration = keeper.registration
     reloads.follow_registration(state, registration)
 
 
 def run(state: State, settings: Settings) -> None:
+    """Serves until the process is told to stop."""
     with contextlib.suppress(ValueError, OSError):  # idle connections must not use up the descriptors
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
     policy, (host, port) = state.engine.policy, settings.listener.getsockname()[:2]
-    fleet = "cluster" if settings.api else "file" if state.engine.fleet.given else "none: fit is not checked"
+    if settings.api:
+        fleet = "cluster"
+    elif state.engine.fleet.given:
+        fleet = "file"
+    else:
+        fleet = "none: fit is not checked"
     log("starting", version=__version__, host=host, port=port, revision=policy.revision, mode=policy.mode, fleet=fleet)
     gc.freeze()  # keeps the pages that the worker inherits shared, and its collections short
     _Arbiter(_Server(state, settings)).run()

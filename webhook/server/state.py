@@ -1,4 +1,4 @@
-"""What the server judges by. Background threads replace its parts; a review reads each part once."""
+"""Holds what the server judges by. Background threads replace its parts, and a review reads each part once."""
 
 import threading
 import time
@@ -25,7 +25,8 @@ class State:
         self._lock = threading.Lock()
         self._snapshot, self.own_namespace = snapshot, own_namespace
         self.engine = self._build(policy)
-        self.neighbours: list[tuple[Engine, float]] = []  # of other policies, each with the time when it was left
+        # The engines of past policies, each with the time when it was replaced. For a coming policy that is infinity.
+        self.neighbours: list[tuple[Engine, float]] = []
         self.certificate = ServingCertificate()
         self.watch: FleetWatch | None = None
         self.policy_store: PolicyStore | None = None
@@ -34,13 +35,17 @@ class State:
         self.policy_valid = True
         self.policy_failures = 0
         self.worker_deaths = 0
-        self.registration_in_step: bool | None = None
+        self.registration_in_step: bool | None = None  # None until the webhook configurations are listed
 
     def _build(self, policy: Policy) -> Engine:
         return Engine(policy.on(today()), self._snapshot)
 
     def keep_date(self) -> None:
-        """An exception ends at midnight. A pod that was placed under it just before is still accepted."""
+        """Moves the engine on to today's date, if the policy has exceptions, since they end at midnight.
+
+        A pod that was placed under one just before is still accepted. A review calls this, so it never waits for the
+        lock.
+        """
         engine = self.engine
         if engine.policy.exceptions and engine.policy.today != (day := today()) and self._lock.acquire(blocking=False):
             try:
@@ -51,9 +56,11 @@ class State:
 
     @property
     def namespaces(self) -> Mapping[str, Mapping[str, str]]:
+        """Returns the labels of each namespace, by its name."""
         return self.watch.namespaces if self.watch else self.engine.fleet.snapshot.namespaces
 
     def why_not_ready(self) -> str:
+        """Returns why this replica should get no reviews, or "" if it is ready."""
         if self.draining:
             return "shutting down"
         if self.watch and self._snapshot is None:
@@ -61,11 +68,13 @@ class State:
         return self.why_not_trusted() if self.certificate.pair else "there is no trusted certificate yet"
 
     def why_not_trusted(self) -> str:
+        """Returns why the API server would refuse our certificate, or "" if no reason is known."""
         bundles = self.registration.bundles if self.registration and self.certificate.pair else ()
         problem = next(filter(None, map(self.certificate.refused_by, bundles)), "")
-        return problem and f"the published caBundle does not trust the certificate: {problem}"
+        return f"the published caBundle does not trust the certificate: {problem}" if problem else ""
 
     def set_snapshot(self, snapshot: Snapshot) -> None:
+        """Replaces the engine with one for this snapshot, and logs the fleet's new problems."""
         with self._lock:
             first, logged = self._snapshot is None, self.engine.fleet.unknown.problems
             self.engine = self.engine.with_snapshot(snapshot).prepare()
@@ -73,19 +82,16 @@ class State:
         for problem in sorted({*self.engine.fleet.unknown.problems} - {*logged}):
             log("nodepool-unreadable", problem=problem)
         if first:
-            log(
-                "fleet-known",
-                nodes=len(snapshot.nodes),
-                remembered=len(snapshot.remembered),
-                autoscaler=self.engine.fleet.autoscaler,
-            )
+            autoscaler = self.engine.fleet.autoscaler
+            log("fleet-known", nodes=len(snapshot.nodes), remembered=len(snapshot.remembered), autoscaler=autoscaler)
 
     def start_with(self, policy: Policy) -> None:
+        """Puts the policy in force at once. It is for a worker that has answered no review yet."""
         if policy.revision != self.engine.policy.revision:
             self.engine = self._build(policy)
 
     def set_policy(self, policy: Policy) -> None:
-        """Blocks while the policy is announced."""
+        """Puts the policy in force. It blocks for ANNOUNCE_SECONDS first, in which only validation accepts it."""
         self.policy_valid = True
         if policy.revision == self.engine.policy.revision:
             return
@@ -94,16 +100,19 @@ class State:
         self.neighbours = [*earlier, (coming, float("inf"))]
         time.sleep(max(0, started + ANNOUNCE_SECONDS - time.monotonic()))
         with self._lock:
-            coming = coming if snapshot is self._snapshot else self._build(policy).prepare()
+            if snapshot is not self._snapshot:  # the fleet has changed meanwhile
+                coming = self._build(policy).prepare()
             self.engine, self.neighbours = coming, [*earlier, (self.engine, time.monotonic())]
         log("policy-loaded", revision=policy.revision, mode=policy.mode, rules=len(policy.rules))
 
     def reject_policy(self, error: Exception) -> None:
+        """Counts and logs a policy that could not be loaded. The one in force stays."""
         self.policy_valid = False
         self.policy_failures += 1
         log("policy-not-loaded", "error", error=str(error), revision=self.engine.policy.revision)
 
     def forget_old_policies(self) -> None:
+        """Drops the engines that were replaced LINGER_SECONDS ago or more."""
         self.neighbours = [
-            (engine, left) for engine, left in self.neighbours if time.monotonic() - left < LINGER_SECONDS
+            (engine, replaced) for engine, replaced in self.neighbours if time.monotonic() - replaced < LINGER_SECONDS
         ]

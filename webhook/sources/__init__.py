@@ -1,6 +1,6 @@
-"""The kinds of cluster object that we read beside Nodes and Namespaces: one file for each source, in one list.
+"""Lists the sources: the kinds of cluster object that we read beside Nodes and Namespaces. Each has one file.
 
-The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow from that list.
+The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow from this list.
 """
 
 from webhook.sources import (

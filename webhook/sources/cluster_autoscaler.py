@@ -1,4 +1,4 @@
-"""cluster-autoscaler, which shows itself by a status ConfigMap in its own namespace."""
+"""Detects cluster-autoscaler, which shows itself by a status ConfigMap in its own namespace."""
 
 from collections.abc import Container, Iterable
 from fnmatch import fnmatchcase

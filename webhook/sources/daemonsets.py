@@ -1,4 +1,4 @@
-"""DaemonSets, whose pods take a part of a node that is never free: where they go, and what they request."""
+"""Reads where DaemonSets' pods go and what they request, since they take a part of a node that is never free."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from webhook.kube.pod import REQUIRED, Constraints, pod_requests, read_constrain
 from webhook.kube.resource_list import ResourceList
 from webhook.sources.source import Collection, Source
 
-_OF_THE_POD = (
+_POD_FIELDS = (
     "containers.resources",
     "initContainers.resources",
     "initContainers.restartPolicy",
@@ -17,7 +17,7 @@ _OF_THE_POD = (
     "tolerations",
     ".".join(REQUIRED),
 )
-_FIELDS = ("metadata.deletionTimestamp", *(f"spec.template.spec.{field}" for field in _OF_THE_POD))
+_FIELDS = ("metadata.deletionTimestamp", *(f"spec.template.spec.{field}" for field in _POD_FIELDS))
 
 
 class DaemonSet(NamedTuple):
@@ -26,9 +26,10 @@ class DaemonSet(NamedTuple):
 
 
 def read_daemonset(obj: Json) -> DaemonSet | None:
-    """None for one that takes nothing of a node."""
+    """Returns where its pods go and what they request, or None if they request nothing or it is being deleted."""
     at = ("spec", "template", "spec")
-    spec = mapping(mapping(mapping(obj, at[0], ()), at[1], at[:1]), at[2], at[:2])
+    template = mapping(mapping(obj, "spec", ()), "template", ("spec",))
+    spec = mapping(template, "spec", ("spec", "template"))
     requests = pod_requests(spec, at, read_containers(spec, at))
     if not requests or dig(obj, "metadata", "deletionTimestamp"):
         return None

@@ -1,4 +1,4 @@
-"""Dynamic resource allocation: the classes of device, the devices that drivers publish, and the claims for them."""
+"""Reads dynamic resource allocation: the classes of device, the devices that drivers publish, and the claims."""
 
 from webhook.dra.claims import read_claim, read_class, read_template
 from webhook.dra.slices import read_slice
@@ -29,7 +29,7 @@ RESOURCE_CLAIMS = Collection(
     _CLAIM_FIELDS + _ALLOCATION_FIELDS,
     read_claim,
     namespaced=True,
-    namespace_bytes=24 * 2**20,  # each pod may have one
+    namespace_bytes=24 * 2**20,  # more than for other kinds, since each pod may have a claim
 )
 CLAIM_TEMPLATES = Collection(
     *_API,

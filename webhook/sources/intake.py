@@ -26,13 +26,15 @@ class Unparsed(Json):
 
 
 class Intake(Generic[T]):
+    """Reads one collection's objects, and keeps count of the memory that each namespace's objects take."""
+
     def __init__(self, collection: Collection[T], report: Callable[[str], None]) -> None:
-        """`report` is told, in a sentence, of each object that is left out."""
+        """Starts with no objects. `report` is told, in a sentence, of each object that is left out."""
         self._collection, self._report = collection, report
         self._sizes: dict[str, int] = {}  # by the object's key
         self._used: Counter[str] = Counter()  # by namespace
-        # Why objects were left out, by their key. Under "namespace/" stand all those for which it had no room: even
-        # their names would take memory, so that entry stays until the kind is listed again.
+        # Why objects were left out, by their key. All those for which a namespace had no room share the one key
+        # "namespace/", since even their names would take memory. That entry stays until the kind is listed again.
         self.problems: dict[str, str] = {}
 
     @property
@@ -73,7 +75,7 @@ class Intake(Generic[T]):
         return self._collection.read(kept), size
 
     def _reserve(self, key: str, size: int) -> bool:
-        """Returns False, and notes the problem, if the object's namespace has no room for it."""
+        """Counts the size against the object's namespace. Returns False, and notes the problem, if it has no room."""
         if not self._collection.namespaced:
             return True
         namespace, most = key.partition("/")[0], self._collection.namespace_bytes
@@ -85,6 +87,7 @@ class Intake(Generic[T]):
         return True
 
     def _give_back(self, key: str) -> None:
+        """Frees the room that the object took in its namespace."""
         if size := self._sizes.pop(key, 0):
             namespace = key.partition("/")[0]
             self._used[namespace] -= size
@@ -92,8 +95,10 @@ class Intake(Generic[T]):
                 del self._used[namespace]
 
     def _note(self, under: str, key: str, problem: str) -> None:
+        """Reports the problem and records it under the key `under`, unless one is recorded there already."""
         if under not in self.problems:
-            self._report(sentence := printable(f"{self._collection.kind} {key} cannot be read ({problem})"))
+            sentence = printable(f"{self._collection.kind} {key} cannot be read ({problem})")
+            self._report(sentence)
             self.problems[under] = sentence
 
 

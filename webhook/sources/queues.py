@@ -1,58 +1,29 @@
-"""The queues of Kueue, Volcano and KAI. Their status, which changes with every workload, is not kept."""
+"""Reads the queues of Kueue, Volcano and KAI. Their status, which changes with every workload, is not kept."""
 
 from webhook.queues import kai, volcano
 from webhook.queues.cohorts import read_member
 from webhook.queues.kueue import read_flavor, read_local_queue
 from webhook.sources.source import Collection, Source
 
-_KUEUE, _VERSIONS = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
+# Each of these is an API group and its versions.
+_KUEUE = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
+_KUEUE_OR_ALPHA = "kueue.x-k8s.io", ("v1beta2", "v1beta1", "v1alpha1")
+_VOLCANO = "scheduling.volcano.sh", ("v1beta1",)
+_KAI = "scheduling.run.ai", ("v2",)
+
+_QUEUE_FIELDS = ("spec.cohortName", "spec.cohort", "spec.resourceGroups")
+_COHORT_FIELDS = ("spec.parentName", "spec.parent", "spec.resourceGroups")
+_FLAVOR_FIELDS = ("spec.nodeLabels", "spec.nodeTaints", "spec.tolerations")
+_KAI_FIELDS = ("spec.parentQueue", "spec.resources.gpu.limit")
 
 LOCAL_QUEUES = Collection(
-    _KUEUE, _VERSIONS, "localqueues", "LocalQueue", ("spec.clusterQueue",), read_local_queue, namespaced=True
+    *_KUEUE, "localqueues", "LocalQueue", ("spec.clusterQueue",), read_local_queue, namespaced=True
 )
-CLUSTER_QUEUES = Collection(
-    _KUEUE,
-    _VERSIONS,
-    "clusterqueues",
-    "ClusterQueue",
-    ("spec.cohortName", "spec.cohort", "spec.resourceGroups"),
-    read_member,
-    namespaced=False,
-)
-COHORTS = Collection(
-    _KUEUE,
-    (*_VERSIONS, "v1alpha1"),
-    "cohorts",
-    "Cohort",
-    ("spec.parentName", "spec.parent", "spec.resourceGroups"),
-    read_member,
-    namespaced=False,
-)
-FLAVORS = Collection(
-    _KUEUE,
-    _VERSIONS,
-    "resourceflavors",
-    "ResourceFlavor",
-    ("spec.nodeLabels", "spec.nodeTaints", "spec.tolerations"),
-    read_flavor,
-    namespaced=False,
-)
+CLUSTER_QUEUES = Collection(*_KUEUE, "clusterqueues", "ClusterQueue", _QUEUE_FIELDS, read_member, namespaced=False)
+COHORTS = Collection(*_KUEUE_OR_ALPHA, "cohorts", "Cohort", _COHORT_FIELDS, read_member, namespaced=False)
+FLAVORS = Collection(*_KUEUE, "resourceflavors", "ResourceFlavor", _FLAVOR_FIELDS, read_flavor, namespaced=False)
 VOLCANO_QUEUES = Collection(
-    "scheduling.volcano.sh",
-    ("v1beta1",),
-    "queues",
-    "Queue",
-    ("spec.capability",),
-    volcano.read_capability,
-    namespaced=False,
+    *_VOLCANO, "queues", "Queue", ("spec.capability",), volcano.read_capability, namespaced=False
 )
-KAI_QUEUES = Collection(
-    "scheduling.run.ai",
-    ("v2",),
-    "queues",
-    "Queue",
-    ("spec.parentQueue", "spec.resources.gpu.limit"),
-    kai.read_queue,
-    namespaced=False,
-)
+KAI_QUEUES = Collection(*_KAI, "queues", "Queue", _KAI_FIELDS, kai.read_queue, namespaced=False)
 SOURCE = Source("queues", (LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, FLAVORS, VOLCANO_QUEUES, KAI_QUEUES))

@@ -1,4 +1,4 @@
-"""ResourceQuotas and LimitRanges. A quota's status is not kept, so a change in what is used changes nothing here."""
+"""Reads ResourceQuotas and LimitRanges. A quota's status is not kept, so a change in its usage changes nothing here."""
 
 from webhook.kube.limit_range import read_limit_range
 from webhook.kube.quota import read_quota

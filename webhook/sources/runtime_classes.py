@@ -1,4 +1,4 @@
-"""RuntimeClasses."""
+"""Reads RuntimeClasses, which add a node selector, tolerations and overhead to the pods that name them."""
 
 from webhook.kube.runtime_class import read_runtime_class
 from webhook.sources.source import Collection, Source

@@ -1,4 +1,4 @@
-"""What a source is, and how an object is cut down to the fields that its source reads."""
+"""Defines what a source is, and cuts an object down to the fields that its source reads."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -27,18 +27,20 @@ class Collection(Generic[T]):
     read: Callable[[Json], T | None]
     _: KW_ONLY
     namespaced: bool
-    name: str = ""  # only the objects of this name
+    name: str = ""  # if it is set, only the objects of this name are read
     namespace_bytes: int = 2**20  # the most that is kept of one namespace's objects
 
     @property
     def title(self) -> str:
-        """As kubectl would be asked for it."""
+        """Returns the name by which kubectl would be asked for it, such as "nodepools.karpenter.sh"."""
         return "/".join(filter(None, (f"{self.resource}.{self.group}".rstrip("."), self.name)))
 
     def api_version(self, version: str) -> str:
+        """Returns the apiVersion for one of its versions, such as "apps/v1", or "v1" in the core group."""
         return f"{self.group}/{version}".lstrip("/")
 
     def holds(self, obj: Json) -> bool:
+        """Returns whether the object belongs to this collection, in whatever version."""
         return (
             obj.get("kind") == self.kind
             and text_at(obj, "apiVersion").rpartition("/")[0] == self.group
@@ -46,7 +48,7 @@ class Collection(Generic[T]):
         )
 
     def keep(self, obj: Json, namespace: str = "default") -> Json:
-        """`namespace` is for an object that names none."""
+        """Returns the object cut down to what `read` is given. `namespace` is for an object that names none."""
         kept = _pruned(obj, self._tree)
         metadata = {"name": text_at(obj, "metadata", "name")}
         if self.namespaced:
@@ -57,7 +59,7 @@ class Collection(Generic[T]):
 
     @cached_property
     def _tree(self) -> Json:
-        """The fields as nested keys. An empty mapping keeps all that is under it."""
+        """Returns the fields as nested keys. An empty mapping keeps all that is under it."""
         paths = [tuple(path.split(".")) if isinstance(path, str) else path for path in self.fields]
         tree: Json = {}
         for path in paths:
@@ -70,17 +72,23 @@ class Collection(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A set of collections that are known, failing or ignored together. A policy refers to it by its name."""
+
     name: str
     collections: tuple[Collection[Any], ...]
     supplies_nodes: bool = False  # its objects can make a pod fit that the Nodes alone would not
 
 
 def key_of(obj: Json) -> str:
+    """Returns "namespace/name", or only the name for an object without a namespace."""
     return "/".join(filter(None, (text_at(obj, "metadata", "namespace"), text_at(obj, "metadata", "name"))))
 
 
 def _pruned(value: Any, tree: Json) -> Any:
-    """A value of the wrong type is kept, for `read` to complain of."""
+    """Returns the value with only the keys in the tree.
+
+    A value of the wrong type is kept, for `read` to complain of.
+    """
     if isinstance(value, list):
         return [_pruned(item, tree) if isinstance(item, dict) else item for item in value]
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Kubeflow Trainer's runtimes, which say whether a TrainJob is a gang, and what it gets where it sets nothing."""
+"""Reads Kubeflow Trainer's runtimes, which say whether a TrainJob is a gang, and what it gets where it sets nothing."""
 
 from dataclasses import dataclass
 
@@ -12,25 +12,29 @@ _CONTAINERS = "template.spec.template.spec.containers"
 
 @dataclass(frozen=True, slots=True)
 class TrainingRuntime:
+    """What a runtime gives to a TrainJob. The limits and requests are those of the container that trains."""
+
     gang: bool
     num_nodes: int
     limits: tuple[tuple[str, str], ...]
     requests: tuple[tuple[str, str], ...]
 
 
-def _node(parent: object, path: str) -> object:
+def _item_named_node(parent: object, path: str) -> object:
+    """Returns the item named "node" in the list at this dotted path, or None."""
     items = dig(parent, *path.split("."))
     return next((item for item in items if dig(item, "name") == _NODE), None) if isinstance(items, list) else None
 
 
 def _amounts(container: object, side: str) -> tuple[tuple[str, str], ...]:
+    """Returns the container's "limits" or "requests" as sorted pairs of a resource's name and its quantity."""
     amounts = dig(container, "resources", side)
     return tuple((name, text_at(amounts, name)) for name in sorted(amounts)) if isinstance(amounts, dict) else ()
 
 
 def _read(obj: Json) -> TrainingRuntime:
     torch, nodes = dig(obj, "spec", "mlPolicy", "torch"), dig(obj, "spec", "mlPolicy", "numNodes")
-    container = _node(_node(obj, _JOBS), _CONTAINERS)
+    container = _item_named_node(_item_named_node(obj, _JOBS), _CONTAINERS)
     return TrainingRuntime(
         gang=torch is not None and dig(torch, "elasticPolicy") is None,
         num_nodes=nodes if isinstance(nodes, int) else 1,

@@ -1,4 +1,4 @@
-"""Bound claims, and the volumes that only some nodes can reach."""
+"""Reads bound PersistentVolumeClaims, and the volumes that only some nodes can reach."""
 
 from webhook.kube.volumes import read_bound_volume, read_node_affinity
 from webhook.sources.source import Collection, Source

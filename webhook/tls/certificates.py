@@ -17,7 +17,7 @@ CLOCK_SKEW = timedelta(minutes=10)
 
 
 class Pair(NamedTuple):
-    """In PEM. The first certificate goes with the key."""
+    """Certificates and a private key, in PEM. The first certificate goes with the key."""
 
     certificate: bytes
     key: bytes
@@ -31,6 +31,7 @@ def pem(certificate: x509.Certificate) -> bytes:
 
 
 def certificates_in(bundle: bytes) -> list[x509.Certificate]:
+    """Returns the certificates in a PEM bundle, or none if it cannot be parsed."""
     try:
         return x509.load_pem_x509_certificates(bundle)
     except (ValueError, x509.InvalidVersion):
@@ -38,7 +39,10 @@ def certificates_in(bundle: bytes) -> list[x509.Certificate]:
 
 
 def checked(pair: Pair) -> x509.Certificate:
-    """Raises ValueError for a pair that is half written, or whose parts do not belong together."""
+    """Returns the pair's first certificate.
+
+    Raises ValueError if the pair is half written, or its parts do not match.
+    """
     certificates = certificates_in(pair.certificate)
     if not certificates or pair.certificate.count(b"-----BEGIN") != pair.certificate.count(b"-----END"):
         raise ValueError("the certificate is not complete PEM")
@@ -60,21 +64,24 @@ def is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> 
 
 
 def hosts_of(certificate: x509.Certificate) -> list[str]:
+    """Returns the certificate's subject alternative names, such as DNS names and IP addresses."""
     names = (e.value for e in certificate.extensions if isinstance(e.value, x509.SubjectAlternativeName))
     return [str(name.value) for alternatives in names for name in alternatives]
 
 
-def new_authority(now: datetime, lifetime: timedelta = CA_LIFETIME) -> Pair:
+def new_authority(now: datetime) -> Pair:
+    """Returns a new self-signed CA."""
     key = ec.generate_private_key(ec.SECP256R1())
-    # During a rotation two are trusted at once, and some verifiers pick one by name alone.
+    # The name is unique, since two CAs are trusted during a rotation, and some verifiers pick one by name alone.
     name = _name(f"gpu-policy CA {x509.random_serial_number():x}"[:24])
     usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)  # signs certificates and CRLs
-    builder = _builder(name, name, key, now, lifetime)
+    builder = _builder(name, name, key, now, CA_LIFETIME)
     builder = builder.add_extension(x509.BasicConstraints(ca=True, path_length=0), True).add_extension(usage, True)
     return _pair(builder.sign(key, hashes.SHA256()), key)
 
 
 def issue(authority: Pair, hosts: Sequence[str], now: datetime, lifetime: timedelta = LIFETIME) -> Pair:
+    """Returns a new serving certificate for the hosts, signed by the CA. Raises ValueError for an unusable CA."""
     issuer, signing_key = checked(authority), serialization.load_pem_private_key(authority.key, None)
     if not isinstance(signing_key, ec.EllipticCurvePrivateKey):
         raise ValueError("the CA's key is not one that gpu-policy made")
@@ -103,6 +110,7 @@ def _name(common_name: str) -> x509.Name:
 def _builder(
     subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, now: datetime, lifetime: timedelta
 ) -> x509.CertificateBuilder:
+    """Returns a certificate builder with the fields that a CA and a serving certificate have in common."""
     builder = x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
     builder = builder.not_valid_before(now - CLOCK_SKEW).not_valid_after(now + lifetime)
     return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)

@@ -1,4 +1,4 @@
-"""Certificates in a folder: ca.crt, tls.crt and tls.key."""
+"""Writes and reads the certificates in a folder: ca.crt, ca.key, tls.crt and tls.key."""
 
 import os
 import tempfile
@@ -14,7 +14,10 @@ _LIFETIME = timedelta(days=365)
 
 
 def write_folder(folder: Path, hosts: Sequence[str]) -> bool:
-    """Keeps the folder's CA if it can, so that a registration stays valid. Returns whether it made a new one."""
+    """Writes a new serving certificate for the hosts, and returns whether it had to make a new CA too.
+
+    The folder's CA is kept if it can be, so that a registration stays valid.
+    """
     now = datetime.now(UTC)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -40,6 +43,7 @@ def write_folder(folder: Path, hosts: Sequence[str]) -> bool:
 
 
 def _replace(path: Path, content: bytes, mode: int) -> None:
+    """Replaces the file in one step, so that no reader sees half of it."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")  # readable by its owner alone from the start
     with os.fdopen(descriptor, "wb") as file:
         file.write(content)
@@ -48,6 +52,7 @@ def _replace(path: Path, content: bytes, mode: int) -> None:
 
 
 def _read(path: Path) -> bytes:
+    """Returns the file's content, or raises an InputError that says how to make the file."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -56,10 +61,12 @@ def _read(path: Path) -> bytes:
 
 
 def read_pair(folder: Path) -> Pair:
+    """Returns the serving certificate and its key, unchecked."""
     return Pair(_read(folder / "tls.crt"), _read(folder / "tls.key"))
 
 
 def read_bundle(folder: Path) -> bytes:
+    """Returns the content of ca.crt. Raises InputError if it has no certificate, or has a private key."""
     bundle = _read(folder / "ca.crt")
     if not certificates_in(bundle) or b"PRIVATE KEY" in bundle:
         raise InputError(str(folder / "ca.crt"), None, "must hold certificates in PEM, and nothing else")

@@ -1,4 +1,4 @@
-"""What the certificate Secret should hold next. Pure, so that any replica may take the step."""
+"""Works out what the certificate Secret should hold next. It keeps no state, so any replica may take the step."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -20,9 +20,9 @@ from webhook.tls.certificates import (
 VERSION = b"1"
 # How long an old CA stays trusted. Replicas leave it within seconds.
 OVERLAP = timedelta(hours=1)
-_MOST_OLD = 20  # bounds the bundle if the Secret is deleted again and again
+_MOST_OLD = 20  # old CAs in the bundle, which would otherwise grow if the Secret is deleted again and again
 
-# ca.crt is every trusted CA, the signing one first; ca.key is that one's key.
+# The Secret's data. ca.crt holds every trusted CA, the signing one first, and ca.key is that one's key.
 Data = Mapping[str, bytes]
 
 
@@ -31,7 +31,10 @@ def serving_pair(data: Data) -> Pair:
 
 
 def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime) -> Data:
-    """`data` itself while nothing is due. `published` is what the API server trusts now."""
+    """Returns what the Secret should hold, which is `data` itself while nothing is due.
+
+    `published` is the bundle that the API server trusts now.
+    """
     if data.get("version", VERSION) != VERSION:
         return data  # a later release looks after it
     authority = Pair(data.get("ca.crt", b""), data.get("ca.key", b""))
@@ -49,11 +52,13 @@ def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime)
         old = dict.fromkeys(certificates_in(data.get("ca.crt", b"")) + certificates_in(published))
         bundle = authority.certificate + b"".join([pem(ca) for ca in old if ca.not_valid_after_utc > now][:_MOST_OLD])
         return _with_pair({**data, "ca.crt": bundle, "ca.key": authority.key}, issue(authority, hosts, now))
+    # The old CAs are dropped once the new one is published and has had time to take over.
     settled = now - signer.not_valid_before_utc > OVERLAP + CLOCK_SKEW and signer in certificates_in(published)
     return {**data, "ca.crt": pem(signer)} if settled and data["ca.crt"] != pem(signer) else data
 
 
 def _is_current(pair: Pair, authority: Pair, hosts: Sequence[str], now: datetime) -> bool:
+    """Returns whether the pair is from this CA, names all the hosts, and has over a third of its lifetime left."""
     try:
         certificate = checked(pair)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The certificate that new connections are given. It can be replaced while the server runs."""
+"""Holds the certificate that new connections are given. It can be replaced while the server runs."""
 
 import contextlib
 import functools
@@ -18,7 +18,11 @@ def _context() -> ssl.SSLContext:
 
 @functools.lru_cache(16)
 def _refusal(serving: ssl.SSLContext, bundle: bytes, _minute: float) -> str:
-    """A handshake in memory, so that chains and dates count as they do for the API server."""
+    """Returns why a client with this bundle would refuse the server's certificate, or "" if it would not.
+
+    It makes a handshake in memory, so that chains and dates count as they do for the API server. `_minute` only makes
+    the cached answer expire.
+    """
     calling = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     calling.check_hostname = False
     calling.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, any certificate in the bundle is a root
@@ -26,8 +30,9 @@ def _refusal(serving: ssl.SSLContext, bundle: bytes, _minute: float) -> str:
         calling.load_default_certs()
     for authority in certificates_in(bundle):
         calling.load_verify_locations(cadata=pem(authority).decode())
-    there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
-    client, server = calling.wrap_bio(back, there), serving.wrap_bio(there, back, server_side=True)
+    to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client = calling.wrap_bio(to_client, to_server)
+    server = serving.wrap_bio(to_server, to_client, server_side=True)
     try:
         for side in (client, server) * 3:
             with contextlib.suppress(ssl.SSLWantReadError):
@@ -38,9 +43,11 @@ def _refusal(serving: ssl.SSLContext, bundle: bytes, _minute: float) -> str:
 
 
 class ServingCertificate:
+    """Holds the pair in use. The server's socket is given the context `listener`, which never changes."""
+
     def __init__(self) -> None:
         self.pair: Pair | None = None
-        self.expiry = 0.0
+        self.expiry = 0.0  # as a Unix time
         self._current = _context()
         # OpenSSL does not let a context change under running handshakes, so each one is handed over to the newest.
         self.listener = _context()
@@ -50,11 +57,11 @@ class ServingCertificate:
         connection.context = self._current
 
     def refused_by(self, bundle: bytes) -> str:
-        """Why a client with this caBundle would refuse the certificate in use, if it would."""
+        """Returns why a client with this caBundle would refuse the certificate in use, or "" if it would not."""
         return _refusal(self._current, bundle, time.time() // 60)
 
     def use(self, pair: Pair) -> bool:
-        """Returns whether the pair is new. Raises ValueError for a bad one, and keeps the last good."""
+        """Starts to serve the pair, and returns whether it is new. A bad one raises ValueError, and changes nothing."""
         if pair == self.pair:
             return False
         certificate, context = checked(pair), _context()
