@@ -219,7 +219,7 @@ def _score(case: _Case, accepted: set[str], result: Comparison) -> None:
     result.pairs += len(case.nodes)
     for form, verdict in case.verdicts.items():
         assert verdict.fit
-        ours = sorted(each.node.name for each in case.engine.fleet.members(verdict.fit.nodes))
+        ours = sorted(each.node.name for each in case.engine.fleet.candidates_in(verdict.fit.nodes))
         if (verdict.fit.verdict, ours, verdict.allowed) != (expected, theirs, bool(theirs)):
             result.disagreements.append(
                 f"{form}: {verdict.fit.verdict} on {ours}, but kube-scheduler accepts {theirs}\n"

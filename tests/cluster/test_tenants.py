@@ -120,7 +120,7 @@ def test_a_list_is_held_one_object_at_a_time(cluster):
         assert create(cluster, placed(WATCHED_SHAPES["daemonset_env"](2**15), "default", f"env-{number}"))
 
     tracemalloc.start()
-    pages = cluster.api.tenants_pages("/apis/apps/v1/namespaces/default/daemonsets")
+    pages = cluster.api.pages_of_one_object("/apis/apps/v1/namespaces/default/daemonsets")
     count = sum(len(page.get("items", ())) for page in pages)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

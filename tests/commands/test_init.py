@@ -36,7 +36,7 @@ def errors(text, nodes):
 def reach(text, nodes, **pod_fields):
     engine = Engine(parse_policy(text.encode(), "policy.yaml"), snapshot(*nodes))
     fit = engine.judge(read_workload(pod(**pod_fields), "default").templates[0], {}).fit
-    return [candidate.node.name for candidate in engine.fleet.members(fit.nodes)]
+    return [candidate.node.name for candidate in engine.fleet.candidates_in(fit.nodes)]
 
 
 def uncommented(text):

@@ -52,7 +52,7 @@ def judged(fleet, held, policy=None, *, metadata=None, **spec):
         again = verdict_of(judge, patched(subject, verdict), final=True)
         assert (again.allowed, again.patch) == (True, [])
     fits = verdict.fit and verdict.fit.verdict == "fits"
-    return verdict, sorted(c.node.name for c in judge.fleet.members(verdict.fit.nodes)) if fits else []
+    return verdict, sorted(c.node.name for c in judge.fleet.candidates_in(verdict.fit.nodes)) if fits else []
 
 
 def reachable(fleet, written, policy, later=()):

@@ -16,6 +16,7 @@ from webhook.admission.pods import review_pod
 from webhook.admission.request import read_request
 from webhook.admission.validation import validate
 from webhook.engine.engine import Engine
+from webhook.gpus.sharing import POD_LABELS
 from webhook.workloads.workload import read_workload
 
 NODES = [node("t4", "Tesla-T4", 1, taints=[GPU_TAINT]), node("l4", "NVIDIA-L4", 2, taints=[GPU_TAINT])]
@@ -158,6 +159,8 @@ ONE_DIFFERENCE = [
     *({"volumes": mounting(name)} for name in ("near", "far", "unbound")),
     *({"annotations": {key: value}} for key in ("billing", "nvidia.com/use-gputype") for value in ("", "A100")),
     *({"annotations": {"port": port}} for port in (80, 443)),
+    *({"annotations": {key: "1"}, "nodeName": "large"} for key in ("note", "kubernetes.io/config.mirror")),
+    *({"labels": {key: "2"}, "annotations": {"note": "1"}} for key in ("note", *POD_LABELS)),
 ]
 
 

@@ -78,7 +78,7 @@ def test_a_snapshot_reads_back_as_it_was_written(tmp_path):
     read = load_snapshot(str(write(tmp_path / "fleet.yaml", known.to_json())))
 
     assert read == known
-    assert read.nodes["cordoned"].away
+    assert read.nodes["cordoned"].unavailable
 
 
 def test_other_real_kinds_beside_the_nodes_are_passed_over(tmp_path):

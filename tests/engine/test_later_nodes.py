@@ -14,7 +14,7 @@ SCALING = {"autoscaler": "present"}
 
 def takes(made, verdict, labels):
     placed = read_constraints(patched(made, verdict)["spec"], ())
-    return any(matches(placed.selector + way, labels) for way in placed.ways)
+    return any(matches(placed.selector + way, labels) for way in placed.matchable_terms)
 
 
 @pytest.mark.parametrize(

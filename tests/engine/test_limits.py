@@ -101,7 +101,7 @@ def test_a_ban_on_many_terms_is_shortened_and_still_holds_for_the_known_slices()
     placed = patched(made, judged(made, nodes, **BAN))
     assert len(json.dumps(placed)) < 2**19
     assert said(judged(placed, nodes, final=True, **BAN)) == []
-    ways = read_constraints(placed["spec"], ()).ways
+    ways = read_constraints(placed["spec"], ()).matchable_terms
     reached = [v for v in (sliced, H100, f"{H100}-SHARED", "Tesla-T4") if any(matches(w, {PRODUCT: v}) for w in ways)]
     assert reached == ["Tesla-T4"]
 

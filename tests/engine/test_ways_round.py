@@ -33,7 +33,9 @@ def nodes_left(judge, subject):
     stored = patched(subject, verdict)
     assert said(verdict_of(judge, stored, final=True)) == said(verdict)
     selected = judge.fleet.index.selected(read_pod(read_workload(stored, "default").templates[0]).constraints)
-    return said(verdict), sorted(candidate.node.name for candidate in judge.fleet.members(selected & judge.fleet.live))
+    return said(verdict), sorted(
+        candidate.node.name for candidate in judge.fleet.candidates_in(selected & judge.fleet.live)
+    )
 
 
 @pytest.mark.parametrize(

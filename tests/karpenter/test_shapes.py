@@ -111,4 +111,4 @@ def test_sets_of_values_agree_with_trying_each_value():
     for first, second in itertools.product(single, repeat=2):
         both = [value for value in tried if first.holds(value) and second.holds(value)]
         assert list(filter(values_of([first, second]).has, tried)) == both
-        assert values_of([first]).meets(values_of([second])) == bool(both)
+        assert values_of([first]).overlaps(values_of([second])) == bool(both)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import GPU
 from tests.queues.objects import cluster_queue, cohort, group
-from webhook.queues.cohorts import Cohorts, read_member
+from webhook.queues.cohorts import Cohorts, read_cohort_member
 
 
 def cards(nominal, borrow=None, lend=None):
@@ -13,7 +13,7 @@ def cards(nominal, borrow=None, lend=None):
 
 def ceiling(*objects):
     queues, cohorts = (
-        {obj["metadata"]["name"]: read_member(obj) for obj in objects if obj["kind"] == kind}
+        {obj["metadata"]["name"]: read_cohort_member(obj) for obj in objects if obj["kind"] == kind}
         for kind in ("ClusterQueue", "Cohort")
     )
     ceilings = Cohorts(queues, cohorts).ceilings(queues["team"])

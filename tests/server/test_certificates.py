@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.builders import cli
-from webhook.tls.certificates import certificates_in, checked, hosts_of, is_issued_by, issue, new_authority
+from webhook.tls.certificates import certificates_in, checked_certificate, hosts_of, is_issued_by, issue, new_authority
 from webhook.tls.rotation import next_data, serving_pair
 from webhook.tls.serving import ServingCertificate
 
@@ -36,14 +36,14 @@ def test_a_certificate_is_renewed_with_30_days_left_under_the_same_ca():
     assert after(FIRST, days=59) is FIRST
     renewed = after(FIRST, days=61)
     assert renewed["ca.crt"] == FIRST["ca.crt"]
-    assert checked(serving_pair(renewed)).not_valid_after_utc == NOW + timedelta(days=151)
+    assert checked_certificate(serving_pair(renewed)).not_valid_after_utc == NOW + timedelta(days=151)
 
 
 def test_a_ca_is_rotated_with_a_year_left_and_the_old_one_is_trusted_for_an_hour():
     rotated = after(FIRST, days=4 * 365 + 1)
     new, old = certificates_in(rotated["ca.crt"])
     assert [old] == certificates_in(FIRST["ca.crt"])
-    assert is_issued_by(checked(serving_pair(rotated)), new)
+    assert is_issued_by(checked_certificate(serving_pair(rotated)), new)
     assert after(rotated, days=4 * 365 + 1, minutes=59) is rotated
     assert certificates_in(after(rotated, days=4 * 365 + 1, minutes=61)["ca.crt"]) == [new]
     # Not while the API server has yet to trust the new one.
@@ -54,14 +54,14 @@ def test_a_ca_is_rotated_with_a_year_left_and_the_old_one_is_trusted_for_an_hour
 def test_a_damaged_secret_is_mended_without_dropping_what_is_trusted(key):
     mended = next_data({**FIRST, key: b"damaged"}, HOSTS, FIRST["ca.crt"], NOW)
     trusted = certificates_in(mended["ca.crt"])
-    assert is_issued_by(checked(serving_pair(mended)), trusted[0])
+    assert is_issued_by(checked_certificate(serving_pair(mended)), trusted[0])
     assert certificates_in(FIRST["ca.crt"])[0] in trusted
     assert after(mended, seconds=1) is mended
 
 
 def test_replicas_with_different_names_do_not_take_turns():
     both = next_data(FIRST, ["127.0.0.1"], FIRST["ca.crt"], NOW)
-    assert set(hosts_of(checked(serving_pair(both)))) == {"127.0.0.1", *HOSTS}
+    assert set(hosts_of(checked_certificate(serving_pair(both)))) == {"127.0.0.1", *HOSTS}
     assert after(both, seconds=1) is both
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from webhook.admission.decision import Decision
 from webhook.admission.request import RESIZE, Request
 from webhook.engine.checks.pod.request_form import MALFORMED
-from webhook.engine.checks.pod.visible_devices import taking_cards
+from webhook.engine.checks.pod.visible_devices import find_taken_cards
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding, with_grown_excess
 from webhook.engine.guards import ORDINARY_POD
@@ -74,7 +74,7 @@ def _review_update(request: Request, pod: Json, engine: Engine, namespaces: Name
         # The list only ever grows at its end, and what is in it already was judged when it came.
         before = read_visible_devices(old.get("spec") or {}, ("spec",), ("ephemeralContainers",))
         after = read_visible_devices(pod.get("spec") or {}, ("spec",), ("ephemeralContainers",))
-        found = islice(taking_cards(after[len(before) :]), _MOST_CONTAINERS)
+        found = islice(find_taken_cards(after[len(before) :]), _MOST_CONTAINERS)
         return Decision(f"Pod {request.namespace}/{name_of(pod)}", apply_mode(found, engine.policy))
     if dig(old, "spec", "nodeName") or all(
         dig(old, "metadata", section, key) == dig(pod, "metadata", section, key)

@@ -15,7 +15,7 @@ from webhook.engine.claims.pod_claims import with_applied_claims
 from webhook.engine.engine import Engine
 from webhook.engine.queries.can_i import read_allowance
 from webhook.engine.verdict import Verdict
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU
 from webhook.kube.fields import Json, MalformedField, dig, mapping, mappings, text, text_map
 from webhook.text import quote
 from webhook.workloads.metadata import PREFIX

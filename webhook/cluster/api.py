@@ -134,7 +134,7 @@ class Api:
             if not token:
                 return
 
-    def tenants_pages(self, path: str, **query: str) -> Iterator[Json]:
+    def pages_of_one_object(self, path: str, **query: str) -> Iterator[Json]:
         """Yields pages as `pages` does, but holds one object at a time, since 200 of a tenant's can be a gigabyte.
 
         Each object comes as a page of its own, and the list's metadata follows on a page without items.

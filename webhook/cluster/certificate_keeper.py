@@ -11,7 +11,7 @@ from webhook.cluster.reading import NAMESPACES
 from webhook.cluster.registration import Registration
 from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.log import Condition, log
-from webhook.tls.certificates import Pair, certificates_in, checked, is_issued_by
+from webhook.tls.certificates import Pair, certificates_in, checked_certificate, is_issued_by
 from webhook.tls.rotation import next_data, serving_pair
 from webhook.tls.serving import ServingCertificate
 
@@ -75,7 +75,7 @@ class CertificateKeeper:
         """
         if pair == self._serving.pair:
             return
-        certificate, trusted = checked(pair), certificates_in(ours)
+        certificate, trusted = checked_certificate(pair), certificates_in(ours)
         if not all(any(is_issued_by(certificate, ca) for ca in certificates_in(bundle)) for bundle in bundles):
             self._waiting = None
             return

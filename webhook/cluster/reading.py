@@ -106,7 +106,7 @@ def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ign
     _read_sources(api, snapshot, warn)
     try:
         stored = stored_shapes(api.find(f"{config_maps(own_namespace)}/{SHAPES_NAME}"))
-    except (ApiError, ValueError) as error:
+    except (ApiError, ValueError, RecursionError) as error:
         warn(f"the shapes that the webhook remembers cannot be read, so it may admit more than this run: {error}")
     else:
         snapshot.remembered = remembered.still_counting(stored, snapshot.nodes, time.time())
@@ -157,7 +157,7 @@ def _list(api: Api, discovery: Discovery, collection: Collection[Any]) -> _Liste
     """Returns the collection's objects, or None for a kind that the cluster lacks."""
     problems: list[str] = []
     intake, values, kept = Intake(collection, problems.append), {}, {}
-    pages = api.tenants_pages if collection.namespaced else api.pages
+    pages = api.pages_of_one_object if collection.namespaced else api.pages
     try:
         if not (version := discovery.api_version(collection)):
             return None

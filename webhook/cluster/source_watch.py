@@ -107,7 +107,7 @@ class _CollectionWatch(Watch[Any]):
         """Yields the pages of a new list, whose objects go through a new Intake."""
         self._logged = frozenset(self._intake.problems.values())
         self._intake = Intake(self._collection, self._log_left_out)
-        pages = self._api.tenants_pages if self._collection.namespaced else self._api.pages
+        pages = self._api.pages_of_one_object if self._collection.namespaced else self._api.pages
         for page in pages(self._path, **self._query):
             self._last_contact = time.monotonic()  # a list that one tenant has made long is not one that hangs
             yield page

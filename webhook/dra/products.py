@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from webhook.dra.slices import Device, Key
 from webhook.dra.values import Quantity, Value
+from webhook.gpus.base import Card
 from webhook.gpus.catalogue import Catalogue, slice_memory
-from webhook.gpus.identify import Card, identify
+from webhook.gpus.identify import identify
 from webhook.kube.quantity import ONE
 
 

@@ -10,7 +10,7 @@ from webhook.engine.placement.placement import Default, Step
 from webhook.engine.rules import longest_runtime
 from webhook.fleet.fit import judge_fit
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.resources import NVIDIA_GPU, GpuResource
+from webhook.gpus.base import NVIDIA_GPU, GpuResource
 from webhook.gpus.sharing import MODEL_ANNOTATIONS
 from webhook.kube.selectors import contradicts
 from webhook.kube.taints import Toleration
@@ -69,10 +69,10 @@ def _set_first(context: GpuPodContext, mutation: Mutation, name: str, current: s
 def is_in_conflict(context: GpuPodContext, step: Step) -> bool:
     """Returns whether the pod's selector, affinity or models contradict each option of the step."""
     own = context.pod.constraints
-    choices = [(own.selector,), own.ways]
+    choices = [(own.selector,), own.matchable_terms]
     if context.annotations.models and context.placement.cards:
         choices.append(context.placement.cards[0].clause)
-    return bool(own.ways) and all(
+    return bool(own.matchable_terms) and all(
         any(all(contradicts(term, option) for term in terms) for terms in choices) for option in step.clause
     )
 
@@ -108,7 +108,7 @@ def _could_fit(context: GpuPodContext, mutation: Mutation, default: Default) -> 
     piece = request.piece_need
     # The pod gets no benefit of the doubt: a default is worth adding only where the pod can run with it as it is.
     certain = context.pod._replace(is_pod=True, queued=False, gated=False, dormant="")
-    fit = judge_fit(fleet, replace(context.info(trial), pod=certain, requests=request.need | piece, ruled_out=()))
+    fit = judge_fit(fleet, replace(context.pod_info(trial), pod=certain, requests=request.need | piece, ruled_out=()))
     if fit.verdict != "unknown":
         return fit.verdict == "fits"
     if fleet.autoscaler and fit.nodes & fleet.remembered:

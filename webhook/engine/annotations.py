@@ -128,7 +128,7 @@ def is_expression(value: object) -> bool:
 
 def _advice(name: str, catalogue: Catalogue, fleet: Fleet) -> str:
     """Returns the fix for a name that is no known model: the nearest names, and the cards that the fleet has."""
-    here = sorted({group.card.name for group in fleet.groups if group.card.name})
+    here = sorted({group.card.name for group in fleet.card_groups if group.card.name})
     words = name.split()
     if len(words) > 1 and all(map(catalogue.resolve, words)):
         return f"Separate models with commas: {', '.join(words)}."

@@ -12,7 +12,7 @@ from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.filters.runtime_class import with_tolerations_and_overhead
 from webhook.fleet.fit import Fit, judge_fit
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.request import GpuRequest
+from webhook.gpus.base import GpuRequest
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
 from webhook.policy.policy import Policy, Reservation, Rule, RuleException
@@ -60,13 +60,13 @@ class GpuPodContext(PodContext):
     placements: "Placements | ClaimPlacements"
     reserved: ReservedNodes | None = None
 
-    def of(self, pod: Pod, request: GpuRequest) -> "GpuPodContext":
+    def for_pod(self, pod: Pod, request: GpuRequest) -> "GpuPodContext":
         """Returns the context of another pod that is judged alike. It is written out because `replace` is slow."""
         matched = self.rules, self.undecided, self.exceptions, self.owns
         placed = self.annotations, self.placement, self.placements, self.reserved
         return GpuPodContext(pod, self.policy, self.fleet, *matched, request, self.claims, *placed)
 
-    def under(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPodContext":
+    def under_rules(self, rules: tuple[Rule, ...], restrict: bool = True) -> "GpuPodContext":
         """Returns the same pod, placed by these rules. Without `restrict`, they forbid no card."""
         return replace(self, placement=self.placements.get(self.request, self.annotations, rules, restrict))
 
@@ -90,7 +90,7 @@ class GpuPodContext(PodContext):
         own = self.pod.constraints
         return bool(own.node_name) or own.always(lambda r: r.key in (HOSTNAME, NODE_NAME) and r.operator == "In")
 
-    def info(self, mutation: Mutation) -> PodInfo:
+    def pod_info(self, mutation: Mutation) -> PodInfo:
         """Returns the pod with these additions, as the filters take it."""
         info = PodInfo(self.pod, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
         info.reserved = self.reserved.by_reservation if self.reserved else ()
@@ -99,7 +99,7 @@ class GpuPodContext(PodContext):
 
     def fit(self, mutation: Mutation) -> Fit:
         """Returns where the pod fits with these additions."""
-        return judge_fit(self.fleet, self.info(mutation))
+        return judge_fit(self.fleet, self.pod_info(mutation))
 
 
 @dataclass(slots=True)

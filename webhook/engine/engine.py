@@ -146,7 +146,7 @@ class Engine:
         if context is None:  # the pod is ordinary or exempt
             request, mutation = self._planner.request_of(pod, None), verdict.mutation or Mutation(pod)
             return PodInfo(pod, request.need if request else pod.requests, mutation.constraints, mutation.additions)
-        info = context.info(verdict.mutation or Mutation(context.pod))
+        info = context.pod_info(verdict.mutation or Mutation(context.pod))
         info.ruled_out = [(rule, nodes) for rule, nodes in info.ruled_out if rule or self.policy.places_pods]
         return info
 

@@ -50,7 +50,7 @@ def guard_ordinary_pod(context: PodContext, off_gpus: Term) -> tuple[list[Findin
     # Under an autoscaler, a selector that only GPU nodes meet today may be met by others tomorrow.
     lasting = not fleet.autoscaler or own.node_name or mutation.constraints.is_contradictory()
     if selected and selected <= closed and fleet.certain - fleet.gpu_nodes and lasting:
-        headline = f"asks for no GPU, but selects only GPU nodes ({listed(fleet.titles(selected))})"
+        headline = f"asks for no GPU, but selects only GPU nodes ({listed(fleet.card_titles(selected))})"
         fix = "Ask for a GPU, or remove the choice of nodes."
         return [Finding(ORDINARY_POD, context.selector_field, (headline, fix))], None
     fit = judge_fit(fleet, PodInfo(pod, pod.requests, mutation.constraints, mutation.additions))

@@ -44,7 +44,7 @@ def trials(
     for mode, taking_part in _TRIALS.items():
         if not any(rule.mode == mode for rule in context.rules):
             continue
-        trial = context.under(tuple(rule for rule in context.rules if rule.mode in taking_part))
+        trial = context.under_rules(tuple(rule for rule in context.rules if rule.mode in taking_part))
         for finding in findings_of(trial):
             key = (finding.code, finding.field, finding.warn_only)
             if key not in said and (finding.action(context.policy) == "deny" or finding.code == "forbidden-model"):
@@ -65,7 +65,7 @@ def applied(tried: GpuPodContext, mutation: Mutation, fit: Fit | None) -> tuple[
         if fit and not context.placement.impossible:
             fit = context.fit(mutation)
     if not context.policy.places_pods:
-        bare = replace(context, annotations=NO_ANNOTATIONS).under(context.placement.rules)
+        bare = replace(context, annotations=NO_ANNOTATIONS).under_rules(context.placement.rules)
         if context.annotations.replaces_default:
             bare.placement = replace(bare.placement, default=None)
         steps = [step for step in MUTATIONS if step is not add_tolerations] if context.placement.rules else []

@@ -8,7 +8,7 @@ from webhook.engine.additions import mutated
 from webhook.engine.annotations import AnnotationReader
 from webhook.engine.checks.pod import ON_ANY_POD, ON_GPU_POD, ON_PLACED_POD, run_checks
 from webhook.engine.checks.pod.conflict import check_additions_agree
-from webhook.engine.checks.pod.not_judged import too_complex, within_limits, without_expressions
+from webhook.engine.checks.pod.not_judged import too_complex, with_card_name_limit, without_expressions
 from webhook.engine.checks.pod.placement_undone import check_placement_undone
 from webhook.engine.checks.pod.request_form import is_malformed
 from webhook.engine.checks.pod.reserved_node import check_reserved_node
@@ -23,7 +23,8 @@ from webhook.engine.placement.reservations import find_reserved_nodes
 from webhook.engine.rules import Matched
 from webhook.fleet.fit import Fit
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.request import GpuRequest, read_gpu_request
+from webhook.gpus.base import GpuRequest
+from webhook.gpus.request import read_gpu_request
 from webhook.policy.policy import Policy
 from webhook.workloads.pod import Pod
 
@@ -69,7 +70,7 @@ class Planner:
     def plan(self, pod: Pod, matched: Matched, final: bool) -> Plan:
         """Returns a new plan. With `final`, the pod is about to be stored, so what it lacks can no longer be added."""
         policy, fleet = self._policy, self._fleet
-        pod = within_limits(pod, policy)
+        pod = with_card_name_limit(pod, policy)
         claims = read_claims(pod, fleet)
         request = self.request_of(pod, claims)
         reserved = self._reserved_nodes(matched.owns) if policy.reservations and (request or claims) else None
@@ -115,7 +116,7 @@ def _place(context: GpuPodContext, refused: bool, final: bool) -> _Outcome:
             refused = True
         elif finding.code == "forbidden-model" and not finding.warn_only:
             # `checks` lets the pod have the card, so it must not be steered off it.
-            context = context.under(context.placement.rules, restrict=False)
+            context = context.under_rules(context.placement.rules, restrict=False)
 
     mutation = mutated(context)
     if excess := mutation.excess:

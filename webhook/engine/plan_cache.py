@@ -60,7 +60,7 @@ def read_annotation_keys(rules: Iterable[Rule]) -> frozenset[str]:
     return frozenset((MIRROR, *POD_ANNOTATIONS, *(key for rule in rules for key in rule.source.set.annotations)))
 
 
-def read_annotations(pod: Pod, keys: frozenset[str]) -> FrozenMap[str]:
+def relevant_annotations(pod: Pod, keys: frozenset[str]) -> FrozenMap[str]:
     """Returns those of the pod's annotations that have one of these keys, are our own, or are not written as text."""
     return FrozenMap({k: v for k, v in pod.annotations.items() if k in keys or is_ours(k) or k in pod.unquoted})
 
@@ -99,7 +99,7 @@ class PlanCache:
         request = plan.context.request
         if pod.requests != first.requests:
             request = self._planner.request_of(pod, plan.context.claims) or request
-        return Plan(plan.findings, plan.context.of(without_expressions(pod), request), *plan[2:])
+        return Plan(plan.findings, plan.context.for_pod(without_expressions(pod), request), *plan[2:])
 
     def _alike(self, pod: Pod) -> tuple[object, ...]:
         """Returns the pod without its sizes, its volume claims, and the labels and annotations that no check reads.
@@ -108,7 +108,7 @@ class PlanCache:
         """
         containers = [(c.name, c.init, c.sidecar, _unsized(c.limits), _unsized(c.requests)) for c in pod.containers]
         labels = tuple(map(pod.labels.get, POD_LABELS))
-        annotations = read_annotations(pod, self._annotation_keys)
+        annotations = relevant_annotations(pod, self._annotation_keys)
         return _other_fields(pod), labels, annotations, _unsized(pod.requests), *containers
 
     def _obstacles(self, pod: Pod, rules: tuple[Rule, ...]) -> tuple[object, ...]:

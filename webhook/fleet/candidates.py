@@ -8,7 +8,8 @@ from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
 from webhook.fleet.node_groups import AUTOSCALERS
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus.identify import Card, identify, signature
+from webhook.gpus.base import Card
+from webhook.gpus.identify import identify, signature
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
@@ -84,7 +85,7 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate]
     def started(node: Node) -> Node:
         """Returns the node without the taints that go away once it has started."""
         taints = tuple(taint for taint in node.taints if taint.key not in snapshot.startup_taints)
-        return node if taints == node.taints else replace(node, taints=taints, away=True)
+        return node if taints == node.taints else replace(node, taints=taints, unavailable=True)
 
     live = [candidate(LIVE, started(snapshot.nodes[name])) for name in sorted(snapshot.nodes)]
     departed = sorted((started(seen.node) for seen in snapshot.departed()), key=lambda node: node.name)

@@ -12,7 +12,7 @@ from webhook.dra.products import GPU_DRIVERS, Product, card_of, catalogued, pare
 from webhook.fleet.candidates import LIVE, Candidate
 from webhook.fleet.node_set import NodeSet
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus.identify import Card
+from webhook.gpus.base import Card
 from webhook.policy.policy import Policy
 from webhook.sources.dra import DEVICE_CLASSES, SLICES
 from webhook.text import listed
@@ -53,7 +53,7 @@ class Devices:
         return NodeSet.of(c.position for c in unserved if c.node.name in with_plugin or _may_have_gpus(c))
 
     @cached_property
-    def foreseen(self) -> dict[Product, Card]:
+    def all_cards(self) -> dict[Product, Card]:
         """Returns `cards`, with the catalogue's products that no node has yet.
 
         A claim's selector cannot be changed later, so it must allow for those too.

@@ -11,7 +11,7 @@ from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_groups import Unknown, shown_autoscalers
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.fleet.snapshot import Snapshot
-from webhook.gpus.identify import Card
+from webhook.gpus.base import Card
 from webhook.gpus.sharing.time_slicing import is_time_shared
 from webhook.kube.node import Node
 from webhook.policy.policy import Policy
@@ -19,7 +19,7 @@ from webhook.sources import SOURCES
 from webhook.text import listed
 
 
-class Group(NamedTuple):
+class CardGroup(NamedTuple):
     """The candidates whose labels say the same about their cards."""
 
     labels: dict[str, str]
@@ -78,14 +78,16 @@ class Fleet:
         # A pod that one of these takes is sure to fit.
         self.certain = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
         self.launchable = self.index.launches.everything  # the templates of Karpenter's NodePools
-        self.pools = self.index.partial - self.launchable  # those of all other node groups
+        self.stated_templates = self.index.partial - self.launchable  # those of all other node groups
         self.plugin_down = self.where(lambda candidate: candidate.plugin_down)
         self.time_shared = self.where(lambda candidate: is_time_shared(candidate.node))
 
         by_labels = NodeSet.by_key((c.position, c.card_labels) for c in candidates)
-        self.groups = [Group(dict(labels), self.first(nodes).card, nodes) for labels, nodes in by_labels.items()]
+        self.card_groups = [
+            CardGroup(dict(labels), self.first(nodes).card, nodes) for labels, nodes in by_labels.items()
+        ]
         self._by_title = dict(sorted(NodeSet.by_key((c.position, c.card.title) for c in candidates).items()))
-        self.card_names = {reading for group in self.groups for reading in group.card.readings}
+        self.card_names = {reading for group in self.card_groups for reading in group.card.readings}
         names = sorted(name for name in self.index.resources if policy.resources.get(name))
         self.offering = {name: nodes for name in names if (nodes := self.index.at_least(name, 1))}  # by GPU resource
         with_model = self.with_card(lambda card: card.readings)
@@ -121,7 +123,7 @@ class Fleet:
         """Returns whether a pod might get a card that no candidate shows, now or later."""
         return bool(self.unknown.card or self.unadvertised.any_card or not self.known)
 
-    def members(self, nodes: NodeSet) -> Iterator[Candidate]:
+    def candidates_in(self, nodes: NodeSet) -> Iterator[Candidate]:
         """Returns the candidates in the set, in the order of their positions."""
         return map(self.candidates.__getitem__, nodes)
 
@@ -133,19 +135,19 @@ class Fleet:
 
     def with_card(self, test: Callable[[Card], object]) -> NodeSet:
         """Returns the candidates whose card passes the test."""
-        return NodeSet.union(group.nodes for group in self.groups if test(group.card))
+        return NodeSet.union(group.nodes for group in self.card_groups if test(group.card))
 
     def without_card(self, test: Callable[[Card], object]) -> NodeSet:
         """Returns the candidates whose card fails the test, apart from the templates that may hold any card."""
         return self.index.everything - self.with_card(test) - self.any_card
 
-    def titles(self, nodes: NodeSet) -> list[str]:
+    def card_titles(self, nodes: NodeSet) -> list[str]:
         """Returns the titles of these candidates' cards, sorted and each once."""
         return [title for title, holders in self._by_title.items() if holders & nodes]
 
     def names(self, nodes: NodeSet) -> str:
         """Returns the names of these candidates for a message. A long list is cut short."""
-        return listed((candidate.name for candidate in self.members(nodes)), 3)
+        return listed((candidate.name for candidate in self.candidates_in(nodes)), 3)
 
     def describe(self, nodes: NodeSet) -> str:
         """Returns what a message calls the first of these candidates."""

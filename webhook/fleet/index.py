@@ -107,7 +107,7 @@ class NodeIndex:
 
     def selected(self, constraints: Constraints, certain: bool = False) -> NodeSet:
         """Returns the candidates that a pod's nodeSelector, required affinity and nodeName allow, taints aside."""
-        if not certain and (unjudged := self.taken_to_match(constraints)):
+        if not certain and (unjudged := self.assumed_to_match(constraints)):
             return self.selected(constraints, certain=True) | (NO_NODES if constraints.node_name else unjudged)
         certain = certain and bool(self.partial)  # else it makes no difference, and one answer serves both
         nodes = self.meeting_all(constraints.selector, certain)
@@ -116,7 +116,7 @@ class NodeIndex:
             nodes &= self.meeting_any(constraints.terms, True) if certain else self.meeting_any(constraints.terms)
         return nodes & self.named(constraints.node_name) if constraints.node_name else nodes
 
-    def taken_to_match(self, constraints: Constraints) -> NodeSet:
+    def assumed_to_match(self, constraints: Constraints) -> NodeSet:
         """Returns the partial candidates if the constraints are too long to compare with them, and otherwise none."""
         if not self.partial:
             return NO_NODES

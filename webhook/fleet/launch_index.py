@@ -46,20 +46,20 @@ class LaunchIndex:
         """Returns the templates on which a label can have one of the wanted values. `key` must be the stable key."""
         if key not in self._keys:
             knowing = (nodes for provider, nodes in self._by_provider.items() if provider.knows(key))
-            possible = self.everything if wanted.meets(ANY) else NO_NODES
-            return Match(possible, possible if wanted.meets(ABSENT) else possible & NodeSet.union(knowing))
+            possible = self.everything if wanted.overlaps(ANY) else NO_NODES
+            return Match(possible, possible if wanted.overlaps(ABSENT) else possible & NodeSet.union(knowing))
         fixed, labelled, numbers, others = self._labels.get(key) or self._label(key)
-        if wanted.among is not None:
-            running = NodeSet.union([fixed[value] for value in fixed.keys() & wanted.among])
+        if wanted.listed is not None:
+            running = NodeSet.union([fixed[value] for value in fixed.keys() & wanted.listed])
         else:
             bounded = wanted.least is not None or wanted.most is not None
             running = numbers.between(wanted.least, wanted.most) if bounded else labelled
             running -= NodeSet.union([fixed[value] for value in fixed.keys() & wanted.excluded])
         launched = running
         for (allowed, offered), nodes in others.items():
-            if wanted.meets(offered):
+            if wanted.overlaps(offered):
                 running, launched = running | nodes, launched | nodes
-            elif allowed is not offered and wanted.meets(allowed):
+            elif allowed is not offered and wanted.overlaps(allowed):
                 running |= nodes
         return Match(running, launched)
 

@@ -66,8 +66,8 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
 
 
 def _not_away(node: Node) -> Node:
-    """Returns the node with `away` cleared. Being cordoned or not ready passes, so it is not remembered."""
-    return replace(node, away=False) if node.away else node
+    """Returns the node with `unavailable` cleared. Being cordoned or not ready passes, so it is not remembered."""
+    return replace(node, unavailable=False) if node.unavailable else node
 
 
 def _is_earlier_state(old: Node, new: Node | None) -> bool:

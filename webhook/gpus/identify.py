@@ -11,8 +11,6 @@ from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS, instance_type, insta
 from webhook.gpus.names import normalise, parse_name
 from webhook.gpus.sharing import SCHEMES
 
-__all__ = ["LEAST_REPORTED", "LISTED", "Card", "identify", "listed_cards", "signature"]
-
 # This key of a signature holds the cards that annotations list. It is not a label, so nothing can select on it.
 LISTED = "listed cards"
 _SOLD_SIZES = [2, 3, 4, 6, 8, 10, 11, 12, 16, 20, 22, 24, 32, 40, 48]

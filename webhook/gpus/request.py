@@ -10,8 +10,6 @@ from webhook.gpus.sharing.mig import slice_size
 from webhook.kube.pod import Container, peak
 from webhook.kube.quantity import ONE
 
-__all__ = ["GpuRequest", "asks_by_annotation", "read_gpu_request"]
-
 _REQUEST_ANNOTATIONS = [(key, re.compile(pattern)) for key, pattern in REQUEST_ANNOTATIONS.items()]
 _COUNT = re.compile(r"[^/]*/(?!.*(mem|core)).*(gpu|card)", re.IGNORECASE)
 

@@ -11,8 +11,6 @@ from webhook.gpus.catalogue import built_in
 from webhook.gpus.sharing import SCHEMES
 from webhook.text import nearest
 
-__all__ = ["DRA_PREFIX", "NVIDIA_GPU", "GpuResource", "GpuResources"]
-
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
 
 _MOST_NAMES_WITH_TYPOS = 20  # beyond this, the match condition would outgrow the API server's limit on its length

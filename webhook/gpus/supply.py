@@ -9,13 +9,13 @@ from webhook.gpus.base import (
     MIB,
     NVIDIA_GPU,
     UNLIMITED,
+    Card,
     GpuNode,
     GpuRequest,
     keys_starting,
     whole_number,
 )
 from webhook.gpus.catalogue import Catalogue
-from webhook.gpus.identify import Card
 from webhook.gpus.instance_types import VENDOR_RESOURCES, instance_type_of
 from webhook.gpus.resources import GpuResources
 from webhook.gpus.sharing import COUNT_RESOURCES, SCHEMES, mig

@@ -12,7 +12,7 @@ OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *BOUNDS)
 class Values(NamedTuple):
     """The values that one label may have. The set may be endless, and may allow the label to be missing."""
 
-    among: frozenset[str] | None = None  # None: any that the next three fields allow
+    listed: frozenset[str] | None = None  # None: any that the next three fields allow
     excluded: frozenset[str] = frozenset()
     least: int | None = None
     most: int | None = None
@@ -22,8 +22,8 @@ class Values(NamedTuple):
         """Returns whether the value is allowed. None stands for a missing label."""
         if value is None:
             return self.absent
-        if self.among is not None:
-            return value in self.among
+        if self.listed is not None:
+            return value in self.listed
         if self.least is None and self.most is None:
             return value not in self.excluded
         number = integer(value)
@@ -31,14 +31,14 @@ class Values(NamedTuple):
             return False
         return (self.least is None or self.least <= number) and (self.most is None or number <= self.most)
 
-    def meets(self, other: "Values") -> bool:
+    def overlaps(self, other: "Values") -> bool:
         """Returns whether one label can satisfy both."""
         if self.absent and other.absent:
             return True
-        if self.among is not None and (other.among is None or len(self.among) <= len(other.among)):
-            return any(map(other.has, self.among))
-        if other.among is not None:
-            return any(map(self.has, other.among))
+        if self.listed is not None and (other.listed is None or len(self.listed) <= len(other.listed)):
+            return any(map(other.has, self.listed))
+        if other.listed is not None:
+            return any(map(self.has, other.listed))
         lows = [low for low in (self.least, other.least) if low is not None]
         highs = [high for high in (self.most, other.most) if high is not None]
         return not (lows and highs) or max(lows) <= min(highs)
@@ -46,14 +46,14 @@ class Values(NamedTuple):
     @property
     def single(self) -> str | None:
         """Returns the value if exactly one is listed, or else None."""
-        return min(self.among) if self.among and len(self.among) == 1 else None
+        return min(self.listed) if self.listed and len(self.listed) == 1 else None
 
     @property
     def largest(self) -> int | None:
         """Returns the largest number among the values, or None if there is no largest."""
-        if self.among is None:
+        if self.listed is None:
             return self.most
-        return max((number for number in map(integer, self.among) if number is not None), default=None)
+        return max((number for number in map(integer, self.listed) if number is not None), default=None)
 
 
 ANY = Values()
@@ -68,7 +68,7 @@ def only(value: str) -> Values:
 
 def values_of(requirements: Iterable[Requirement]) -> Values:
     """Returns the values that meet all the requirements, which are on one key."""
-    among: frozenset[str] | None = None
+    listed: frozenset[str] | None = None
     excluded: set[str] = set()
     lows, highs, absent = [], [], True
     for _, operator, values in requirements:
@@ -76,13 +76,13 @@ def values_of(requirements: Iterable[Requirement]) -> Values:
         if operator == "NotIn":
             excluded.update(values)
         elif operator == "In":
-            among = frozenset(values) if among is None else among.intersection(values)
+            listed = frozenset(values) if listed is None else listed.intersection(values)
         elif operator in BOUNDS and len(values) == 1 and (bound := integer(values[0])) is not None:
             if operator.startswith("G"):
                 lows.append(bound + 1 if operator == "Gt" else bound)
             else:
                 highs.append(bound - 1 if operator == "Lt" else bound)
         elif operator != "Exists":
-            among = frozenset()
+            listed = frozenset()
     rest = Values(None, frozenset(excluded), max(lows, default=None), min(highs, default=None), absent)
-    return rest if among is None else Values(frozenset(filter(rest.has, among)), absent=absent)
+    return rest if listed is None else Values(frozenset(filter(rest.has, listed)), absent=absent)

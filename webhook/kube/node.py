@@ -57,7 +57,7 @@ class Node:
     allocatable: dict[str, int]
     capacity: dict[str, int]  # only of devices, and only where some are unhealthy
     # It is cordoned, not ready or under a transient taint. No verdict depends on this, so equality ignores it.
-    away: bool = field(default=False, compare=False)
+    unavailable: bool = field(default=False, compare=False)
     annotations: Mapping[str, str] = field(default_factory=dict)  # only those that list its devices
 
 
@@ -85,7 +85,7 @@ def read_node(obj: Json) -> Node:
         taints=lasting(taints),
         allocatable=allocatable,
         capacity=degraded,
-        away=spec.get("unschedulable") is True
+        unavailable=spec.get("unschedulable") is True
         or any(is_transient(taint) and taint.effect != "PreferNoSchedule" for taint in taints)
         or any(c.get("type") == "Ready" and c.get("status") not in ("True", True) for c in conditions),
         annotations={
@@ -109,7 +109,8 @@ def node_to_json(node: Node) -> Json:
     annotations = {"annotations": dict(sorted(node.annotations.items()))} if node.annotations else {}
     return {
         "metadata": {"name": node.name, "labels": dict(sorted(node.labels.items())), **annotations},
-        "spec": {"taints": [taint.to_json() for taint in node.taints]} | ({"unschedulable": True} if node.away else {}),
+        "spec": {"taints": [taint.to_json() for taint in node.taints]}
+        | ({"unschedulable": True} if node.unavailable else {}),
         "status": {
             key: {name: format_exact(amount) for name, amount in sorted(amounts.items())}
             for key, amounts in status.items()

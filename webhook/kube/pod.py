@@ -44,7 +44,7 @@ class Constraints(NamedTuple):
     node_name: str = ""
 
     @property
-    def ways(self) -> Clause:
+    def matchable_terms(self) -> Clause:
         """Returns the affinity terms that can match, or one empty term if there is no required affinity.
 
         Each holds together with the selector, which is not copied into them.
@@ -54,21 +54,21 @@ class Constraints(NamedTuple):
     @property
     def requirements(self) -> Term:
         """Returns each requirement of the selector and the terms once, or nothing if no term can match."""
-        ways = self.ways
+        ways = self.matchable_terms
         return tuple(dict.fromkeys(chain(self.selector, *ways))) if ways else ()
 
     def always(self, test: Callable[[Requirement], object]) -> bool:
         """Returns whether the selector, or else every term, has a requirement that passes the test."""
-        return any(map(test, self.selector)) or all(any(map(test, term)) for term in self.ways)
+        return any(map(test, self.selector)) or all(any(map(test, term)) for term in self.matchable_terms)
 
     def is_contradictory(self) -> bool:
         """Returns whether no labels at all could meet the constraints, as with two zones at once."""
         selector = by_key(self.selector)
 
         def is_possible(term: Term) -> bool:
-            return all(values_of([*selector.get(key, ()), *alike]).meets(ANY) for key, alike in by_key(term).items())
+            return all(values_of([*selector.get(key, ()), *alike]).overlaps(ANY) for key, alike in by_key(term).items())
 
-        return not any(map(is_possible, self.ways))
+        return not any(map(is_possible, self.matchable_terms))
 
 
 def read_resources(

@@ -50,7 +50,7 @@ class Requirement(NamedTuple):
     def _implies(self, other: "Requirement") -> bool:
         """Returns whether a label that meets this one is sure to meet the other, which is on the same key."""
         if self.operator == "In":
-            return len(other.among(self.values)) == len({*self.values})
+            return len(other.accepted(self.values)) == len({*self.values})
         if other.operator == "NotIn":
             wider = self.operator == "NotIn" and len(self.values) >= len(other.values)
             return self.operator == "DoesNotExist" or (wider and not {*other.values}.difference(self.values))
@@ -58,9 +58,9 @@ class Requirement(NamedTuple):
 
     def _contradicts(self, other: "Requirement") -> bool:
         """Returns whether, of two requirements on one key, one is an `In` with no value that the other allows."""
-        return any(a.operator == "In" and not b.among(a.values) for a, b in ((self, other), (other, self)))
+        return any(a.operator == "In" and not b.accepted(a.values) for a, b in ((self, other), (other, self)))
 
-    def among(self, values: Iterable[str]) -> set[str]:
+    def accepted(self, values: Iterable[str]) -> set[str]:
         """Returns those of the values that meet the requirement."""
         match self.operator:
             case "In":

@@ -28,7 +28,7 @@ class _PatternValidator(AfterValidator):
         return {**handler(schema), "pattern": f"^({self.pattern})$"}
 
 
-def shaped(pattern: str, what: str) -> AfterValidator:
+def matching(pattern: str, what: str) -> AfterValidator:
     """Returns a validator for text that must match the pattern, which the JSON Schema shows too.
 
     `what` completes the error "... is not".
@@ -55,12 +55,12 @@ def _quantity(value: Any) -> int:
     return amount
 
 
-Key = Annotated[str, shaped(f"({_DOMAIN}/)?{_NAME}", "a valid key, such as example.com/card")]
-Value = Annotated[Text, shaped(f"({_NAME})?", "a valid label value: up to 63 letters, digits, -, _ and .")]
-Namespace = Annotated[Text, shaped(_DNS_LABEL, "a namespace's name; patterns are not taken here")]
-ObjectName = Annotated[str, shaped(_DOMAIN, "a valid name: lower-case letters, digits, - and .")]
-Group = Annotated[str, shaped(f"({_DOMAIN})?", "an API group, such as example.com")]
-ResourceName = Annotated[str, shaped(f"{_DOMAIN}/{_NAME}", "an extended resource's name, such as example.com/accel")]
+Key = Annotated[str, matching(f"({_DOMAIN}/)?{_NAME}", "a valid key, such as example.com/card")]
+Value = Annotated[Text, matching(f"({_NAME})?", "a valid label value: up to 63 letters, digits, -, _ and .")]
+Namespace = Annotated[Text, matching(_DNS_LABEL, "a namespace's name; patterns are not taken here")]
+ObjectName = Annotated[str, matching(_DOMAIN, "a valid name: lower-case letters, digits, - and .")]
+Group = Annotated[str, matching(f"({_DOMAIN})?", "an API group, such as example.com")]
+ResourceName = Annotated[str, matching(f"{_DOMAIN}/{_NAME}", "an extended resource's name, such as example.com/accel")]
 Quantity = Annotated[int, BeforeValidator(_quantity, json_schema_input_type=str | float)]
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 

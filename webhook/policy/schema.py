@@ -21,7 +21,7 @@ from webhook.policy.kube_schema import (
     Taint,
     Toleration,
     Value,
-    shaped,
+    matching,
 )
 from webhook.sources import SOURCES
 from webhook.text import quote, suggestion
@@ -71,15 +71,15 @@ def _date(value: str) -> str:
 
 Duration = Annotated[int, BeforeValidator(_duration, json_schema_input_type=str)]
 Code = Annotated[str, AfterValidator(_code)]
-Date = Annotated[Text, shaped(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", "a date such as 2027-03-01"), AfterValidator(_date)]
+Date = Annotated[Text, matching(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", "a date such as 2027-03-01"), AfterValidator(_date)]
 Sentence = Annotated[
-    Text, AfterValidator(str.strip), shaped(r"[^\x00-\x1f\x7f]{1,300}", "one line of up to 300 characters")
+    Text, AfterValidator(str.strip), matching(r"[^\x00-\x1f\x7f]{1,300}", "one line of up to 300 characters")
 ]
 Memory = Annotated[float, BeforeValidator(_memory, json_schema_input_type=str | float)]
-Name = Annotated[Text, shaped(r"[^\x00-\x1f\x7f]{1,63}", "a name of 1 to 63 characters on one line")]
+Name = Annotated[Text, matching(r"[^\x00-\x1f\x7f]{1,63}", "a name of 1 to 63 characters on one line")]
 ModelNames = Annotated[list[Text], OneOrMany]
 SourceName = Annotated[str, AfterValidator(_source), Field(json_schema_extra={"enum": [*_SOURCE_NAMES]})]
-Pattern = Annotated[Text, shaped(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's name or a pattern such as train-*")]
+Pattern = Annotated[Text, matching(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's name or a pattern such as train-*")]
 
 
 class Exempt(Section):

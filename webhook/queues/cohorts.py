@@ -29,7 +29,7 @@ class ResourceGroup(NamedTuple):
     flavors: tuple[str, ...]
 
 
-class Member(NamedTuple):
+class CohortMember(NamedTuple):
     """A member of a tree of cohorts, which is a ClusterQueue or a Cohort."""
 
     parent: str
@@ -37,10 +37,10 @@ class Member(NamedTuple):
     quotas: dict[FlavorResource, Quota]
 
 
-_IMPLICIT = Member("", (), {})  # a cohort needs no object
+_IMPLICIT = CohortMember("", (), {})  # a cohort needs no object
 
 
-def read_member(obj: Json) -> Member:
+def read_cohort_member(obj: Json) -> CohortMember:
     spec, groups, quotas = mapping(obj, "spec", ()), [], {}
     for g, group in enumerate(mappings(spec, "resourceGroups", ("spec",))):
         at, names = ("spec", "resourceGroups", g), []
@@ -53,7 +53,7 @@ def read_member(obj: Json) -> Member:
         groups.append(ResourceGroup(tuple(covered), tuple(names)))
     # Each kind and API version has its own word for the parent.
     parents = (text(spec, key, ("spec",)) for key in ("cohortName", "cohort", "parentName", "parent"))
-    return Member(next(filter(None, parents), ""), tuple(groups), quotas)
+    return CohortMember(next(filter(None, parents), ""), tuple(groups), quotas)
 
 
 def _read_quota(item: Json, at: FieldPath) -> Quota:
@@ -65,7 +65,7 @@ def _read_quota(item: Json, at: FieldPath) -> Quota:
 class Cohorts:
     """The trees of cohorts, with their quotas added up from the leaves."""
 
-    def __init__(self, queues: Mapping[str, Member], cohorts: Mapping[str, Member]) -> None:
+    def __init__(self, queues: Mapping[str, CohortMember], cohorts: Mapping[str, CohortMember]) -> None:
         self._cohorts = cohorts
         # This holds what each cohort has of its own and is lent from below. A cohort on a cycle is never added.
         self._subtrees: dict[str, Counter[FlavorResource]] = {}
@@ -83,7 +83,7 @@ class Cohorts:
             if cohort.parent and not children[cohort.parent]:
                 ready.append(cohort.parent)
 
-    def ceilings(self, queue: Member) -> dict[FlavorResource, int] | None:
+    def ceilings(self, queue: CohortMember) -> dict[FlavorResource, int] | None:
         """Returns the most that the queue can get of each flavor and resource, or None if its cohorts form a cycle."""
         chain = [(queue, _nominal(queue))]
         while parent := chain[-1][0].parent:
@@ -100,11 +100,11 @@ class Cohorts:
         return ceilings
 
 
-def _nominal(member: Member) -> Counter[FlavorResource]:
+def _nominal(member: CohortMember) -> Counter[FlavorResource]:
     return Counter({key: quota.nominal for key, quota in member.quotas.items()})
 
 
-def _lend(member: Member, subtree: Counter[FlavorResource], lent: dict[str, Counter[FlavorResource]]) -> None:
+def _lend(member: CohortMember, subtree: Counter[FlavorResource], lent: dict[str, Counter[FlavorResource]]) -> None:
     """Adds what the member can spare to what its parent is lent."""
     if member.parent:
         spare = {key: amount - member.quotas.get(key, Quota()).kept(amount) for key, amount in subtree.items()}

@@ -10,7 +10,7 @@ from webhook.kube.quantity import ONE, format_exact
 from webhook.kube.resource_list import ResourceList
 from webhook.kube.selectors import Requirement, describe_clause
 from webhook.kube.taints import Taint, read_taints, read_tolerations, untolerated
-from webhook.queues.cohorts import FlavorResource, Member, ResourceGroup
+from webhook.queues.cohorts import CohortMember, FlavorResource, ResourceGroup
 from webhook.text import counted, listed
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
@@ -67,7 +67,7 @@ def read_flavor(obj: Json) -> Flavor:
 
 
 def find_obstacles(
-    queue: Member, ceilings: Ceilings, flavors: Mapping[str, Flavor], asks: Sequence[Ask]
+    queue: CohortMember, ceilings: Ceilings, flavors: Mapping[str, Flavor], asks: Sequence[Ask]
 ) -> Iterator[Obstacle]:
     """Yields what keeps the queue from admitting these pod sets as one workload.
 

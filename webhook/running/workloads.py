@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.engine.engine import Engine
-from webhook.engine.plan_cache import read_annotation_keys, read_annotations
+from webhook.engine.plan_cache import read_annotation_keys, relevant_annotations
 from webhook.engine.workload.defaults import with_runtime
 from webhook.files.document import Document
 from webhook.fleet.snapshot import namespace_labels
@@ -51,7 +51,7 @@ class Trimmer:
             return None
         return pod._replace(
             labels=FrozenMap({key: value for key, value in pod.labels.items() if key in self._labels}),
-            annotations=read_annotations(pod, self._annotations),
+            annotations=relevant_annotations(pod, self._annotations),
         )
 
 

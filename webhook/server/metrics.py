@@ -152,7 +152,7 @@ def _fleet_metrics(fleet: Fleet, policy: Policy) -> Iterator[Metric]:
     by_node = GaugeMetricFamily("gpu_policy_node_gpus", "Cards on each GPU node.", labels=["node", "model"])
     cards: Counter[str] = Counter()
     amounts: Counter[tuple[str, str]] = Counter()
-    for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
+    for candidate in fleet.candidates_in(fleet.live & fleet.gpu_nodes):
         node, card = candidate.node, candidate.card
         model, offered = card.name or "unlabelled", candidate.gpus.advertised
         for product, count in fleet.devices.gpus.get(node.name, {}).items():

@@ -90,7 +90,7 @@ def decide(
     if not request.is_pod:
         return validate(request, engine, namespaces, _start_timer())
     decision = review_pod(request, engine, namespaces, final=True)
-    if state.neighbours and request.operation == "CREATE" and not decision.allowed:
+    if state.engines_in_grace and request.operation == "CREATE" and not decision.allowed:
         # It may have been placed under the policy before or after this one. Anyone can write the annotation, but no
         # author can bring about placement-undone, since mutation under this policy would have narrowed the pod.
         patched = bool(dig(request.object, "metadata", "annotations", APPLIED))
@@ -98,7 +98,7 @@ def decide(
         if not (patched or undone):
             return decision
         linger = LINGER_SECONDS if patched and undone else _SHORT_LINGER_SECONDS
-        for other, replaced in state.neighbours:
+        for other, replaced in state.engines_in_grace:
             if time.monotonic() - replaced < linger:
                 retried = validate(request, other.with_fleet(with_current_claims(other.fleet, current)), namespaces)
                 if retried.allowed:

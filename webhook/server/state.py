@@ -26,7 +26,7 @@ class State:
         self._snapshot, self.own_namespace = snapshot, own_namespace
         self.engine = self._build(policy)
         # The engines of past policies, each with the time when it was replaced. For a coming policy that is infinity.
-        self.neighbours: list[tuple[Engine, float]] = []
+        self.engines_in_grace: list[tuple[Engine, float]] = []
         self.certificate = ServingCertificate()
         self.watch: FleetWatch | None = None
         self.policy_store: PolicyStore | None = None
@@ -49,7 +49,7 @@ class State:
         engine = self.engine
         if engine.policy.exceptions and engine.policy.today != (day := today()) and self._lock.acquire(blocking=False):
             try:
-                self.neighbours = [*self.neighbours[-2:], (self.engine, time.monotonic())]
+                self.engines_in_grace = [*self.engines_in_grace[-2:], (self.engine, time.monotonic())]
                 self.engine = Engine(self.engine.policy.on(day), self.engine.fleet)
             finally:
                 self._lock.release()
@@ -96,13 +96,13 @@ class State:
         if policy.revision == self.engine.policy.revision:
             return
         started, snapshot, coming = time.monotonic(), self._snapshot, self._build(policy).prepare()
-        earlier = self.neighbours[-2:]
-        self.neighbours = [*earlier, (coming, float("inf"))]
+        earlier = self.engines_in_grace[-2:]
+        self.engines_in_grace = [*earlier, (coming, float("inf"))]
         time.sleep(max(0, started + ANNOUNCE_SECONDS - time.monotonic()))
         with self._lock:
             if snapshot is not self._snapshot:  # the fleet has changed meanwhile
                 coming = self._build(policy).prepare()
-            self.engine, self.neighbours = coming, [*earlier, (self.engine, time.monotonic())]
+            self.engine, self.engines_in_grace = coming, [*earlier, (self.engine, time.monotonic())]
         log("policy-loaded", revision=policy.revision, mode=policy.mode, rules=len(policy.rules))
 
     def reject_policy(self, error: Exception) -> None:
@@ -113,6 +113,8 @@ class State:
 
     def forget_old_policies(self) -> None:
         """Drops the engines that were replaced LINGER_SECONDS ago or more."""
-        self.neighbours = [
-            (engine, replaced) for engine, replaced in self.neighbours if time.monotonic() - replaced < LINGER_SECONDS
+        self.engines_in_grace = [
+            (engine, replaced)
+            for engine, replaced in self.engines_in_grace
+            if time.monotonic() - replaced < LINGER_SECONDS
         ]

@@ -1,7 +1,7 @@
 """Reads the queues of Kueue, Volcano and KAI. Their status, which changes with every workload, is not kept."""
 
 from webhook.queues import kai, volcano
-from webhook.queues.cohorts import read_member
+from webhook.queues.cohorts import read_cohort_member
 from webhook.queues.kueue import read_flavor, read_local_queue
 from webhook.sources.source import Collection, Source
 
@@ -19,8 +19,10 @@ _KAI_FIELDS = ("spec.parentQueue", "spec.resources.gpu.limit")
 LOCAL_QUEUES = Collection(
     *_KUEUE, "localqueues", "LocalQueue", ("spec.clusterQueue",), read_local_queue, namespaced=True
 )
-CLUSTER_QUEUES = Collection(*_KUEUE, "clusterqueues", "ClusterQueue", _QUEUE_FIELDS, read_member, namespaced=False)
-COHORTS = Collection(*_KUEUE_OR_ALPHA, "cohorts", "Cohort", _COHORT_FIELDS, read_member, namespaced=False)
+CLUSTER_QUEUES = Collection(
+    *_KUEUE, "clusterqueues", "ClusterQueue", _QUEUE_FIELDS, read_cohort_member, namespaced=False
+)
+COHORTS = Collection(*_KUEUE_OR_ALPHA, "cohorts", "Cohort", _COHORT_FIELDS, read_cohort_member, namespaced=False)
 FLAVORS = Collection(*_KUEUE, "resourceflavors", "ResourceFlavor", _FLAVOR_FIELDS, read_flavor, namespaced=False)
 VOLCANO_QUEUES = Collection(
     *_VOLCANO, "queues", "Queue", ("spec.capability",), volcano.read_capability, namespaced=False

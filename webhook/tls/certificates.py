@@ -38,7 +38,7 @@ def certificates_in(bundle: bytes) -> list[x509.Certificate]:
         return []
 
 
-def checked(pair: Pair) -> x509.Certificate:
+def checked_certificate(pair: Pair) -> x509.Certificate:
     """Returns the pair's first certificate.
 
     Raises ValueError if the pair is half written, or its parts do not match.
@@ -82,7 +82,7 @@ def new_authority(now: datetime) -> Pair:
 
 def issue(authority: Pair, hosts: Sequence[str], now: datetime, lifetime: timedelta = LIFETIME) -> Pair:
     """Returns a new serving certificate for the hosts, signed by the CA. Raises ValueError for an unusable CA."""
-    issuer, signing_key = checked(authority), serialization.load_pem_private_key(authority.key, None)
+    issuer, signing_key = checked_certificate(authority), serialization.load_pem_private_key(authority.key, None)
     if not isinstance(signing_key, ec.EllipticCurvePrivateKey):
         raise ValueError("the CA's key is not one that gpu-policy made")
     key = ec.generate_private_key(ec.SECP256R1())

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from webhook.files.document import InputError
-from webhook.tls.certificates import Pair, certificates_in, checked, issue, new_authority
+from webhook.tls.certificates import Pair, certificates_in, checked_certificate, issue, new_authority
 
 # Nothing renews these, so they last longer than the ones in a cluster.
 _LIFETIME = timedelta(days=365)
@@ -23,7 +23,7 @@ def write_folder(folder: Path, hosts: Sequence[str]) -> bool:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             authority = Pair((folder / "ca.crt").read_bytes(), (folder / "ca.key").read_bytes())
-            if checked(authority).not_valid_after_utc < now + _LIFETIME:
+            if checked_certificate(authority).not_valid_after_utc < now + _LIFETIME:
                 raise ValueError("the CA would expire first")
             pair, fresh = issue(authority, hosts, now, _LIFETIME), False
         except (FileNotFoundError, ValueError):

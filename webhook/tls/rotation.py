@@ -9,7 +9,7 @@ from webhook.tls.certificates import (
     LIFETIME,
     Pair,
     certificates_in,
-    checked,
+    checked_certificate,
     hosts_of,
     is_issued_by,
     issue,
@@ -39,7 +39,7 @@ def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime)
         return data  # a later release looks after it
     authority = Pair(data.get("ca.crt", b""), data.get("ca.key", b""))
     try:
-        signer = checked(authority)
+        signer = checked_certificate(authority)
         if signer.not_valid_after_utc - now < CA_LIFETIME / 5:
             raise ValueError("the CA is due for rotation")
         if not _is_current(serving_pair(data), authority, hosts, now):
@@ -60,13 +60,13 @@ def next_data(data: Data, hosts: Sequence[str], published: bytes, now: datetime)
 def _is_current(pair: Pair, authority: Pair, hosts: Sequence[str], now: datetime) -> bool:
     """Returns whether the pair is from this CA, names all the hosts, and has over a third of its lifetime left."""
     try:
-        certificate = checked(pair)
+        certificate = checked_certificate(pair)
     except ValueError:
         return False
     return (
         certificate.not_valid_after_utc - now > LIFETIME / 3
         and set(hosts) <= set(hosts_of(certificate))
-        and is_issued_by(certificate, checked(authority))
+        and is_issued_by(certificate, checked_certificate(authority))
     )
 
 

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from webhook.tls.certificates import Pair, certificates_in, checked, pem
+from webhook.tls.certificates import Pair, certificates_in, checked_certificate, pem
 
 
 def _context() -> ssl.SSLContext:
@@ -64,7 +64,7 @@ class ServingCertificate:
         """Starts to serve the pair, and returns whether it is new. A bad one raises ValueError, and changes nothing."""
         if pair == self.pair:
             return False
-        certificate, context = checked(pair), _context()
+        certificate, context = checked_certificate(pair), _context()
         with tempfile.NamedTemporaryFile() as file:  # mode 0600; the ssl module reads keys from files only
             file.write(pair.key + b"\n" + pair.certificate)
             file.flush()

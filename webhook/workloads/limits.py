@@ -55,7 +55,7 @@ def rough_size(value: object) -> int:
         return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, 1)
 
 
-def past(count: int, most: int, what: str) -> str:
+def over_limit(count: int, most: int, what: str) -> str:
     """Returns words for the limit if the count is past it, or else ""."""
     return f"more than {most:,} {what}, which is the limit" if count > most else ""
 
@@ -76,9 +76,9 @@ def excess(spec: Json, size: int) -> str:
 def excess_of(terms: int, expressions: int, resources: int, size: int) -> str:
     """Returns words for the first limit that these counts are past, or ""."""
     return (
-        past(terms, MOST_TERMS, "node affinity terms")
-        or past(expressions, MOST_EXPRESSIONS, "selector entries, expressions and tolerations")
-        or past(resources, MOST_RESOURCES, "containers, requests, limits and claims")
+        over_limit(terms, MOST_TERMS, "node affinity terms")
+        or over_limit(expressions, MOST_EXPRESSIONS, "selector entries, expressions and tolerations")
+        or over_limit(resources, MOST_RESOURCES, "containers, requests, limits and claims")
         or ("more than 1 MiB, which is the limit" if size >= MOST_BYTES else "")
     )
 

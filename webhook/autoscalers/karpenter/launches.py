@@ -103,12 +103,12 @@ def _families(provider: Provider) -> dict[str, dict[str, str]]:
 def launches_of(pool: NodePool, overlays: tuple[NodeOverlay, ...] = ()) -> tuple[Launch, ...]:
     """Returns every kind of GPU node that the pool can launch within its limits."""
     wanted = by_key(pool.requirements)
-    if not all(values.meets(ANY) for values in wanted.values()):
+    if not all(values.overlaps(ANY) for values in wanted.values()):
         return ()
     fixed = {key: value for key, values in wanted.items() if (value := values.single) is not None}
     has_hami = wanted.get("gpu", ABSENT).has("on")  # the label gpu=on switches HAMi on
     shared = has_hami or any(
-        wanted[key].meets(Values(excluded=frozenset(whole), absent=False))
+        wanted[key].overlaps(Values(excluded=frozenset(whole), absent=False))
         for key, whole in _SHARING.items()
         if key in wanted
     )
@@ -125,9 +125,9 @@ def whole_families(pool: NodePool) -> frozenset[str]:
     A cloud may have added a size to one of them since the table was made.
     """
     wanted = by_key(pool.requirements)
-    if wanted.get(INSTANCE_TYPE, ANY).among is not None:
+    if wanted.get(INSTANCE_TYPE, ANY).listed is not None:
         return frozenset()
-    return wanted.get(pool.provider.family, ANY).among or frozenset()
+    return wanted.get(pool.provider.family, ANY).listed or frozenset()
 
 
 def _agree(wanted: Mapping[str, Values], labels: Mapping[str, str]) -> bool:
@@ -141,7 +141,7 @@ def _admits(wanted: Mapping[str, Values], row: _Row) -> bool:
     Where the table has no name for the card, the node either lacks that label or has a part of the type's name in it.
     """
     names = Values(frozenset(row.type.name.split("_")[2:-1]))
-    return _agree(wanted, row.labels) and all(wanted.get(key, ANY).meets(names) for key in row.unset)
+    return _agree(wanted, row.labels) and all(wanted.get(key, ANY).overlaps(names) for key in row.unset)
 
 
 def _of_row(base: Launch, row: _Row) -> Launch:
@@ -176,7 +176,7 @@ def _unlisted_launches(base: Launch, any_known: bool) -> Iterator[Launch]:
             unlisted[provider.family] = tuple(families)
     kinds = [labels for labels in kinds if _agree(base.chosen, labels)]
     chosen = by_key((*pool.requirements, *(Requirement(key, "NotIn", known) for key, known in unlisted.items())))
-    if not all(chosen[key].meets(PRESENT) for key in unlisted):
+    if not all(chosen[key].overlaps(PRESENT) for key in unlisted):
         return
     if len(kinds) > _MOST_NAMED:
         kinds = [k for k in kinds if k.get(provider.kind) not in provider.cardless]
@@ -189,7 +189,7 @@ def _unlisted_launches(base: Launch, any_known: bool) -> Iterator[Launch]:
 
 def _listed(launch: Launch, key: str) -> list[str]:
     """Returns the values that the pool lists for a label, or none if it gives no list."""
-    return sorted(launch.chosen.get(key, ANY).among or ())
+    return sorted(launch.chosen.get(key, ANY).listed or ())
 
 
 def _of_family(name: str, provider: Provider) -> dict[str, str]:
@@ -210,13 +210,13 @@ def _unlisted_amounts(launch: Launch) -> dict[str, int]:
     amounts = {"cpu": bound("cpu", provider.cpus, ONE), "memory": bound("memory", provider.memory, _MIB)}
     with_cards = Values(excluded=provider.cardless, absent=False)
     count, card = launch.allows(provider.cards), launch.allows(provider.card)
-    if launch.allows(provider.kind).meets(with_cards) and count.meets(PRESENT) and card.meets(PRESENT):
+    if launch.allows(provider.kind).overlaps(with_cards) and count.overlaps(PRESENT) and card.overlaps(PRESENT):
         vendors = launch.allows(provider.vendor)
         for vendor, resource in VENDOR_RESOURCES.items():
             if vendors.has(vendor):
                 cards = bound(resource, provider.cards, ONE)
                 # Only a pool that insists on more cards than any known machine has is believed.
-                insists = count.among is not None or (count.least or 0) > MOST_CARDS
+                insists = count.listed is not None or (count.least or 0) > MOST_CARDS
                 amounts[resource] = cards if insists else min(cards, MOST_CARDS * ONE)
     return amounts
 
@@ -228,7 +228,7 @@ def _overlay(launch: Launch, overlays: list[tuple[dict[str, Values], NodeOverlay
     """
     overlaid: dict[str, int] = {}
     for wanted, overlay in overlays:
-        if all(launch.allows(key).meets(values) for key, values in wanted.items()):
+        if all(launch.allows(key).overlaps(values) for key, values in wanted.items()):
             overlaid |= {name: min(amount, overlaid.get(name, amount)) for name, amount in overlay.capacity}
     return replace(launch, overlaid=overlaid) if overlaid else launch
 

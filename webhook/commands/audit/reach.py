@@ -54,7 +54,9 @@ def differences(fleet: Fleet, old: Reach, new: Reach) -> Iterator[str]:
             yield f"gains {_nodes(fleet, gained)}"
         before, after = (_preferred(fleet, reach.preferences, new.nodes) for reach in (old, new))
         if before != after:
-            was, now = (", then ".join(listed(fleet.titles(s)) for s in sets) or "no card" for sets in (before, after))
+            was, now = (
+                ", then ".join(listed(fleet.card_titles(s)) for s in sets) or "no card" for sets in (before, after)
+            )
             yield f"prefers {now} (was {was})"
     else:  # no node of today takes it, so only the words can be compared
         was_said, now_said = _wording(old), _wording(new)
@@ -69,7 +71,7 @@ def _nodes(fleet: Fleet, nodes: NodeSet) -> str:
     """Returns the names of one or two nodes, or the number of more, followed by their cards."""
     count = len(nodes)
     which = fleet.names(nodes) if count <= 2 else counted(count, "node")
-    return f"{which} ({listed(fleet.titles(nodes), 4)})"
+    return f"{which} ({listed(fleet.card_titles(nodes), 4)})"
 
 
 def _preferred(fleet: Fleet, terms: list[Term], among: NodeSet) -> list[NodeSet]:
@@ -79,7 +81,7 @@ def _preferred(fleet: Fleet, terms: list[Term], among: NodeSet) -> list[NodeSet]
 
 def alternatives_of(constraints: Constraints) -> frozenset[frozenset[Requirement]]:
     """Returns the sets of requirements of which a node must meet one, by selector and affinity, in no order."""
-    return frozenset(frozenset(constraints.selector + term) for term in constraints.ways)
+    return frozenset(frozenset(constraints.selector + term) for term in constraints.matchable_terms)
 
 
 def _wording(reach: Reach) -> dict[object, str]:
@@ -87,5 +89,5 @@ def _wording(reach: Reach) -> dict[object, str]:
     own = reach.constraints
     said: dict[object, str] = {toleration: f"tolerates {toleration}" for toleration in own.tolerations}
     if own.selector or own.terms is not None:
-        said[alternatives_of(own)] = f"requires {describe_clause(own.ways, common=own.selector)}"
+        said[alternatives_of(own)] = f"requires {describe_clause(own.matchable_terms, common=own.selector)}"
     return said | {term: f"prefers {describe_clause((term,))}" for term in reach.preferences}

@@ -18,8 +18,7 @@ from webhook.fleet.filters.policy import RuledOut
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.fit import run_filters
 from webhook.fleet.shapes import group_by_shape
-from webhook.gpus.base import UNLIMITED
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU, UNLIMITED
 from webhook.gpus.sharing import CARD_LIMITS
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
@@ -86,12 +85,12 @@ class Explainer:
         self._engine, self._allocation, self._binpack = engine, allocation, binpack
         self._fleet = fleet = engine.fleet
         self._held = held_devices(fleet)
-        self._live = live = list(fleet.members(fleet.live))
+        self._live = live = list(fleet.candidates_in(fleet.live))
         shapes = group_by_shape([candidate.node for candidate in live])
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
         # A remembered node that advertised too few cards is entered twice, and the later entry counts.
-        gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.members(fleet.remembered)}
-        self._possible = {candidate.name: candidate for candidate in fleet.members(fleet.pools)} | gone
+        gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.candidates_in(fleet.remembered)}
+        self._possible = {candidate.name: candidate for candidate in fleet.candidates_in(fleet.stated_templates)} | gone
 
     def explain(self, result: Result) -> Explanation:
         """Returns how the pod fits each node. It lists none for a spec that is malformed or is not judged as a pod."""
@@ -121,7 +120,7 @@ class Explainer:
             return hard, len(stops), ORIGINS.index(each.origin), -size if hard else size
 
         rows = []
-        for name, types in groupby(self._fleet.members(self._fleet.launchable), key=lambda each: each.node.name):
+        for name, types in groupby(self._fleet.candidates_in(self._fleet.launchable), key=lambda each: each.node.name):
             best = min(types, key=rank)
             kind = (best.template.instance_type if best.template else "") + (", unsure" if best.origin.doubt else "")
             rows.append(NodeFit(f"NodePool {name} ({kind})", best, tuple(reasons[best.position]), None))
@@ -133,8 +132,8 @@ class Explainer:
         if reasons:
             return NodeFit(node.name, candidate, tuple(reasons), False)
         used = self._allocation.used(node.name, itself) if self._allocation else Counter()
-        away = node.away and not info.constraints.node_name
-        busy = Shortage() if away else self._shortage(candidate, info.requests, used)
+        unavailable = node.unavailable and not info.constraints.node_name
+        busy = Shortage() if unavailable else self._shortage(candidate, info.requests, used)
         score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None
         known = bool(self._allocation)
         if info.devices and not busy:

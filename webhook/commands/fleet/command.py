@@ -18,7 +18,7 @@ from webhook.files.reader import decode, read_bytes
 from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import TIME_FORMAT, Snapshot
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU
 from webhook.kube.fields import Json
 from webhook.kube.quantity import GIB, ONE
 from webhook.policy.loader import parse_policy
@@ -91,7 +91,7 @@ def _nodes(nodes: list[NodeRow]) -> Iterator[str]:
     rows: list[list[Cell]] = []
     for row in nodes:
         lead = [row.node.name, row.kind.model or "unlabelled"]
-        state = Painted("cordoned or not ready" if row.node.away else "", "yellow")
+        state = Painted("cordoned or not ready" if row.node.unavailable else "", "yellow")
         rest: list[Cell] = [_left(row, "cpu", ONE, ""), _left(row, "memory", GIB, "Gi"), state]
         for cells in list(map(_offer, row.resources)) or [_NO_OFFER]:
             rows.append([*lead, *cells, *rest])
@@ -162,9 +162,9 @@ def _remarks(found: FleetRows, fleet: Fleet) -> Iterator[str]:
             yield f"{paint('warning:', 'yellow')} {printable(f'node {row.node.name}: {row.problem}')}"
     for problem in fleet.unknown.problems:
         yield f"{paint('warning:', 'yellow')} {printable(problem)}"
-    for what, nodes in (("Declared pools", fleet.pools), ("Seen in the last seven days", fleet.remembered)):
+    for what, nodes in (("Declared pools", fleet.stated_templates), ("Seen in the last seven days", fleet.remembered)):
         if nodes:
-            yield printable(f"{what}: {listed(candidate.title for candidate in fleet.members(nodes))}")
+            yield printable(f"{what}: {listed(candidate.title for candidate in fleet.candidates_in(nodes))}")
     adds = f"; {fleet.autoscaler} may add more" if fleet.autoscaler else ""
     yield printable(f"{counted(len(fleet.live), 'node')}, {len(fleet.live & fleet.gpu_nodes):,} with GPUs{adds}")
 

@@ -8,8 +8,7 @@ from webhook.autoscalers.karpenter.node_groups import NODE_POOL_KIND
 from webhook.dra.products import Product
 from webhook.fleet.candidates import KNOWN_TYPE, OTHER_TYPE, SHARED_TYPE, Candidate
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.base import UNLIMITED
-from webhook.gpus.identify import Card
+from webhook.gpus.base import UNLIMITED, Card
 from webhook.gpus.sharing import COUNT_RESOURCES
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.fields import Json
@@ -60,7 +59,7 @@ def _allocatable(gpus: GpuSupply, policy: Policy, used: Counter[str] | None) -> 
             found.append(Allocatable(name, unit, total, None, None, largest, None))
         else:
             allocated = used[name] // ONE
-            free = 0 if gpus.node.away else max(total - allocated, 0)
+            free = 0 if gpus.node.unavailable else max(total - allocated, 0)
             found.append(Allocatable(name, unit, total, allocated, free, largest, min(free, largest)))
     return found
 
@@ -101,7 +100,7 @@ class NodeRow(NamedTuple):
             "name": self.node.name,
             **self.kind.to_json(),
             "cards": self.cards,
-            "schedulable": not self.node.away,
+            "schedulable": not self.node.unavailable,
             "problem": self.problem or None,
             "resources": [offer.to_json() for offer in self.resources],
         }
@@ -156,7 +155,7 @@ def read_rows(fleet: Fleet, allocation: Allocation | None) -> FleetRows:
     policy, held = fleet.policy, held_devices(fleet)
     by_plugin: list[NodeRow] = []
     by_driver: list[NodeRow] = []
-    for candidate in fleet.members(fleet.live & fleet.gpu_nodes):
+    for candidate in fleet.candidates_in(fleet.live & fleet.gpu_nodes):
         node = candidate.node
         has_plugin = node.name not in fleet.devices.gpus or any(map(policy.resources.get, node.allocatable))
         if has_plugin:
@@ -184,7 +183,7 @@ def _device_rows(
         allocated = free = None
         if held:
             allocated = sum(held.by_node[node.name][product] for product in products)
-            free = 0 if node.away else total - allocated
+            free = 0 if node.unavailable else total - allocated
         offer = Allocatable(driver, _unit(card), total, allocated, free, total, free)
         kind = Kind(card.name, _memory(card), "DRA slices" if card.sliced else "DRA")
         yield NodeRow(node, kind, uncounted.pop(card.name, None), [offer], used, "")
@@ -253,7 +252,7 @@ def _holdings(allocation: Allocation, nodes: list[NodeRow], claimed: HeldDevices
 def _node_pools(fleet: Fleet) -> list[Json]:
     """Returns each of Karpenter's NodePools as JSON, with the cards that it can launch."""
     by_pool: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in fleet.members(fleet.launchable):
+    for candidate in fleet.candidates_in(fleet.launchable):
         by_pool[candidate.node.name].append(candidate)
     rows = []
     for pool in (group for group in fleet.node_groups if group.kind == NODE_POOL_KIND):

@@ -122,7 +122,7 @@ def _model_labels(policy: Policy, fleet: Fleet) -> list[str]:
 def _new_models(fleet: Fleet) -> dict[str, Json]:
     """Returns an entry of `models` for each card on the nodes that the catalogue lacks."""
     catalogue, found = fleet.policy.catalogue, {}
-    seen = [group for group in fleet.groups if group.nodes - fleet.launchable]
+    seen = [group for group in fleet.card_groups if group.nodes - fleet.launchable]
     groups = [g for g in seen if g.card.name and not g.card.readings[0] <= catalogue.models.keys()]
     for name in sorted({group.card.name for group in groups}):
         alike = [group for group in groups if group.card.name == name]
@@ -144,9 +144,9 @@ def _pools(fleet: Fleet) -> list[Json]:
     """
     read = {group.name for group in fleet.node_groups if group.kind == NODE_POOL_KIND}
     kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
-    for group in fleet.groups:
+    for group in fleet.card_groups:
         # A node that advertises fewer cards than it has is in the fleet a second time, as it would be if repaired.
-        for candidate in fleet.members((group.nodes & fleet.gpu_nodes) - fleet.plugin_down):
+        for candidate in fleet.candidates_in((group.nodes & fleet.gpu_nodes) - fleet.plugin_down):
             node = candidate.node
             gpus = candidate.gpus.advertised
             named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}

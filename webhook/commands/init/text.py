@@ -49,7 +49,7 @@ def _where(suggestions: Suggestions, nodes: NodeSet) -> str:
 def _opening(suggestions: Suggestions) -> Iterator[str]:
     fleet = suggestions.fleet
     if nodes := fleet.gpu_nodes & fleet.live:
-        yield from _prose(f"A policy for {counted(len(nodes), 'GPU node')}: {listed(fleet.titles(nodes), 20)}.")
+        yield from _prose(f"A policy for {counted(len(nodes), 'GPU node')}: {listed(fleet.card_titles(nodes), 20)}.")
     yield "# After an edit, run: gpu-policy lint --policy FILE --cluster"
     yield from (f"{key}: {value}" for key, value in HEADER.items())
     yield "mode: warn  # refuses nothing, and warns of what enforce would refuse"
@@ -130,7 +130,7 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
 def _rules(suggestions: Suggestions) -> Iterator[str]:
     """Yields example rules in comments: one for small jobs, and one for each taint that seems to reserve nodes."""
     fleet = suggestions.fleet
-    known = [g.card for g in fleet.groups if g.nodes & suggestions.reachable and g.card.name and g.card.memory]
+    known = [g.card for g in fleet.card_groups if g.nodes & suggestions.reachable and g.card.name and g.card.memory]
     usable = [card for card in known if fleet.policy.catalogue.resolve(card.name) or card.name in suggestions.models]
     smallest = min(usable, key=lambda card: (card.memory, card.name), default=None)
     lines = ["rules:", "  - name: small-jobs", '    match: {namespaces: ["dev-*"]}']

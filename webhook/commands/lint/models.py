@@ -23,7 +23,7 @@ def check_absent_models(subject: Subject) -> Iterator[Problem]:
         *((("models", name), name, policy.catalogue.read(name)) for name in policy.source.models),
         *(entry for rule in policy.rules for entry in subject.named_models(rule, *_LISTS)),
     ]
-    present, has = union(fleet.card_names), f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
+    present, has = union(fleet.card_names), f"The fleet has: {listed(fleet.card_titles(fleet.gpu_nodes), 12)}."
     undeclared = fleet.unknown.node or (fleet.autoscaler and not fleet.unknown.groups_are_listed)
     advice = f"{has} If {fleet.autoscaler} can add it, declare it under pools." if undeclared else has
     for field, name, models in named:
@@ -45,7 +45,7 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
         for field, _, models in subject.named_models(rule, "allowedModels", "defaultModels"):
             fields.setdefault(models, field)
     named = union(fields)
-    for group in fleet.groups:
+    for group in fleet.card_groups:
         if group.card.name and not group.card.readings[0] & named:
             fields[group.card.readings[0]] = ("modelLabels",)
     late: dict[tuple[FieldPath, str], list[str]] = {}

@@ -42,7 +42,7 @@ def _tests(subject: Subject) -> Iterator[tuple[_Test, Severity, str]]:
     yield are_contradictory, "error", ""
     if subject.knows_cards:
         severity: Severity = "error"
-        advice = f"The fleet has: {listed(fleet.titles(fleet.gpu_nodes), 12)}."
+        advice = f"The fleet has: {listed(fleet.card_titles(fleet.gpu_nodes), 12)}."
         if fleet.unknown.node:
             severity, advice = "warning", f"{advice} Its pods wait for {fleet.autoscaler} to add another kind of node."
         yield lambda limits: not open_nodes(limits, fleet.gpu_nodes), severity, advice

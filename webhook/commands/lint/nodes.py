@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.commands.lint.problem import Problem, Subject
-from webhook.engine.queries.blocked_nodes import unusable
+from webhook.engine.queries.blocked_nodes import blocking_reasons
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
@@ -51,7 +51,7 @@ def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
     fleet = subject.fleet
     given = [t for rule in subject.policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
     given += (toleration for reservation in subject.policy.reservations for toleration in reservation.tolerations)
-    for reason in unusable(fleet, given):
+    for reason in blocking_reasons(fleet, given):
         if not (nodes := reason.nodes & subject.gpu_nodes):
             continue
         if isinstance(reason, Untolerated):
@@ -71,4 +71,8 @@ def _field(subject: Subject, nodes: NodeSet, otherwise: str) -> FieldPath:
     A pool has a line of its own in the policy. For a node, the field `otherwise` stands in.
     """
     name, declared = subject.fleet.first(nodes).node.name, [pool.name for pool in subject.policy.source.pools]
-    return ("pools", declared.index(name)) if nodes.first in subject.fleet.pools and name in declared else (otherwise,)
+    return (
+        ("pools", declared.index(name))
+        if nodes.first in subject.fleet.stated_templates and name in declared
+        else (otherwise,)
+    )

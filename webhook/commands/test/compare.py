@@ -9,8 +9,8 @@ import jsonpatch
 from webhook.cli.results import Result
 from webhook.commands.test.schema import Expectation
 from webhook.fleet.node_set import NO_NODES
+from webhook.gpus.base import Card
 from webhook.gpus.catalogue import Catalogue
-from webhook.gpus.identify import Card
 from webhook.kube.fields import FieldPath, as_text, dotted
 
 UNLABELLED = "unlabelled"
@@ -36,11 +36,11 @@ def differences(expect: Expectation, result: Result) -> Iterator[Difference]:
     # A pod that is not placed may run anywhere, which must not pass for an expected [].
     placed = verdict.context is not None
     reach = verdict.fit.nodes if verdict.allowed and verdict.fit and verdict.fit.verdict == "fits" else NO_NODES
-    cards = {group.card for group in fleet.groups if group.nodes & reach}
+    cards = {group.card for group in fleet.card_groups if group.nodes & reach}
     if expect.models is not None and not (placed and _same_models(expect.models, cards, engine.policy.catalogue)):
         models = sorted({card.name or UNLABELLED for card in cards})
         yield Difference("models", sorted(expect.models), models if placed else None)
-    nodes = {candidate.node.name for candidate in fleet.members(reach)}
+    nodes = {candidate.node.name for candidate in fleet.candidates_in(reach)}
     if expect.nodes is not None and not (placed and set(expect.nodes) == nodes):
         yield Difference("nodes", sorted(expect.nodes), sorted(nodes) if placed else None)
 

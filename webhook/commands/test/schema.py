@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from webhook.files.strict import OneOrMany, Section, Text
-from webhook.policy.kube_schema import Namespace, shaped
+from webhook.policy.kube_schema import Namespace, matching
 from webhook.policy.schema import Code, Date
 
 KIND = "GPUPolicyTest"
@@ -42,7 +42,7 @@ class Expectation(Section):
 
 
 class Case(Section):
-    name: Annotated[Text, shaped(r"(?s).*\S.*", "a name")]
+    name: Annotated[Text, matching(r"(?s).*\S.*", "a name")]
     namespace: Namespace = "default"
     date: Date | None = None
     manifests: Any  # like `policy` and `fleet`, a path or the thing itself; their own readers check them

@@ -77,7 +77,7 @@ def _groups(claims: PodClaims, wanted: list[Wanted], fleet: Fleet) -> list[Group
             raise Undecided(doubt)
         return allocate(wanted, classes, claims.budget)
     except Undecided as error:
-        gpu_claims = [one for one, named in zip(wanted, claims.named, strict=True) if named.gpu_ways]
+        gpu_claims = [one for one, named in zip(wanted, claims.named, strict=True) if named.gpu_alternatives]
         # Without the library, an old claim that is harmless could not be told from one that is not.
         return at_most(gpu_claims if can_evaluate() else [], classes.inventory, str(error))
 

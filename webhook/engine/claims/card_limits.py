@@ -14,7 +14,7 @@ from webhook.engine.claims.pod_claims import NamedClaim
 from webhook.engine.findings import Finding
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule, own_filter, rule_filter, union
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.identify import Card
+from webhook.gpus.base import Card
 from webhook.kube.fields import FieldPath
 from webhook.policy.policy import Rule
 from webhook.text import listed, quote
@@ -50,7 +50,7 @@ def own_limit(annotations: Annotations) -> Limit:
 
 def has_chosen(named: NamedClaim, annotations: Annotations) -> bool:
     """Returns whether the author picks the claim's card, by a selector of their own or by annotations."""
-    selects = any(not text.startswith(MARK) for alternative in named.gpu_ways for text in alternative.selectors)
+    selects = any(not text.startswith(MARK) for alternative in named.gpu_alternatives for text in alternative.selectors)
     return selects or annotations.replaces_default
 
 
@@ -119,7 +119,9 @@ def forbidden_devices(named: NamedClaim, limits: Sequence[Limit], fleet: Fleet, 
         return
     with suppress(Undecided):
         for request in named.claim.requests:
-            if not all(each in named.gpu_ways and each.device_class in devices.classes.named for each in request):
+            if not all(
+                each in named.gpu_alternatives and each.device_class in devices.classes.named for each in request
+            ):
                 continue
             cards = [devices.cards[p] for alternative in request for p in devices.classes.products(alternative, budget)]
             refusing = [next((limit for limit in limits if not limit.accepts(card)), None) for card in cards]

@@ -227,7 +227,7 @@ class ClaimPlacements:
 
         It uses the hostname label where that will do, because matchFields takes one name at a time.
         """
-        named = [candidate.node for candidate in self._fleet.members(nodes)]
+        named = [candidate.node for candidate in self._fleet.candidates_in(nodes)]
         by_label = Requirement(HOSTNAME, "In", tuple(node.labels.get(HOSTNAME, "") for node in named))
         if self._fleet.index.meeting(by_label) & self._fleet.live == nodes:
             return ((by_label._replace(operator=operator),),)

@@ -32,12 +32,14 @@ class NamedClaim(NamedTuple):
     claim: Claim
     stored: bool = False  # if False, it is yet to be created, and will get our selector
     shared: bool = False  # it is one ResourceClaim for all the pods that name it, and not a template for each
-    gpu_ways: Mapping[Alternative, frozenset[str]] = {}  # the alternatives that are for GPUs, with their drivers
+    gpu_alternatives: Mapping[
+        Alternative, frozenset[str]
+    ] = {}  # the alternatives that are for GPUs, with their drivers
 
     @property
     def least_gpus(self) -> int:
         """Returns the fewest GPUs that the claim can get. Whether it gets more depends on the node."""
-        gpus = {alternative: alternative.amount or 1 for alternative in self.gpu_ways}
+        gpus = {alternative: alternative.amount or 1 for alternative in self.gpu_alternatives}
         return sum(min(gpus.get(alternative, 0) for alternative in request) for request in self.claim.requests)
 
 
@@ -71,7 +73,7 @@ class PodClaims:
 
     @property
     def for_gpus(self) -> list[NamedClaim]:
-        return [named for named in self.named if named.gpu_ways]
+        return [named for named in self.named if named.gpu_alternatives]
 
     @property
     def first_unknown(self) -> UnknownClaim | None:
@@ -101,7 +103,7 @@ class PodClaims:
         gpus = {
             DRA_PREFIX + alternative.device_class: GpuResource(taint=GPU_DRIVERS[driver].resource, virtual=True)
             for named in self.named
-            for alternative, drivers in named.gpu_ways.items()
+            for alternative, drivers in named.gpu_alternatives.items()
             for driver in sorted(drivers)
         }
         if not gpus:
@@ -114,7 +116,7 @@ class PodClaims:
 def with_gpu_alternatives(named: NamedClaim, fleet: Fleet, budget: Budget) -> NamedClaim:
     """Returns the claim with those of its alternatives marked that are for GPUs."""
     drivers = {each: fleet.devices.classes.gpu_drivers(each, budget) for each in named.claim.alternatives}
-    return named._replace(gpu_ways={alternative: found for alternative, found in drivers.items() if found})
+    return named._replace(gpu_alternatives={alternative: found for alternative, found in drivers.items() if found})
 
 
 def read_claims(pod: Pod, fleet: Fleet) -> PodClaims | None:

@@ -37,7 +37,7 @@ def judge_claim(
     """Returns the selectors to add to a new claim, and its findings before any mode applies."""
     policy, budget = fleet.policy, Budget()
     named = with_gpu_alternatives(NamedClaim("the claim", _REQUESTS, claim), fleet, budget)
-    if not named.gpu_ways:
+    if not named.gpu_alternatives:
         return ClaimVerdict([], [], [])
     matched = match_rules(policy, Pod(namespace), namespace_labels)
     if reserved_nodes := find_reserved_nodes(matched.owns, fleet):
@@ -53,10 +53,10 @@ def judge_claim(
     # Where `checks` lets a claim have a forbidden card, it must not be steered off it.
     restrict = all(finding.warn_only or finding.action(policy) == "deny" for finding in forbidden)
     limits = selector_limits(named, annotations, rules, restrict, fleet, budget)
-    all_drivers = frozenset[str]().union(*named.gpu_ways.values())
+    all_drivers = frozenset[str]().union(*named.gpu_alternatives.values())
     selectors = {driver: _selector(driver, limits, fleet) for driver in all_drivers}
     patch: list[Json] = []
-    for alternative, drivers in named.gpu_ways.items():
+    for alternative, drivers in named.gpu_alternatives.items():
         texts = (selectors[driver] for driver in sorted(drivers))
         added = [text for text in texts if text and text not in alternative.selectors]
         if len(alternative.selectors) + len(added) > MOST_SELECTORS:
@@ -89,7 +89,7 @@ def _selector(driver: str, limits: Sequence[Limit], fleet: Fleet) -> str:
     if not limits:
         return ""
     closed = any(limit.cards.closed for limit in limits)
-    for cards in (fleet.devices.foreseen, fleet.devices.cards):
+    for cards in (fleet.devices.all_cards, fleet.devices.cards):
         accepted = {product: all(limit.accepts(card) for limit in limits) for product, card in cards.items()}
         text = write_selector(driver, accepted, closed)
         if len((MARK + text).encode()) <= MOST_EXPRESSION_BYTES:

@@ -80,7 +80,7 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
 def _cards(context: GpuPodContext, nodes: NodeSet) -> str:
     """Returns a list of these nodes' cards, with their sizes if the pod asks for a size."""
     titles = set()
-    for card in (group.card for group in context.fleet.groups if group.nodes & nodes):
+    for card in (group.card for group in context.fleet.card_groups if group.nodes & nodes):
         if context.annotations.min_memory and card.memory and not card.sliced and not card.name.endswith("gb"):
             titles.add(f"{card.title} ({card.memory[1]:g}GB)")
         else:
@@ -91,7 +91,7 @@ def _cards(context: GpuPodContext, nodes: NodeSet) -> str:
 def _own_selector(context: GpuPodContext, offering: NodeSet, resource: str) -> Refusal:
     """Returns the refusal of a pod whose own nodeName, selector or affinity matches none of `offering`."""
     own, index, field = context.pod.constraints, context.fleet.index, context.selector_field
-    if not (terms := own.ways):
+    if not (terms := own.matchable_terms):
         why = "its required node affinity has only empty terms, which match no node"
         return Refusal((why, "Remove it, or give it an expression."), field)
     if own.node_name:

@@ -46,7 +46,7 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
         return Refusal(refusal, context.annotation_field(per_card.annotation))
     own = context.pod.constraints
     narrowed = placement.unwanted or placement.forbidden or placement.pins or own.selector or own.terms or own.node_name
-    titles = fleet.titles(nodes) if narrowed else []
+    titles = fleet.card_titles(nodes) if narrowed else []
     is_labelled = not nodes & fleet.with_card(lambda card: not card.name and not (card.sliced and card.memory))
     kind = f"{' or '.join(titles)} node" if 0 < len(titles) <= 3 and is_labelled else "node"
     if resource:
@@ -88,7 +88,7 @@ def _fix_for_size(placed: Placed, subject: str, limit: str, can_spread: bool) ->
     if not permitted:
         rules = [rule.name for rule, f in placement.filters if not f.accepts(fleet.first(large).card)]
         rule = (rules or [step.rules[0] for step in placement.pins])[0]
-        titles = listed(fleet.titles(large))
+        titles = listed(fleet.card_titles(large))
         return f"Rule {quote(rule)} keeps it off the nodes that are large enough ({titles}). Ask {less}.", rule
     if names := _other_models(placed, permitted):
         pinned = _without_models(context).requirements != context.pod.constraints.requirements
@@ -107,7 +107,7 @@ def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
     still_asked = CardFilter(None, context.annotations.excluded, context.annotations.min_memory)
     elsewhere, names = permitted & context.fleet.index.selected(_without_models(context)), set()
     tainted = {reason.taint: reason.nodes for reason in placed.fit.of(Untolerated)}
-    for _, card, nodes in context.fleet.groups:
+    for _, card, nodes in context.fleet.card_groups:
         if card.name and nodes & elsewhere and still_asked.accepts(card, doubt=True):
             still = untolerated(tainted, context.policy.tolerations_for(card.readings[0]))
             if (nodes & elsewhere) - NodeSet.union(tainted[taint] for taint in still):

@@ -48,7 +48,7 @@ def or_a_slice(context: GpuPodContext, fix: str) -> str:
     found = {}
     for name, nodes in fleet.offering.items():
         if name not in context.request.gpus and (size := slice_size(name)):
-            slices = (g.card._replace(memory=(size, size)) for g in fleet.groups if g.nodes & nodes & usable)
+            slices = (g.card._replace(memory=(size, size)) for g in fleet.card_groups if g.nodes & nodes & usable)
             if any(own.accepts(card, doubt=True) and all(f.accepts(card) for f in filters) for card in slices):
                 found[name] = size
     if not found:

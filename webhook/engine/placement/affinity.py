@@ -6,10 +6,11 @@ from itertools import chain
 from webhook.autoscalers.karpenter.labels import KARPENTER, PROVIDERS
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.engine.placement.without_labels import Labels, bans_without_labels, instance_types_of, selectable
-from webhook.fleet.fleet import Fleet, Group
+from webhook.fleet.fleet import CardGroup, Fleet
 from webhook.fleet.node_set import NodeSet
+from webhook.gpus.base import Card
 from webhook.gpus.catalogue import Catalogue, ModelLabel, Models, slice_memory
-from webhook.gpus.identify import LEAST_REPORTED, LISTED, Card, identify
+from webhook.gpus.identify import LEAST_REPORTED, LISTED, identify
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
 from webhook.kube.selectors import Clause, Requirement, Term, matches
 
@@ -37,18 +38,18 @@ class CardAffinity:
         """Returns whether the card passes every filter. `doubt` applies only to the author's."""
         return self._own.accepts(card, doubt) and all(rule.accepts(card) for rule in self._rules)
 
-    def wanted(self, names: Sequence[Models]) -> list[Group]:
+    def wanted(self, names: Sequence[Models]) -> list[CardGroup]:
         """Returns the fleet's groups of nodes with an accepted card of these names, or of any name if none is given.
 
         For each name, they are the groups that surely have it, or else those that may.
         """
-        found: list[Group] = []
+        found: list[CardGroup] = []
         choices: Sequence[Models | None] = names or [None]
         for name in choices:
             for doubt in (False, True):
                 groups = [
                     group
-                    for group in self._fleet.groups
+                    for group in self._fleet.card_groups
                     if (group.card.readings or group.card.memory)
                     and CardFilter(within=name).accepts(group.card, doubt)
                     and self.accepts(group.card, doubt)
@@ -64,7 +65,7 @@ class CardAffinity:
         The clause is empty if there can be no such card.
         """
         wanted = self.wanted(names)
-        rivals = [group.labels for group in self._fleet.groups if group not in wanted]
+        rivals = [group.labels for group in self._fleet.card_groups if group not in wanted]
         examples = [group.labels for group in wanted]
         if not names and (not wanted or self._fleet.unknown.card):
             names = [frozenset({name}) for name in self._catalogue.models]
@@ -84,8 +85,8 @@ class CardAffinity:
         """
         catalogue, fleet = self._catalogue, self._fleet
         reachable_models = [name for name in sorted(banned) if catalogue.may_be_of(name, vendors)]
-        spared = [group.labels for group in fleet.groups if self.accepts(group.card, doubt=True)]
-        rejected = [group.labels for group in fleet.groups if not self.accepts(group.card, doubt=True)]
+        spared = [group.labels for group in fleet.card_groups if self.accepts(group.card, doubt=True)]
+        rejected = [group.labels for group in fleet.card_groups if not self.accepts(group.card, doubt=True)]
         expressions = []
         for label in self._labels_to_guard():
             known = [v for name in reachable_models for v in self._values(name, label, sliced=not names_slices)]

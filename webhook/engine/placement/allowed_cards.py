@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from webhook.engine.annotations import Annotations
+from webhook.gpus.base import Card
 from webhook.gpus.catalogue import Models
-from webhook.gpus.identify import Card
 from webhook.policy.policy import Policy, Rule
 from webhook.text import listed, quote
 

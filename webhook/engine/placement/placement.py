@@ -12,9 +12,9 @@ from webhook.engine.placement.allowed_cards import CardFilter, own_filter, rule_
 from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.gpus.base import GpuRequest
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import identify
-from webhook.gpus.request import GpuRequest
 from webhook.kube.selectors import Clause, Requirement, Term, equalities
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule

@@ -34,7 +34,7 @@ def bans_without_labels(
 
     found = []
     # Where one node shows its model by its type alone, so will those that come later.
-    if any(needs_type(group.labels) for group in fleet.groups):
+    if any(needs_type(group.labels) for group in fleet.card_groups):
         types = {labels.get(INSTANCE_TYPE) for labels in (*instance_types_of(banned, fleet), *missed)}
         if types := types - {None, *(labels.get(INSTANCE_TYPE) for labels in spared)}:
             found.append(Requirement(INSTANCE_TYPE, "NotIn", tuple(sorted(map(str, types)))))
@@ -60,8 +60,8 @@ def selectable(clause: Clause, fleet: Fleet) -> Clause:
             return Requirement(key, "Exists" if present else "DoesNotExist")
         if key != LISTED:
             return requirement
-        groups = (g for g in fleet.groups if LISTED in g.labels and (not values or g.labels[LISTED] in values))
-        hosts = {c.node.labels.get(HOSTNAME, c.node.name) for group in groups for c in fleet.members(group.nodes)}
+        groups = (g for g in fleet.card_groups if LISTED in g.labels and (not values or g.labels[LISTED] in values))
+        hosts = {c.node.labels.get(HOSTNAME, c.node.name) for group in groups for c in fleet.candidates_in(group.nodes)}
         return Requirement(HOSTNAME, "In" if present else "NotIn", tuple(sorted(hosts)))
 
     return tuple(tuple(map(on_labels, term)) for term in clause)

@@ -15,7 +15,7 @@ from webhook.kube.taints import Taint, Toleration
 from webhook.workloads.pod import Pod
 
 
-def unusable(fleet: Fleet, more: Sequence[Toleration] = ()) -> list[Reason]:
+def blocking_reasons(fleet: Fleet, more: Sequence[Toleration] = ()) -> list[Reason]:
     """Returns each reason that keeps even the smallest pods off some GPU nodes.
 
     The pods have the policy's tolerations, and `more`.
@@ -34,7 +34,7 @@ def unusable(fleet: Fleet, more: Sequence[Toleration] = ()) -> list[Reason]:
 
 def blocking_taints(fleet: Fleet, more: Sequence[Toleration] = ()) -> dict[Taint, NodeSet]:
     """Returns the taints among the reasons of `unusable`, each with the GPU nodes that it blocks."""
-    found = {reason.taint: reason.nodes for reason in unusable(fleet, more) if isinstance(reason, Untolerated)}
+    found = {reason.taint: reason.nodes for reason in blocking_reasons(fleet, more) if isinstance(reason, Untolerated)}
     return {taint: found[taint] for taint in fleet.index.taints if taint in found}
 
 
@@ -47,7 +47,7 @@ def _smallest_pods(fleet: Fleet, more: Sequence[Toleration]) -> Iterator[tuple[N
     """Yields a pod for each GPU resource and each model's tolerations, after the nodes that it is for."""
     policy = fleet.policy
     by_model: dict[tuple[Toleration, ...], NodeSet] = defaultdict(NodeSet)
-    for group in fleet.groups:
+    for group in fleet.card_groups:
         by_model[policy.tolerations_for(frozenset().union(*group.card.readings))] |= group.nodes
     # A node whose plugin is down will offer the resource that its taint names.
     silent = fleet.gpu_nodes - NodeSet.union(fleet.offering.values())

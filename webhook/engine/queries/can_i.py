@@ -17,8 +17,7 @@ from webhook.engine.verdict import Verdict
 from webhook.fleet.fit import run_filters, stopped, surely_stopped
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
-from webhook.gpus.identify import Card
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU, Card
 from webhook.gpus.sharing import COUNT_RESOURCES
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
@@ -205,7 +204,7 @@ def _card_kinds(fleet: Fleet) -> list[tuple[CardKind, NodeSet]]:
 
 def _advertised(fleet: Fleet) -> Iterator[tuple[CardKind, NodeSet]]:
     """Yields the kinds of card that nodes offer as extended resources, each with its nodes."""
-    for _, card, with_card in fleet.groups:
+    for _, card, with_card in fleet.card_groups:
         for resource in fleet.offering.keys() - COUNT_RESOURCES:
             nodes, ask = (with_card & fleet.offering[resource]) - fleet.any_card, Ask(resource, model=card.name)
             yield CardKind(card.title, ask), nodes - fleet.time_shared
@@ -273,7 +272,7 @@ def _on_the_largest(fleet: Fleet, kind: CardKind, nodes: NodeSet) -> tuple[Card,
     """Returns the card, the unit, and the most that one pod could have on these nodes if no rule said otherwise."""
     if kind.products:
         card, gpus = fleet.devices.cards[min(kind.products)], fleet.devices.gpus
-        counts = (sum(gpus[each.node.name].get(p, 0) for p in kind.products) for each in fleet.members(nodes))
+        counts = (sum(gpus[each.node.name].get(p, 0) for p in kind.products) for each in fleet.candidates_in(nodes))
         return card, "slices" if card.sliced else "cards", max(counts)
     resource = kind.ask.resource
     best = fleet.first(fleet.index.largest(resource, nodes))

@@ -59,7 +59,7 @@ class NoRoom(NamedTuple):
             amounts = " or ".join(map(format_short, sizes)) if len(sizes) < 4 else f"{format_short(sizes[0])} or more"
             lines.append(f"A pod takes {amounts} {shorten(self.resource)}, all on one node.")
         if nodes:
-            total = sum(_amount(fleet, candidate, self.resource) for candidate in fleet.members(nodes))
+            total = sum(_amount(fleet, candidate, self.resource) for candidate in fleet.candidates_in(nodes))
             has = f", with {format_short(total)} {shorten(self.resource)} in all" if 0 < total < UNLIMITED else ""
             lines.append(f"They may use {counted(len(nodes), 'node')} ({fleet.names(nodes)}){has}.")
         for kind in dict.fromkeys(group.kind for group in self.limited):
@@ -115,7 +115,7 @@ def _limited_groups(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> list[Node
 
     One that may share its cards is left out, since its limits may not count what its pods ask for.
     """
-    templates = list(fleet.members(NodeSet.union(each.nodes for each in pod_sets) & fleet.index.partial))
+    templates = list(fleet.candidates_in(NodeSet.union(each.nodes for each in pod_sets) & fleet.index.partial))
     sharing = {each.group for each in templates if each.template and each.template.shares_cards}
     groups = dict.fromkeys(each.group for each in templates)
     return [group for group in groups if group and group.limits and group not in sharing]
@@ -130,7 +130,7 @@ def _nodes(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], limited: Sequence[Nod
     by_label = {group.node_label: group for group in limited if group.node_label}
     keys = {key for key, _ in by_label}
     alike: dict[NodeGroup | None, Counter[tuple[tuple[int, ...], frozenset[int]]]] = defaultdict(Counter)
-    for candidate in fleet.members(candidates):
+    for candidate in fleet.candidates_in(candidates):
         marked = (by_label.get((key, candidate.node.labels.get(key, ""))) for key in keys)
         group = candidate.group if candidate.group in limited else next(filter(None, marked), None)
         takes = frozenset(index for index, each in enumerate(pod_sets) if candidate.position in each.nodes)

@@ -44,7 +44,7 @@ def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFi
     named = identify(signature(flavor.node_labels, catalogue), catalogue)
     nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
     by_labels = [named] if named.readings else []
-    by_nodes = [group.card for group in fleet.groups if group.nodes & nodes]
+    by_nodes = [group.card for group in fleet.card_groups if group.nodes & nodes]
     for cards, certain in ((by_labels, True), (by_nodes, is_complete(fleet))):
         rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
         if rules and all(rules):

@@ -44,7 +44,7 @@ def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields the reasons why Karpenter would not launch a template's node for the pod."""
     if not fleet.launchable or info.constraints.node_name:
         return
-    if not fleet.index.taken_to_match(info.constraints):
+    if not fleet.index.assumed_to_match(info.constraints):
         yield from _by_labels(fleet, info)
     for name in info.requests:
         if name not in _COUNTED and name not in CARD_LIMITS and not name.startswith(_COUNTED_PREFIXES):
@@ -74,7 +74,7 @@ def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
 
     common = narrowed(Match(launches.everything, launches.everything), selected)
     running = launched = NO_NODES
-    for term in constraints.ways:
+    for term in constraints.matchable_terms:
         # A selector's entry is one value, so it can stand beside the term's expressions on the same key.
         shared = {key: selected[key].single for r in term if (key := stable(r.key)) in selected} if selected else {}
         found = narrowed(common, by_key((*term, *equalities({k: v or "" for k, v in shared.items()}))))

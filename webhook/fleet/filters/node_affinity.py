@@ -51,7 +51,7 @@ def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     index, own, everything = fleet.index, info.pod.constraints, fleet.index.everything
     if own.node_name:
         yield NotSelected(everything - index.named(own.node_name), own.node_name)
-    unjudged = index.taken_to_match(own)
+    unjudged = index.assumed_to_match(own)
     judged = everything - unjudged
     for requirement in own.selector:
         yield NotSelected(judged - index.meeting(requirement, certain=bool(unjudged)), requirement)

@@ -44,6 +44,6 @@ def _reaching(fleet: Fleet, term: Term) -> NodeSet:
     for requirement in term:
         meeting = index.meeting(requirement)
         if requirement.key != HOSTNAME:
-            meeting |= fleet.pools - index.values(requirement.key)[1]
+            meeting |= fleet.stated_templates - index.values(requirement.key)[1]
         nodes &= meeting
     return nodes

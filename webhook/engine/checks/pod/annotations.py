@@ -19,7 +19,7 @@ def check_annotations(context: GpuPodContext) -> Iterator[Finding]:
             fix = f"Put it in quotes: {quote(context.pod.annotations[key])}."
             yield Finding(code, context.annotation_field(key), ("is not text, so Kubernetes refuses it", fix))
     if context.placement.doubtful:
-        cards = listed(context.fleet.titles(context.placement.doubtful))
+        cards = listed(context.fleet.card_titles(context.placement.doubtful))
         headline = f"the labels of the {cards} nodes do not show the card's size"
         lines = (headline, "The pod may get a different size than it asks for.")
         yield Finding("not-evaluated", (*context.pod.metadata_path, "annotations"), lines)

@@ -36,7 +36,7 @@ def check_claims(context: PodContext) -> Iterator[Finding]:
             headline = f"{named.title} names the DeviceClass {quote(name)}, which does not exist"
             fix = "The pod waits until it does. Check the name, or install the driver."
             yield Finding("missing-object", named.field, (headline, fix))
-        elif not named.gpu_ways:
+        elif not named.gpu_alternatives:
             unknown.append((f"DeviceClass {quote(name)}", named.field))
     if not unknown:
         return

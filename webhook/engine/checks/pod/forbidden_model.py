@@ -7,8 +7,8 @@ from webhook.engine.findings import Finding
 from webhook.engine.messages.wording import or_a_slice
 from webhook.engine.placement.allowed_cards import describe_rule, union
 from webhook.fleet.node_set import NO_NODES
+from webhook.gpus.base import Card
 from webhook.gpus.catalogue import Models
-from webhook.gpus.identify import Card
 from webhook.kube.fields import FieldPath
 from webhook.text import listed
 from webhook.workloads.metadata import MIN_MEMORY, MODELS
@@ -44,7 +44,7 @@ def _by_annotation(context: GpuPodContext) -> Iterator[Finding]:
     barred, min_memory = context.placement.barred, context.annotations.min_memory
     if refused := context.placement.refused_names:
         names = listed(map(context.policy.catalogue.describe, refused))
-        cards = [g.card for g in context.fleet.groups if any(r & union(refused) for r in g.card.readings)]
+        cards = [g.card for g in context.fleet.card_groups if any(r & union(refused) for r in g.card.readings)]
         cards = cards or [Card(readings=(name,)) for name in refused]
         yield _finding(context, context.annotation_field(MODELS), f"asks for {names}", cards, warn_only=not barred)
     elif barred and min_memory:
@@ -97,8 +97,8 @@ def _by_nodes(context: GpuPodContext) -> Iterator[Finding]:
         return  # its card may turn out to be permitted, and our affinity holds the pod until then
     if context.pins_one_node or not (fleet.unknown.node or context.pod.dormant or reach == fleet.gpu_nodes):
         one = len(reach & fleet.certain) == 1
-        what = fleet.describe(reach) if one else f"only nodes with {listed(fleet.titles(reach))}"
-        cards = [group.card for group in fleet.groups if group.nodes & reach]
+        what = fleet.describe(reach) if one else f"only nodes with {listed(fleet.card_titles(reach))}"
+        cards = [group.card for group in fleet.card_groups if group.nodes & reach]
         yield _finding(context, context.selector_field, f"selects {what}", cards)
 
 
@@ -114,7 +114,7 @@ def _finding(
     filters, fleet = context.placement.filters, context.fleet
     by_name = [rule for rule, f in filters if not all(map(f._replace(max_memory=None).accepts, cards))]
     rules = by_name or [rule for rule, f in filters if not all(map(f.accepts, cards))] or [rule for rule, _ in filters]
-    open_to_it = fleet.titles((fleet.certain & fleet.gpu_nodes) - context.placement.forbidden)
+    open_to_it = fleet.card_titles((fleet.certain & fleet.gpu_nodes) - context.placement.forbidden)
     if warn_only:
         fix = "It will run on one of its other choices."
     elif open_to_it:

@@ -23,7 +23,7 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
         return
     # Of the values that no node has, only those matter that mean a card which some node has.
     readings = {value: catalogue.read(value) for value in set().union(*unmatched.values())}
-    present = [group for group in fleet.groups if group.nodes & fleet.certain]
+    present = [group for group in fleet.card_groups if group.nodes & fleet.certain]
     holders = {m: [g for g in present if any(r <= m for r in g.card.readings)] for m in {*readings.values()}}
     meant = {value for value, models in readings.items() if holders[models]}
     reached = fleet.index.selected(own)

@@ -10,13 +10,13 @@ from webhook.engine.findings import Finding
 from webhook.kube.pod import Constraints
 from webhook.policy.policy import Policy, Rule
 from webhook.text import quote
-from webhook.workloads.limits import MOST_CARD_NAMES, past
+from webhook.workloads.limits import MOST_CARD_NAMES, over_limit
 from webhook.workloads.pod import Pod, Unread
 
 _LATER = "so this template is not judged; its pods are when they are made"
 
 
-def within_limits(pod: Pod, policy: Policy) -> Pod:
+def with_card_name_limit(pod: Pod, policy: Policy) -> Pod:
     """Returns the pod, marked as unread if it names cards in too many ways.
 
     This is the one limit that depends on the policy. It exists because each name of a card has to be looked up.
@@ -26,7 +26,7 @@ def within_limits(pod: Pod, policy: Policy) -> Pod:
     on_models = {r for r in pod.constraints.requirements if r.key in policy.catalogue.labels}
     values = set().union(*(r.values for r in on_models))
     values.update(name for name in pod.requests if (resource := policy.resources.get(name)) and not resource.mistyped)
-    if problem := past(max(len(values), len(on_models)), MOST_CARD_NAMES, "different ways to name a card"):
+    if problem := over_limit(max(len(values), len(on_models)), MOST_CARD_NAMES, "different ways to name a card"):
         return pod._replace(unread=Unread(pod.path, problem, True, ()))
     return pod
 

@@ -49,7 +49,7 @@ def _reaches_too_far(context: GpuPodContext, own_annotations: bool) -> Finding |
     if context.reserved:
         barred += [("", nodes, f"reservation {quote(name)} rules") for name, nodes in context.reserved.by_reservation]
     # A pool counts only by what it states. Few pods get past this, so the filters seldom run.
-    selected = fleet.index.selected(own, certain=True) - fleet.index.taken_to_match(own) if barred else NO_NODES
+    selected = fleet.index.selected(own, certain=True) - fleet.index.assumed_to_match(own) if barred else NO_NODES
     for rule, nodes, by in barred:
         if reach := selected & nodes:
             reasons = run_filters(fleet, PodInfo(context.pod, context.request.need, own))

@@ -19,7 +19,7 @@ def check_queued_placement(placed: Placed) -> Iterator[Finding]:
     if narrowing:
         own, final = template.constraints, placed.mutation.constraints
         added = final.selector[len(own.selector) :]
-        terms = [term_to_json(term + added) for term in final.ways]
+        terms = [term_to_json(term + added) for term in final.matchable_terms]
         affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()
         lines = (
             "Kueue picks a flavor from this template, and may pick one that its pods cannot use",

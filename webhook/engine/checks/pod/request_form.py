@@ -6,7 +6,7 @@ from webhook.engine.annotations import is_expression
 from webhook.engine.context import PodContext
 from webhook.engine.findings import Finding
 from webhook.fleet.node_set import NO_NODES
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU
 from webhook.gpus.supply import is_part_of_card
 from webhook.kube.pod import Container
 from webhook.kube.quantity import ONE, QuantityError, parse_quantity
@@ -115,7 +115,7 @@ def _whole_or_shared(context: PodContext, amount: int) -> str:
     pieces = [name for name in offered if is_part_of_card(name, context.policy)]
     sliced = fleet.with_card(lambda card: card.sliced)
     if shared := (fleet.time_shared | sliced) & fleet.certain & fleet.offering.get(NVIDIA_GPU, NO_NODES):
-        pieces.append(f"1 {NVIDIA_GPU} on the shared cards of {listed(fleet.titles(shared), 3)}")
+        pieces.append(f"1 {NVIDIA_GPU} on the shared cards of {listed(fleet.card_titles(shared), 3)}")
     if pieces:
         return f"{whole}, or for a part of a card: {listed(pieces)}."
     if fleet.known:

@@ -23,7 +23,7 @@ def check_reserved_node(placed: Placed) -> Finding | None:
     mutation, own = mutated(free), context.pod.constraints
     if placed.mutation.constraints.is_contradictory() and not mutation.constraints.is_contradictory():
         # Its own selector asks for reserved nodes, which holds for nodes that are still to come too.
-        terms = tuple(filter(None, mutation.constraints.ways)) or None
+        terms = tuple(filter(None, mutation.constraints.matchable_terms)) or None
         names = [
             reservation.name
             for reservation in reserved_nodes.foreign
@@ -44,6 +44,6 @@ def check_reserved_node(placed: Placed) -> Finding | None:
         resource, index = next(iter(context.request.gpus), ""), context.fleet.index
         most = index.amount(context.fleet.first(index.largest(resource, others)), resource)
         size = f", with at most {format_short(most)} {resource} on one" if 0 < most < UNLIMITED else ""
-        fix = f"Ask for what the other nodes have: {listed(context.fleet.titles(others), 12)}{size}."
+        fix = f"Ask for what the other nodes have: {listed(context.fleet.card_titles(others), 12)}{size}."
     field = context.selector_field if own.node_name or own.selector or own.terms else context.pod.path
     return Finding("reserved-node", field, (f"{what} reserved for {listed(map(quote, names))}", fix))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.gpus.resources import NVIDIA_GPU
+from webhook.gpus.base import NVIDIA_GPU
 from webhook.gpus.sharing import SCHEDULERS
 from webhook.gpus.sharing.scheme import DEFAULT_SCHEDULER
 from webhook.gpus.sharing.time_slicing import is_replica
@@ -44,7 +44,7 @@ def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
     if placed.fit.verdict == "never" or not (name or bound):
         return
     # The default scheduler serves every scheme that only the node shows, so the commonest pod looks at no node.
-    nodes = () if by_default else (each.gpus for each in context.fleet.members(placed.fit.nodes))
+    nodes = () if by_default else (each.gpus for each in context.fleet.candidates_in(placed.fit.nodes))
     scheduler = skipped_scheduler(context.request, "" if bound else name, nodes)
     if scheduler is None:
         return

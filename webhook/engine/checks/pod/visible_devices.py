@@ -9,10 +9,10 @@ from webhook.workloads.pod import VISIBLE_DEVICES, EnvVar
 
 
 def check_visible_devices(context: PodContext) -> Iterator[Finding]:
-    return taking_cards(context.pod.visible_devices)
+    return find_taken_cards(context.pod.visible_devices)
 
 
-def taking_cards(settings: Iterable[EnvVar]) -> Iterator[Finding]:
+def find_taken_cards(settings: Iterable[EnvVar]) -> Iterator[Finding]:
     """Yields a finding for each setting of NVIDIA_VISIBLE_DEVICES that gives its container cards."""
     for container, value, field in settings:
         if _takes_cards(value):

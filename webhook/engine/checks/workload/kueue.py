@@ -156,7 +156,7 @@ def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, all_rul
         constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
     filters: Sequence[tuple[Rule, CardFilter]] = ()
     if context and not template.dormant:
-        filters = (context.under(context.rules) if all_rules else context).placement.filters
+        filters = (context.under_rules(context.rules) if all_rules else context).placement.filters
 
     def barred(flavor: Flavor) -> Reason | None:
         if context and (reserved := reserved_by(context, flavor)):
