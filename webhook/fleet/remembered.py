@@ -44,7 +44,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
     current = {node.name: node for node in live}
     latest: dict[str, Seen] = {}
     for seen in still_counting(earlier, current, now):
-        key = _encode(node_to_json(_not_away(seen.node)))
+        key = _encode(node_to_json(_as_available(seen.node)))
         latest[key] = max(latest.get(key, seen), seen, key=lambda s: s.time)
     gone = [latest[key] for key in sorted(latest)]
     hour = int(now // HOUR * HOUR)
@@ -57,7 +57,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
             ranked.append((rank, -records[position].time, records[position].node.name, position))
     kept, size = [], 200  # the bytes start with room for what `dumps` writes around the nodes
     for *_, position in sorted(ranked):
-        seen = Seen(_not_away(records[position].node), records[position].time)
+        seen = Seen(_as_available(records[position].node), records[position].time)
         size += len(_encode(seen_to_json(seen))) + 2
         if size > MAX_BYTES:
             break
@@ -65,7 +65,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
     return kept
 
 
-def _not_away(node: Node) -> Node:
+def _as_available(node: Node) -> Node:
     """Returns the node with `unavailable` cleared. Being cordoned or not ready passes, so it is not remembered."""
     return replace(node, unavailable=False) if node.unavailable else node
 

@@ -32,9 +32,7 @@ class NamedClaim(NamedTuple):
     claim: Claim
     stored: bool = False  # if False, it is yet to be created, and will get our selector
     shared: bool = False  # it is one ResourceClaim for all the pods that name it, and not a template for each
-    gpu_alternatives: Mapping[
-        Alternative, frozenset[str]
-    ] = {}  # the alternatives that are for GPUs, with their drivers
+    gpu_alternatives: Mapping[Alternative, frozenset[str]] = {}  # those that are for GPUs, with their drivers
 
     @property
     def least_gpus(self) -> int:

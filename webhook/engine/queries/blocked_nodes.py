@@ -33,7 +33,7 @@ def blocking_reasons(fleet: Fleet, more: Sequence[Toleration] = ()) -> list[Reas
 
 
 def blocking_taints(fleet: Fleet, more: Sequence[Toleration] = ()) -> dict[Taint, NodeSet]:
-    """Returns the taints among the reasons of `unusable`, each with the GPU nodes that it blocks."""
+    """Returns the taints among the reasons of `blocking_reasons`, each with the GPU nodes that it blocks."""
     found = {reason.taint: reason.nodes for reason in blocking_reasons(fleet, more) if isinstance(reason, Untolerated)}
     return {taint: found[taint] for taint in fleet.index.taints if taint in found}
 
