@@ -160,6 +160,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - admissionchecks
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - scheduling.volcano.sh
   resources:
   - queues

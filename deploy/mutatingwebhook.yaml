@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 0752cc8b7945
+    gpu-policy/registration: 4eb300292426
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -45,8 +45,10 @@ webhooks:
       - gpu-operator
       - gpu-operator-resources
       - gpu-policy
+      - kai-resource-reservation
       - kube-system
       - nvidia-gpu-operator
+      - runai-reservation
   reinvocationPolicy: IfNeeded
   matchConditions:
   - name: gpu-pod
@@ -69,7 +71,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 0752cc8b7945
+    gpu-policy/registration: 4eb300292426
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -100,8 +102,10 @@ webhooks:
       - gpu-operator
       - gpu-operator-resources
       - gpu-policy
+      - kai-resource-reservation
       - kube-system
       - nvidia-gpu-operator
+      - runai-reservation
   matchConditions:
   - name: gpu-pod
     expression: |
@@ -288,8 +292,10 @@ webhooks:
       - gpu-operator
       - gpu-operator-resources
       - gpu-policy
+      - kai-resource-reservation
       - kube-system
       - nvidia-gpu-operator
+      - runai-reservation
   matchConditions:
   - name: applied-by-someone
     expression: |
@@ -334,8 +340,10 @@ webhooks:
       - gpu-operator
       - gpu-operator-resources
       - gpu-policy
+      - kai-resource-reservation
       - kube-system
       - nvidia-gpu-operator
+      - runai-reservation
   matchConditions:
   - name: takes-cards-otherwise
     expression: |

@@ -22,7 +22,8 @@ _CONTROLLERS = "deployment,replicaset,job,garbagecollector,namespace,resourcequo
 
 
 class ControlPlane:
-    def __init__(self, scheduler: bool = False, controllers: bool = False) -> None:
+    def __init__(self, scheduler: bool = False, controllers: bool = False, feature_gates: str = "") -> None:
+        self._gates = (f"--feature-gates={feature_gates}",) if feature_gates else ()
         self._wanted = {"kube-scheduler": scheduler, "kube-controller-manager": controllers}
         self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
         self.folder = Path(self._folder.name)
@@ -77,7 +78,7 @@ class ControlPlane:
         fast = ("--kube-api-qps=500", "--kube-api-burst=500")
         for name, flags in (("kube-scheduler", ()), ("kube-controller-manager", (f"--controllers={_CONTROLLERS}",))):
             if self._wanted[name] and name not in self._processes:
-                self._run(name, *shared, *fast, *flags)
+                self._run(name, *shared, *fast, *flags, *self._gates)
 
     def stop_scheduler(self) -> None:
         """Until the next reset, for pods that must stay pending or that are meant for another scheduler."""
@@ -106,6 +107,7 @@ class ControlPlane:
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+            *self._gates,
         )
         process.wait_until((self.folder / "pki/apiserver.key").exists, "the API server's certificate")
         self.api = Api(str(self.kubeconfig))

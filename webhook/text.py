@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_LONGEST_ITEM = 400  # a label's key and value fit, and so does an item that is itself a short list
+
 
 def printable(text: str) -> str:
     """Returns the text with control characters escaped, so that a name cannot forge a line or drive a terminal."""
@@ -24,7 +26,7 @@ def quote(value: object) -> str:
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Returns the distinct names with commas between them. Those after the first `most` are only counted."""
     unique = list(dict.fromkeys(names))
-    shown = ", ".join(map(shorten, unique[:most]))
+    shown = ", ".join(shorten(name, _LONGEST_ITEM) for name in unique[:most])
     return shown if len(unique) <= most else f"{shown} and {len(unique) - most} more"
 
 

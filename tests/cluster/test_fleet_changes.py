@@ -13,6 +13,7 @@ from dev.proxy import Proxy
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU, cli, node, pod
 from tests.cluster.helpers import define_kind, dry_run, namespace
+from tests.server.test_remembered import VERSION_1
 from webhook.cluster import api as api_module
 from webhook.cluster import watch
 from webhook.cluster.api import Api, ApiError
@@ -149,9 +150,29 @@ def test_autoscalers_and_device_classes_are_noticed(plane):
             {"Karpenter", "cluster-autoscaler"},
             {"example.com/booting"},
         )
-        plane.kubectl("delete", "configmap", "cluster-autoscaler-status", "-n", "kube-system")
         plane.kubectl("delete", "nodepools", "gpu")
-        wait_for(lambda: verdict(server, huge) == "never", "the autoscalers to go")
+        wait_for(lambda: "Karpenter" not in verdict(server, huge), "Karpenter to go")
+
+
+def test_an_autoscaler_that_deletes_its_status_refuses_no_pod_even_after_a_restart(plane):
+    flags, for_an_empty_group = ("--kubeconfig", plane.kubeconfig), asks("h100")
+    plane.kubectl(
+        "create", "configmap", "gpu-policy-shapes", "-n", "gpu-policy", f"--from-literal=shapes.json={VERSION_1}"
+    )
+    with WebhookServer(*flags) as server:
+        server.register(plane)
+        assert dry_run(plane, for_an_empty_group)[0] == 1
+        plane.kubectl("create", "configmap", "cluster-autoscaler-status", "-n", "kube-system")
+        wait_for(lambda: "cluster-autoscaler" in str(plane.api.find(SHAPES)["data"]), "the autoscaler to be saved")
+
+        plane.kubectl("delete", "configmap", "cluster-autoscaler-status", "-n", "kube-system")
+        plane.add_nodes(node("l4", "NVIDIA-L4", 1))
+        wait_for(lambda: dry_run(plane, asks("l4")) == (0, ""), "a snapshot from after the deletion")
+        assert dry_run(plane, for_an_empty_group)[0] == 0
+        server.stop()
+        server.start()
+        assert dry_run(plane, for_an_empty_group)[0] == 0
+        assert cli("check", "-", *flags, stdin=json.dumps(for_an_empty_group)).exit_code == 0
 
 
 def test_shapes_that_cannot_be_saved_are_reported_and_kept_in_memory(plane):

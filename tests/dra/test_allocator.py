@@ -15,6 +15,9 @@ from webhook.dra.search import Option, Search
 from webhook.dra.slices import read_slice
 
 GPU = f"device.attributes['{NVIDIA}']"
+COUNTED = {"consumesCounters": [{"counterSet": "c"}]}
+BROKEN = {"taints": [{"key": "broken", "effect": "NoSchedule"}]}
+NUMA_LIST = {"numa": {"ints": [0, 1]}}
 IS_H100 = f"{GPU}.productName.contains('H100')"
 
 
@@ -53,8 +56,11 @@ def test_one_more_than_a_large_node_has_is_refused_by_counting():
         ([on("n", card("t4"), of=2)], [ask(count="All")], "has not published all"),
         ([on("n", card("t4", name="same"), card("t4", name="same"))], [ask()], "a device twice"),
         ([on("n", card("t4", allowMultipleAllocations=True))], [ask(), ask()], "allowMultipleAllocations"),
-        ([on("n", card("t4", consumesCounters=[{"counterSet": "c"}]))], [ask()], "consumesCounters"),
-        ([on("n", card("t4", taints=[{"key": "broken"}]))], [ask()], "taints"),
+        ([on("n", *[card("t4", **COUNTED)] * 2)], [ask(count=2)], "consumesCounters"),
+        ([on("n", card("t4", **BROKEN))], [ask()], "taints"),
+        ([on("n", card("t4"))], [ask(derivedAttributes=[{"name": "a/b"}])], "derivedAttributes"),
+        ([on("n", card("t4"))], [ask(count=2, aFieldOfTomorrow=1)], "aFieldOfTomorrow"),
+        ([on("n", card("t4", NUMA_LIST))], [ask(f"{GPU}.numa == [0, 1]")], "such as a list"),
         ([on("n", card("t4"))], [ask(), ask(adminAccess=True)], "adminAccess"),
         ([on("n", card("t4"))], [[ask(count=2), ask(count="All")]], "later alternative"),
         ([on("n", card("t4"))], [ask(f"{GPU}.index == 0")], 'no such key: "index"'),
@@ -70,6 +76,47 @@ def test_what_is_not_modelled_is_unknown(slices, requests, says):
 
     assert found.verdict == "unknown"
     assert says in found.doubt
+
+
+def share(memory):
+    return ask(capacity={"requests": {"memory": memory}})
+
+
+@pytest.mark.parametrize(
+    ("devices", "requests", "verdict"),
+    [
+        ([card("t4", **COUNTED)], [ask()], "fits"),
+        ([card("t4", **COUNTED)], [ask(count=2)], "never"),
+        ([card("t4", **BROKEN), card("t4")], [ask()], "fits"),
+        ([card("t4", **BROKEN)], [ask(count=2)], "never"),
+        ([card("t4", taints=[{"key": "unmonitored", "effect": "None"}])], [ask()], "fits"),
+        ([card("t4", bindingConditions=["attached"])], [ask()], "fits"),
+        ([card("t4", NUMA_LIST)], [ask(IS_H100.replace("H100", "T4"))], "fits"),
+        ([card("t4", allowMultipleAllocations=True)], [share("10Gi")], "fits"),
+        ([card("t4", allowMultipleAllocations=True)], [share("16Gi")], "never"),
+        ([card("t4", allowMultipleAllocations=True)], [share("1Gi"), share("1Gi")], "unknown"),
+        ([card("t4"), card("h100")], [share("40Gi"), share("40Gi")], "never"),
+    ],
+)
+def test_a_field_of_a_later_release_leaves_a_verdict_that_it_cannot_change(devices, requests, verdict):
+    assert outcome([on("n", *devices)], *requests).verdict == verdict
+
+
+def test_a_constraint_that_is_not_known_or_may_be_on_a_list_is_unknown():
+    slices = [on("n", card("t4", NUMA_LIST), card("t4", NUMA_LIST))]
+    for constraint in ({"matchAttribute": f"{NVIDIA}/numa"}, {"distinctAttribute": f"{NVIDIA}/type"}):
+        assert outcome(slices, ask(count=2), constraints=[constraint]).verdict == "unknown"
+
+
+def test_a_device_that_names_its_own_node_is_on_no_other():
+    rack = on("rack", card("h100", nodeName="a"), card("t4", nodeName="b"), perDeviceNodeSelection=True)
+    inventory = Inventory([read_slice(rack)], {"a": {}, "b": {}, "c": {}})
+
+    assert {name: [p.name for p in inventory.gpus(name)] for name in inventory.nodes} == {
+        "a": ["NVIDIA H100 80GB HBM3"],
+        "b": ["Tesla T4"],
+    }
+    assert not any(reach.partial for reach in inventory.nodes.values())
 
 
 def test_all_against_a_constraint_fits_nowhere_and_may_fail_the_scheduler():

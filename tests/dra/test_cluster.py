@@ -4,10 +4,23 @@ import json
 
 import pytest
 
-from dev.dra_objects import CLASSES, NIC, ask, card, claim, claiming, device, resource_slice, template
+from dev.control_plane import ControlPlane
+from dev.dra_objects import (
+    CLASSES,
+    NIC,
+    NVIDIA,
+    ask,
+    card,
+    claim,
+    claiming,
+    device,
+    device_class,
+    resource_slice,
+    template,
+)
 from dev.process import wait_for
 from dev.webhook_server import WebhookServer
-from tests.builders import GPU_TAINT, cli, node, policy_text
+from tests.builders import GPU, GPU_TAINT, cli, node, pod, policy_text
 from tests.cluster.helpers import namespace
 
 RESOURCE_CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
@@ -70,3 +83,22 @@ def test_with_the_webhook_down_claims_pass_and_audit_finds_the_forbidden_card(pl
     ]
     assert [(row["name"], row["model"]) for row in shown["workloads"]] == [("cards", "h100"), ("cards", "t4")]
     assert not any(row["problem"] for row in shown["nodes"])
+
+
+def test_a_ban_holds_for_a_plain_limit_that_a_class_serves(real_programs):
+    with ControlPlane(scheduler=True, feature_gates="DRAExtendedResource=true") as plane:
+        plane.add_nodes(node("t4"), node("h100"))
+        served = device_class(NVIDIA, f"device.driver == '{NVIDIA}'", extendedResourceName=GPU)
+        slices = resource_slice("t4", card("t4")), resource_slice("h100", card("h100"), card("h100"))
+        plane.apply(namespace("gpu-policy"), served, *slices)
+        path = plane.folder / "policy.yaml"
+        path.write_text(policy_text(rules=[{"name": "no-h100", "forbiddenModels": ["h100"]}]))
+        with WebhookServer("--policy", path, "--kubeconfig", plane.kubeconfig) as server:
+            server.register(plane, "--policy", path)
+
+            assert not plane.apply(pod("first")).stderr
+            assert plane.bound_node("first") == "t4"
+            assert not plane.apply(pod("second"), pod("third")).stderr
+            wait_for(lambda: is_waiting(plane, "second") and is_waiting(plane, "third"), "the other pods to wait")
+            assert held(plane) == ["device-0-0"]
+            assert "[never-fits]" in plane.apply(pod("two", limits={GPU: 2}), check=False).stderr

@@ -78,7 +78,8 @@ CASES = {
     ],
     "error forbidden-model": [
         (pod(annotations=wants(models="t4")), 'asks for t4, but rule "team" forbids t4', NO_T4),
-        (pod(limits={GPU: 16}, nodeSelector={PRODUCT: T4}), "Choose from: a100-40gb, a100-80gb, h100", NO_T4),
+        (pod(nodeSelector={PRODUCT: T4}), "Choose from: a100-40gb, a100-80gb, h100.", NO_T4),
+        (pod(limits={GPU: 16}, nodeSelector={PRODUCT: T4}), "Choose from: a100-40gb, with at most 8", NO_T4),
         (pod(nodeSelector={PRODUCT: T4}), "selects t4", {**NO_T4, "nodes": None}),
         (pod(nodeName="t4"), "selects node t4", NO_T4),
         (pod(nodeSelector={"zone": "a"}), "allows only h100", rule(allowedModels="h100")),

@@ -133,7 +133,6 @@ CHANGING_FLEET = {
     "a taint and too few cards": ("never", deployment(EIGHT), [tainted("team")], {}),
     "a DaemonSet": ("unknown", workload("DaemonSet", "apps/v1", {"template": template_of(EIGHT)}), [SMALL], {}),
     "scaled to zero": ("unknown", deployment(EIGHT, replicas=0), [SMALL], {}),
-    "run by another cluster": ("unknown", job(EIGHT, managedBy="kueue.x-k8s.io/multikueue"), [SMALL], {}),
     "run by the Job controller": ("never", job(EIGHT, managedBy="kubernetes.io/job-controller"), [SMALL], {}),
     "a DeviceClass serves the name": ("unknown", EIGHT, [node("n"), DEVICE_CLASS], {}),
     "it does not serve CPU": ("never", pod(limits={GPU: 1, "cpu": 99}), [node("n"), DEVICE_CLASS], {}),

@@ -42,7 +42,8 @@ KINDS = [
 def holding(made, path):
     value = made["spec"]["containers"][0]["resources"] if "resources" in path else made["spec"]
     for step in reversed(path.split(".")):
-        value = {step.removesuffix("[0]"): [value] if step.endswith("[0]") else value}
+        count = {"replicas": 1} if step.startswith("workerGroupSpecs") else {}  # a Ray group without one has no pod
+        value = {step.removesuffix("[0]"): [value | count] if step.endswith("[0]") else value}
     return value
 
 

@@ -13,6 +13,7 @@ models:
   h100:
     tolerations: [{key: reserved, operator: Exists}]
 autoscaler: detect
+transientTaints: [example.com/burn-in]
 poolsComplete: false
 pools:
   - name: h100-burst

@@ -10,6 +10,7 @@ from tests.kube.objects import limit_range, runtime_class
 from tests.queues.objects import cluster_queue, cohort, flavor, group, local_queue
 from tests.workloads.objects import ray_cluster, ray_job, template
 
+SUSPENDED = {"runPolicy": {"suspend": True}}
 IN_Q = {"kueue.x-k8s.io/queue-name": "q"}
 REFUSED, WARNED, MISSING = ["error queue-never-admits"], ["warning queue-never-admits"], ["warning missing-object"]
 TWO_CARDS = [node("a", H100, 8, labels={"pool": "a"}), node("b", T4, 8, labels={"pool": "b"})]
@@ -87,7 +88,14 @@ def test_one_pod_set_takes_one_flavor_and_two_may_take_two():
 def test_pod_sets_on_the_same_flavors_add_up():
     on_a = gpus(4, nodeSelector={"pool": "a"})
     assert "flavor a gives at most 6" in message(pytorch_job(on_a, on_a, labels=IN_Q), *queue(group(a=6, b=8)))
-    assert outcome(pytorch_job(gpus(6), gpus(6), labels=IN_Q), *queue(group(a=8, b=2))) == REFUSED
+    assert outcome(pytorch_job(gpus(6), gpus(6), spec=SUSPENDED, labels=IN_Q), *queue(group(a=8, b=2))) == REFUSED
+
+
+def test_a_kind_that_kueue_leaves_alone_by_default_is_refused_only_once_kueue_has_suspended_it():
+    labelled = pytorch_job(gpus(6), gpus(6), labels=IN_Q)
+
+    assert outcome(labelled, *queue(group(a=8))) == ["warning queue-never-admits"]
+    assert "only if Kueue is set to manage the kind PyTorchJob" in message(labelled, *queue(group(a=8)))
 
 
 def test_one_flavor_must_hold_all_of_a_groups_resources():

@@ -72,3 +72,20 @@ def test_replicas_that_saw_different_nodes_agree_and_then_stop_writing():
 def test_a_node_that_was_still_starting_is_not_remembered_beside_itself():
     starting = node("a", gpus=1, taints=[{"key": "example.com/booting", "effect": "NoSchedule"}])
     assert [seen.node for seen in step(step([], [starting]), [t4("a")])] == [read_node(t4("a"))]
+
+
+def test_an_autoscaler_is_kept_for_seven_days_from_the_latest_sighting_of_any_replica():
+    seen = remembered.remember_autoscalers([], ["cluster-autoscaler"], NOW)
+    stale = {"cluster-autoscaler": NOW - 5 * DAY}
+
+    assert remembered.load_autoscalers('{"cluster-autoscaler": 1728000000}') == seen
+    assert remembered.remember_autoscalers([seen, stale], [], NOW + 7 * DAY) == seen
+    assert remembered.remember_autoscalers([seen], [], NOW + 7 * DAY + 3600) == {}
+
+
+def test_what_a_node_shows_of_its_cloud_is_not_stored_so_an_older_replica_writes_the_same():
+    marked = t4(
+        "a", providerID="aws:///b/i-1", taints=[{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]
+    )
+
+    assert dumps(step([], [marked])) == dumps(step([], [t4("a")]))

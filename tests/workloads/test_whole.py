@@ -168,7 +168,8 @@ def test_a_node_that_left_may_stand_for_many():
 )
 def test_pods_that_share_one_card_are_not_counted_as_a_card_each(has, limits, annotations):
     made = pod(limits=limits, annotations=annotations)
-    obj = workload("PyTorchJob", "kubeflow.org/v1", {"pytorchReplicaSpecs": {"Worker": deployment(made, 4)["spec"]}})
+    roles = {"Master": deployment(made, 1)["spec"], "Worker": deployment(made, 3)["spec"]}
+    obj = workload("PyTorchJob", "kubeflow.org/v1", {"pytorchReplicaSpecs": roles})
     nodes = [node("a", T4, has=has, labels={"nvidia.com/gpu.count": 1})]
 
     assert read_workload(obj, "default").gang == 4
@@ -191,7 +192,10 @@ THREE_OF_EIGHT = {"numNodes": 3, "resourcesPerNode": {"limits": {GPU: 8}}}
         (runtime(torch={}), {}, THREE_OF_EIGHT, REFUSED),
         (runtime("TrainingRuntime", torch={}), {"kind": "TrainingRuntime"}, THREE_OF_EIGHT, REFUSED),
         (runtime("TrainingRuntime", torch={}), {}, THREE_OF_EIGHT, TOO_MANY),
-        (runtime(mpi={}), {}, THREE_OF_EIGHT, TOO_MANY),
+        (runtime(jax={}), {}, THREE_OF_EIGHT, REFUSED),
+        (runtime(mpi={"runLauncherAsNode": True}), {}, THREE_OF_EIGHT, TOO_MANY),
+        (runtime(mpi={}), {}, THREE_OF_EIGHT, []),  # only the launcher gets the resources
+        (runtime(gpus=8, mpi={}, numNodes=3), {}, None, TOO_MANY),
         (runtime(torch={"elasticPolicy": {"minNodes": 1}}), {}, THREE_OF_EIGHT, TOO_MANY),
         (runtime(gpus=8, torch={}, numNodes=3), {}, None, REFUSED),
         (runtime(gpus=8, torch={}, numNodes=3), {}, {"numNodes": 2}, []),
@@ -310,7 +314,7 @@ def test_a_cap_on_the_workload_adds_up_only_what_runs_at_once(obj, refused):
 
 def test_scaling_down_is_admitted_though_the_finding_passes_to_another_template():
     def update(old, new):
-        request = SimpleNamespace(object=new, old=old, namespace="default")
+        request = SimpleNamespace(object=new, old=old, namespace="default", is_from_controller=False)
         decision = validate_workload(request, engine(SIXTEEN, **rule(maxGpusPerWorkload=4)), {}, bool)
         return [finding.severity for finding in decision.findings]
 

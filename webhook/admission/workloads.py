@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from operator import le
 
 import orjson
 
 from webhook.admission.decision import Decision
 from webhook.admission.pods import Namespaces
 from webhook.admission.request import Request
-from webhook.engine.annotations import our_annotations
+from webhook.admission.updates import Judged, Update
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding, with_grown_excess
-from webhook.engine.verdict import Verdict
-from webhook.kube.fields import FieldPath, Json, dig
+from webhook.kube.fields import FieldPath, dig
 from webhook.workloads.identity import controller_of
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import Workload, read_workload
@@ -36,10 +34,13 @@ def validate_workload(
         else:
             before = read_workload(request.old, request.namespace)
         ran_pods = any(pod_set.at_once for pod_set in before.pod_sets)
+        was_queued = any(template.queued for template in before.templates)
         before = _in_todays_circumstances(before, workload, ran_pods)
         old_verdicts = engine.judge_workload(before, namespaces, out_of_time=out_of_time)
-        grown = _grown(verdicts, workload, before, old_verdicts, ran_pods)
-        _forgive_old_errors(verdicts, workload, before, old_verdicts, grown)
+        update = Update(
+            Judged(before, old_verdicts), Judged(workload, verdicts), was_queued, request.is_from_controller
+        )
+        _forgive_old_errors(update, _grown(update, ran_pods))
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     return Decision(workload.title, findings, lacks_namespace=any(verdict.lacks_namespace for verdict in verdicts))
 
@@ -64,86 +65,47 @@ def _in_todays_circumstances(before: Workload, now: Workload, ran_pods: bool) ->
     return before
 
 
-def _grown(
-    verdicts: list[Verdict], now: Workload, before: Workload, old_verdicts: list[Verdict], ran_pods: bool
-) -> set[Finding]:
+def _grown(update: Update, ran_pods: bool) -> set[Finding]:
     """Returns the findings on a cap that the update passes by more than the workload did. None of them is forgiven."""
-    judged = {verdict.template.path for verdict in old_verdicts if verdict.template}
-    if before.too_large or any(template.path not in judged for template in before.templates):
-        return set()  # there was no time to judge the old object
-    is_being_suspended = _is_suspended(now.object) and not _is_suspended(before.object)
-    if is_being_suspended and any(template.queued for template in now.templates):
-        return set()  # Kueue is putting back the count of a workload that it had admitted in part
+    if update.restores_a_count or not update.old.is_complete:
+        return set()
     earlier = [
         finding
-        for verdict in old_verdicts
+        for verdict in update.old.verdicts
         for finding in verdict.findings
         # One that ran no pods was judged with today's counts, but its pods together had no excess.
         if ran_pods or not (verdict.template and finding.field == verdict.template.written_at(verdict.template.path))
     ]
-    return set(with_grown_excess((finding for verdict in verdicts for finding in verdict.findings), earlier))
+    return set(with_grown_excess((finding for verdict in update.new.verdicts for finding in verdict.findings), earlier))
 
 
-def _forgive_old_errors(
-    verdicts: list[Verdict], now: Workload, before: Workload, old_verdicts: list[Verdict], grown: set[Finding]
-) -> None:
-    """Turns the errors in `verdicts` that the workload already had into warnings, apart from those in `grown`.
+def _forgive_old_errors(update: Update, grown: set[Finding]) -> None:
+    """Turns the new verdicts' errors into warnings, but for those that the author's change brings and those in `grown`.
 
-    Only an error that the update brings denies it, so that scaling, unsuspending and deleting always work.
+    So scaling down, suspending and deleting always work, and so does all that a controller writes.
     """
-    # Kueue writes its flavor's selector into a template in the update that unsuspends it, and takes it out again.
-    suspension_changes = _is_suspended(before.object) != _is_suspended(now.object)
-    scaled_down = _is_scaled_down(before, now)
-    old_templates = {template.path: template for template in before.templates}
+    forgives_all = not update.old.is_complete or not update.is_authors_change
     old_errors = {
         verdict.template.path: {(f.code, f.field) for f in verdict.findings if f.severity == "error"}
-        for verdict in old_verdicts
+        for verdict in update.old.verdicts
         if verdict.template
     }
     places: dict[bytes, set[FieldPath]] = defaultdict(set)
-    for old in before.templates:
+    for old in update.old.templates:
         places[_content(old)].add(old.path)
-
-    for verdict in verdicts:
+    for verdict in update.new.verdicts:
         if verdict.allowed or not (template := verdict.template):
             continue
-        earlier, elsewhere = old_templates.get(template.path), places[_content(template)]
-        forgiven = (
-            (elsewhere and template.path not in elsewhere)  # it moved in a list: other field paths, but no new error
-            or scaled_down
-            or before.too_large
-            or (earlier and template.path not in old_errors)  # there was no time to judge the old template
-            or (earlier and suspension_changes and _authors_part(earlier) == _authors_part(template))
-        )
+        # A template that moved in a list has other field paths, but no new error.
+        elsewhere = places[_content(template)]
+        has_moved = bool(elsewhere) and template.path not in elsewhere
         known = old_errors.get(template.path, ())
         for index, finding in enumerate(verdict.findings):
-            is_old = forgiven or (finding.code, finding.field) in known
+            is_old = forgives_all or has_moved or (finding.code, finding.field) in known
             if finding.severity == "error" and is_old and finding not in grown:
                 verdict.findings[index] = finding._replace(severity="warning")
-
-
-def _is_scaled_down(before: Workload, now: Workload) -> bool:
-    """Returns whether the update lowers some counts, raises none, and changes no template.
-
-    A finding on the whole may then pass to another template, and is no new error for that.
-    """
-    if list(map(_content, before.templates)) != list(map(_content, now.templates)):
-        return False
-    old, new = ([each.gang, *(n for s in each.pod_sets for n in (s.at_once, s.queued))] for each in (before, now))
-    return new != old and all(map(le, new, old))
 
 
 def _content(template: Template) -> bytes:
     """Returns the template's spec and metadata in a form that can be compared and hashed."""
     return orjson.dumps((template.spec, template.metadata), option=orjson.OPT_SORT_KEYS)
-
-
-def _authors_part(template: Template) -> object:
-    """Returns the parts of a template that Kueue never changes."""
-    annotations = dig(template.metadata, "annotations")
-    ours = our_annotations(annotations) if isinstance(annotations, dict) else ()
-    return template.spec.get("containers"), template.spec.get("initContainers"), ours
-
-
-def _is_suspended(workload: Json | None) -> bool:
-    return bool(dig(workload, "spec", "suspend") or dig(workload, "spec", "runPolicy", "suspend"))

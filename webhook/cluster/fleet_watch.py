@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery
 from webhook.cluster.reading import NAMESPACES, NODES
@@ -14,7 +15,8 @@ from webhook.cluster.shape_store import ShapeStore
 from webhook.cluster.source_watch import Reading, SourceWatch
 from webhook.cluster.watch import Watch, run_for_ever
 from webhook.fleet.fleet import has_gpus
-from webhook.fleet.remembered import HOUR, Seen, remember
+from webhook.fleet.node_groups import shown_autoscalers
+from webhook.fleet.remembered import HOUR, Seen, remember, remember_autoscalers
 from webhook.fleet.snapshot import REMEMBERED_SHAPES, Snapshot, namespace_labels
 from webhook.kube.node import Node, read_node
 from webhook.policy.policy import Policy
@@ -51,6 +53,7 @@ class FleetWatch:
         self._first_listed: float | None = None
         self._remembered: list[Seen] = []
         self._departed: list[Seen] = []
+        self._autoscalers: dict[str, int] = {}  # when each was last seen
         self._remembered_from: object = None  # the versions and the hour for which `_remembered` was worked out
         self._last: Snapshot | None = None
 
@@ -118,27 +121,36 @@ class FleetWatch:
         return waited < LONGEST_GRACE_SECONDS and any(watch.is_being_listed(GRACE_SECONDS) for watch in suppliers)
 
     def _snapshot(self) -> Snapshot:
-        """Returns a snapshot of what the watches hold, after bringing the remembered shapes up to date."""
-        now, stored_version = time.time(), self.store.watch.version
-        inputs, nodes = (self._nodes.version, stored_version, now // HOUR), self._nodes.copy()
-        if inputs != self._remembered_from:
-            self._remember(nodes, now)
-            self._remembered_from = inputs
-            self.store.save_soon(self._remembered, stored_version)
-        snapshot = Snapshot(nodes, self._departed, own_namespace=self._own_namespace, stale=self.age > STALE_SECONDS)
+        """Returns a snapshot of what the watches hold, after bringing what is remembered up to date."""
+        now, stored_version, nodes_version = time.time(), self.store.watch.version, self._nodes.version
+        snapshot = Snapshot(self._nodes.copy(), own_namespace=self._own_namespace, stale=self.age > STALE_SECONDS)
         for name, reading in self.readings.items():
             if reading.is_unread:
                 snapshot.failing.add(name)
             for collection, objects in reading.objects.items():
                 snapshot.set_objects(collection, objects)
             snapshot.unread_namespaces.update(reading.unread_namespaces)
+        has_status = CLUSTER_AUTOSCALER in shown_autoscalers(snapshot, self._policy())
+        if (inputs := (nodes_version, stored_version, now // HOUR, has_status)) != self._remembered_from:
+            self._remember(snapshot.nodes, has_status, now)
+            self._remembered_from = inputs
+            self.store.save_soon(self._remembered, self._autoscalers, stored_version)
+        snapshot.remembered = self._departed
+        if not self._is_ignored(CLUSTER_AUTOSCALER):
+            snapshot.autoscalers.update(self._autoscalers)
         return snapshot
 
-    def _remember(self, nodes: dict[str, Node], now: float) -> None:
-        """Merges the GPU nodes that have just left or changed, and the stored shapes, into the remembered ones."""
+    def _remember(self, nodes: dict[str, Node], has_status: bool, now: float) -> None:
+        """Merges what is stored, and the GPU nodes that have just left or changed, into what is remembered.
+
+        `has_status` says that cluster-autoscaler's status is there now.
+        """
+        stored_nodes, stored_autoscalers = self.store.read()
+        seen = [CLUSTER_AUTOSCALER] if has_status or any(node.is_scaling_down for node in nodes.values()) else []
+        self._autoscalers = remember_autoscalers([self._autoscalers, stored_autoscalers], seen, now)
         before = self._last.nodes.values() if self._last else ()
         hour = int(now // HOUR * HOUR)
         just_left = [Seen(node, hour) for node in before if nodes.get(node.name) is not node and self._has_gpus(node)]
-        earlier = [*self._remembered, *just_left, *self.store.read()]
+        earlier = [*self._remembered, *just_left, *stored_nodes]
         self._remembered = remember(earlier, nodes.values(), now, self._has_gpus)
         self._departed = Snapshot(nodes, self._remembered).departed()

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY, policy_in
+from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, path_of, query_of
 from webhook.files.document import InputError
@@ -20,7 +21,7 @@ from webhook.sources.source import Collection, key_of
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
-SHAPES_NAME, SHAPES_KEY = "gpu-policy-shapes", "shapes.json"
+SHAPES_NAME, SHAPES_KEY, AUTOSCALERS_KEY = "gpu-policy-shapes", "shapes.json", "autoscalers.json"
 LAST_GOOD_NAME, LAST_GOOD_VERSION = "gpu-policy-last-good", "1"
 
 
@@ -44,10 +45,10 @@ def config_maps(namespace: str) -> str:
     return f"{NAMESPACES}/{namespace}/configmaps"
 
 
-def stored_shapes(config_map: Json | None) -> list[remembered.Seen]:
-    """Returns the remembered shapes in the ConfigMap, if any. Raises ValueError if they cannot be read."""
-    text = text_at(config_map, "data", SHAPES_KEY)
-    return remembered.loads(text) if text else []
+def stored_shapes(config_map: Json | None) -> tuple[list[remembered.Seen], dict[str, int]]:
+    """Returns the ConfigMap's remembered nodes, and when each autoscaler was last seen. Raises ValueError."""
+    nodes, autoscalers = (text_at(config_map, "data", key) for key in (SHAPES_KEY, AUTOSCALERS_KEY))
+    return remembered.loads(nodes) if nodes else [], remembered.load_autoscalers(autoscalers or "{}")
 
 
 def installed_in(config_map: Json | None, own_namespace: str) -> InstalledPolicy:
@@ -105,11 +106,13 @@ def read_snapshot(api: Api, own_namespace: str, warn: Callable[[str], None], ign
                 warn("you may not list namespaces, so the webhook may know more than this run")
     _read_sources(api, snapshot, warn)
     try:
-        stored = stored_shapes(api.find(f"{config_maps(own_namespace)}/{SHAPES_NAME}"))
+        stored, autoscalers = stored_shapes(api.find(f"{config_maps(own_namespace)}/{SHAPES_NAME}"))
     except (ApiError, ValueError, RecursionError) as error:
         warn(f"the shapes that the webhook remembers cannot be read, so it may admit more than this run: {error}")
     else:
         snapshot.remembered = remembered.still_counting(stored, snapshot.nodes, time.time())
+        if CLUSTER_AUTOSCALER not in snapshot.ignored:
+            snapshot.autoscalers.update(remembered.remember_autoscalers([autoscalers], (), time.time()))
     return snapshot
 
 

@@ -1,22 +1,23 @@
 """Decides as kube-scheduler's allocator would on empty nodes, once for all the nodes that the claims find alike."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
 from webhook.dra.budget import Budget, Undecided
-from webhook.dra.claims import MOST_DEVICES, Alternative, Claim
+from webhook.dra.claims import MOST_DEVICES, Alternative, Capacity, Claim
 from webhook.dra.inventory import Inventory, Reach
 from webhook.dra.matching import Classes, Matcher
 from webhook.dra.products import Product
 from webhook.dra.search import Option, Search
-from webhook.dra.slices import key_of
-from webhook.dra.values import Value
+from webhook.dra.slices import COUNTERS, SHARED, TAINTS, UNKNOWN_TYPE, Device, key_of
+from webhook.dra.values import Quantity, Value
 from webhook.text import quote
 
 _MOST_REQUESTS = 256  # the search goes one call deeper for each
+_NOT_WORKED_OUT = "what {} does to an allocation is not worked out"
 
 
 class Wanted(NamedTuple):
@@ -60,7 +61,7 @@ def allocate(wanted: Sequence[Wanted], classes: Classes, budget: Budget) -> list
         raise Undecided(f"its claims have more than {_MOST_REQUESTS} requests")
     allocator = _Allocator(wanted, classes, budget)
     patterns = list({id(column): column for column in allocator.attributes}.values())
-    columns = [*allocator.matcher.columns, *allocator.held.values()]
+    columns = [*allocator.matcher.columns, *allocator.held.values(), *allocator.large_enough.values()]
     budget.spend(len(inventory.devices) * (1 + len(columns) + 3 * len(patterns)) // 8)
     return [Group(nodes, allocator.decide(inventory.nodes[nodes[0]])) for nodes in inventory.groups(columns, patterns)]
 
@@ -96,6 +97,7 @@ class _Allocator:
         self._inventory = inventory = classes.inventory
         self.attributes: list[Sequence[Value]] = []  # for each constraint, its attribute's value on each device
         self.held: dict[int, Sequence[bool]] = {}  # for each allocated claim, whether it holds each device
+        self.large_enough: dict[Capacity, Sequence[bool]] = {}  # for each request of capacity, whether a device has it
         self._requests: list[list[_Choice]] = []
         self._places: list[tuple[int, int]] = []  # for each request, its claim's number and its index there
         absent: list[Value] = [None] * len(inventory.devices)
@@ -111,6 +113,10 @@ class _Allocator:
                 self._places.append((number, index))
                 choices = []
                 for alternative in request:
+                    if alternative.capacity and alternative.capacity not in self.large_enough:
+                        budget.spend(len(inventory.devices) * len(alternative.capacity))
+                        has = [_has_capacity(device, alternative.capacity) for device in inventory.devices]
+                        self.large_enough[alternative.capacity] = has
                     covering = tuple(position for position, constraint in constraints if constraint.covers(alternative))
                     choices.append(_Choice(alternative, number, classes.selectors_of(alternative), covering))
                 self._requests.append(choices)
@@ -135,11 +141,35 @@ class _Allocator:
             return found._replace(doubt=reach.invalid or errors[0], disrupts=True)
         if reach.partial and any(choice.alternative.amount is None for choice in self._choices):
             return found._replace(doubt=reach.partial, disrupts=True)
-        unmodelled = [one.claim.unmodelled_field for one in self._wanted]
-        unmodelled += [inventory.devices[number].layout.unmodelled_field for number in reached]
-        if field := next(filter(None, unmodelled), ""):
-            return found._replace(doubt=f"what {field} does to an allocation is not worked out")
-        return self._search(requests, [_by_value(column, numbers) for column in self.attributes], reach, found)
+        unknown = [one.claim.unmodelled_field for one in self._wanted]
+        of_devices = [inventory.devices[number].layout.unmodelled for number in numbers]
+        fields = frozenset[str]().union(*(inventory.devices[number].layout.unmodelled for number in reached))
+        if self.attributes and UNKNOWN_TYPE in fields:  # a constraint may be on that attribute
+            unknown.append(UNKNOWN_TYPE)
+        if field := next(filter(None, unknown), ""):
+            return found._replace(doubt=_NOT_WORKED_OUT.format(field))
+        values = [_by_value(column, numbers) for column in self.attributes]
+        outcome = self._search(requests, values, reach, found)
+        if outcome.shortfall and SHARED in fields and any(outcome.shortfall.matching):
+            return found._replace(doubt=_NOT_WORKED_OUT.format(SHARED))  # one device may serve several requests
+        if outcome.verdict == "fits" and (field := self._taken_away(requests, values, of_devices, fields)):
+            return found._replace(doubt=_NOT_WORKED_OUT.format(field))
+        return outcome
+
+    def _taken_away(
+        self, requests: list[list[Option]], values: list[list[int]], of_devices: list[frozenset[str]], fields: Set[str]
+    ) -> str:
+        """Returns a field that may take away a device which the claims need, or "" if they fit without such devices.
+
+        `of_devices` has the unmodelled fields of each device of the node, and `fields` those that the claims can meet.
+        """
+        # Devices that share a counter rule each other out, which cannot happen to a single one.
+        is_single = len(requests) == 1 and all(option.amount == 1 for option in requests[0])
+        if not (narrowing := fields & ({TAINTS} if is_single else {TAINTS, COUNTERS})):
+            return ""
+        sure = sum(1 << bit for bit, has in enumerate(of_devices) if has.isdisjoint(narrowing))
+        left = [[o._replace(devices=o.devices & sure, amount=o.needed) for o in request] for request in requests]
+        return "" if Search(left, values, self._budget).first_unserved() is None else min(narrowing)
 
     def _option(self, choice: _Choice, numbers: list[int], errors: list[str]) -> Option:
         """Returns which of the node's devices the alternative may get, and adds selectors' failures to `errors`.
@@ -147,7 +177,10 @@ class _Allocator:
         A device on which a selector fails counts as one that it may get.
         """
         devices, barred, held = 0, self._wanted[choice.claim].barred, self.held.get(choice.claim)
+        large_enough = None if held else self.large_enough.get(choice.alternative.capacity)
         for bit, number in enumerate(numbers):
+            if large_enough and not large_enough[number]:
+                continue
             result = held[number] if held else self.matcher.passes(choice.selectors, number)
             if isinstance(result, str):
                 errors.append(f"a selector for request {quote(choice.alternative.name)} fails on a device: {result}")
@@ -170,6 +203,12 @@ class _Allocator:
             return found._replace(doubt=reach.partial or "`All` in a later alternative is not worked out")
         matching = tuple(option.devices.bit_count() for option in requests[failed])
         return found._replace(verdict="never", shortfall=Shortfall(*self._places[failed], matching))
+
+
+def _has_capacity(device: Device, wanted: Capacity) -> bool:
+    """Returns whether the device has at least so much of each capacity."""
+    amounts = ((device.get(key_of("capacity", name, device.layout.driver)), least) for name, least in wanted)
+    return all(isinstance(has, Quantity) and has.thousandths >= least for has, least in amounts)
 
 
 def _by_value(column: Sequence[Value], numbers: list[int]) -> list[int]:

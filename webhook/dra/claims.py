@@ -1,19 +1,44 @@
 """Reads DeviceClasses, ResourceClaims and ResourceClaimTemplates."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from webhook.dra.values import integer
-from webhook.kube.fields import FieldPath, Json, MalformedField, mapping, mapping_at, mappings, text, text_map, texts
+from webhook.kube.fields import (
+    FieldPath,
+    Json,
+    MalformedField,
+    mapping,
+    mapping_at,
+    mappings,
+    text,
+    text_at,
+    text_map,
+    texts,
+)
+from webhook.kube.resource_list import read_resource_list
+from webhook.text import shorten
 
 # These are the API server's limits.
 MOST_SELECTORS = MOST_DEVICES = 32
 MOST_EXPRESSION_BYTES = 10_240
 _MOST_ENTRIES = {"requests": 32, "constraints": 32, "firstAvailable": 8, "selectors": MOST_SELECTORS}
+# Any other field of a request or a constraint may change what can be allocated, in a way that we do not know.
+# Tolerations only open devices that we count anyway.
+_REQUEST_FIELDS = frozenset(
+    {"name", "exactly", "firstAvailable", "deviceClassName", "selectors", "allocationMode", "count"}
+    | {"capacity", "tolerations"}
+)
+_CONSTRAINT_FIELDS = frozenset({"requests", "matchAttribute"})
+
+
+Capacity = tuple[tuple[str, int], ...]  # the least that a device must have of each capacity, in thousandths
 
 
 class DeviceClass(NamedTuple):
     selectors: tuple[str, ...]
     extended_resource: str = ""
+    created: str = ""  # of the classes that name one extended resource, the newest serves it
 
 
 class Alternative(NamedTuple):
@@ -24,6 +49,7 @@ class Alternative(NamedTuple):
     selectors: tuple[str, ...]
     amount: int | None  # None: all that match
     path: FieldPath  # from the claim's spec
+    capacity: Capacity = ()
 
     @property
     def request(self) -> str:
@@ -56,7 +82,8 @@ class Claim(NamedTuple):
 
 def read_class(obj: Json) -> DeviceClass:
     spec = mapping(obj, "spec", ())
-    return DeviceClass(_selectors(spec, ("spec",)), text(spec, "extendedResourceName", ("spec",)))
+    created = text_at(obj, "metadata", "creationTimestamp")
+    return DeviceClass(_selectors(spec, ("spec",)), text(spec, "extendedResourceName", ("spec",)), created)
 
 
 def read_template(obj: Json) -> Claim:
@@ -88,13 +115,15 @@ def _read(holder: Json, path: FieldPath) -> Claim:
             mode = text(fields, "allocationMode", at) or "ExactCount"
             if mode not in ("ExactCount", "All"):
                 unmodelled_field = "allocationMode"
-            elif used := [field for field in ("adminAccess", "capacity") if fields.get(field)]:
-                unmodelled_field = used[0]
+            capacity = mapping(fields, "capacity", at)
+            unknown = _unknown(request | fields, _REQUEST_FIELDS) or _unknown(capacity, {"requests"})
+            unmodelled_field = unknown or unmodelled_field
             amount = None if mode == "All" else integer(fields, "count", at, 1) or 1
             if amount and amount < 0:
                 raise MalformedField((*at, "count"), "must be greater than zero")
-            device_class = text(fields, "deviceClassName", at)
-            alternatives.append(Alternative(name, device_class, _selectors(fields, at), amount, at[len(spec_path) :]))
+            device_class, selectors = text(fields, "deviceClassName", at), _selectors(fields, at)
+            least = tuple(read_resource_list(capacity, "requests", (*at, "capacity")).items())
+            alternatives.append(Alternative(name, device_class, selectors, amount, at[len(spec_path) :], least))
         if alternatives:
             requests.append(tuple(alternatives))
         else:
@@ -104,10 +133,14 @@ def _read(holder: Json, path: FieldPath) -> Claim:
         names = frozenset(texts(constraint, "requests", at))
         if attribute := text(constraint, "matchAttribute", at):
             constraints.append(Constraint(attribute, names))
-        else:
-            unmodelled_field = "distinctAttribute"
+        unmodelled_field = _unknown(constraint, _CONSTRAINT_FIELDS) or unmodelled_field
     ours = tuple((key, value) for key, value in annotations.items() if str(key).lower().startswith("gpu"))
     return Claim(tuple(requests), tuple(constraints), ours, unmodelled_field)
+
+
+def _unknown(fields: Json, known: Container[str]) -> str:
+    """Returns the name of a field that is set and is not among the known ones, or "" if there is none."""
+    return next((shorten(str(name), 40) for name, value in fields.items() if value and name not in known), "")
 
 
 def _alternatives(request: Json, path: FieldPath) -> list[tuple[str, Json, FieldPath]]:

@@ -27,7 +27,10 @@ class Inventory:
     """All published devices. They are numbered, and a column is a list with one entry for each device."""
 
     def __init__(self, slices: Iterable[Slice], node_labels: Mapping[str, Mapping[str, str]]) -> None:
-        self._slices = list(slices)
+        published = list(slices)
+        self._slices = [part for piece in published for part in piece.parts or (piece,)]
+        self._in_pool = Counter((piece.driver, piece.pool, piece.generation) for piece in published)
+        self._with_parts = {(piece.driver, piece.pool) for piece in published if piece.parts}
         self.devices: list[Device] = [device for piece in self._slices for device in piece.devices]
         self._spans = list(pairwise(accumulate((len(piece.devices) for piece in self._slices), initial=0)))
         local: dict[str, list[int]] = defaultdict(list)
@@ -65,11 +68,13 @@ class Inventory:
         for number in numbers:
             pools[self._slices[number].driver, self._slices[number].pool].append(number)
         current, partial, invalid = [], "", ""
-        for (driver, _), in_pool in sorted(pools.items()):
+        for (driver, pool), in_pool in sorted(pools.items()):
             generation = max(self._slices[number].generation for number in in_pool)
             in_pool = [number for number in in_pool if self._slices[number].generation == generation]
             names = [device.name for number in in_pool for device in self._slices[number].devices]
-            if len(in_pool) != self._slices[in_pool[0]].slice_count:
+            has_parts = (driver, pool) in self._with_parts  # a node then sees some parts, whatever was published
+            present = self._in_pool[driver, pool, generation] if has_parts else len(in_pool)
+            if present != self._slices[in_pool[0]].slice_count:
                 partial = f"the driver {quote(driver)} has not published all of its ResourceSlices"
             if len(set(names)) < len(names):
                 invalid = f"the driver {quote(driver)} has published a device twice"

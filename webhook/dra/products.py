@@ -35,6 +35,11 @@ class Product(NamedTuple):
     profile: str = ""
     mebibytes: int = 0
 
+    @property
+    def gb_of_card(self) -> float:
+        """Returns the GB of the whole card, or 0 for a part of a card, whose memory does not show that."""
+        return self.mebibytes / 1024 if self.profile in GPU_DRIVERS[self.driver].whole else 0
+
 
 def product_of(device: Device) -> Product | None:
     """Returns the device's product, or None if it is no GPU."""

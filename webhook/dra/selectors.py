@@ -47,6 +47,8 @@ class Selector:
         """Returns whether the device passes, or the error that the scheduler would get. Raises Undecided."""
         values = [(k, v if self.reads(k) else None) for k, v in zip(device.layout.keys, device.values, strict=True)]
         for key, value in values:
+            if value is None and self.reads(key):
+                return f"{quote(key.name)} has a type that is not evaluated here, such as a list"
             # Kubernetes fails on such a comparison, where the library would say that the two differ.
             if isinstance(value, Version | Quantity) and not self.outline.equated.isdisjoint((key.name, "")):
                 return f"{quote(key.name)} can only be compared with a {_FUNCTIONS[type(value)]}"

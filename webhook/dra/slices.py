@@ -7,12 +7,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.dra.values import Flag, Quantity, Value, Version, integer
-from webhook.kube.fields import FieldPath, Json, mapping, mappings_with_paths, text
+from webhook.kube.fields import FieldPath, Json, mapping, mappings, mappings_with_paths, text
 from webhook.kube.quantity import read_quantity
 from webhook.kube.selectors import Clause, matches, read_term
 
-# These fields belong to feature gates, and change what can be allocated. We cannot see whether a gate is on.
-_UNMODELLED_FIELDS = ("consumesCounters", "allowMultipleAllocations", "taints", "bindingConditions")
+# These fields of a device change what can be allocated, in ways that the allocator follows only in part.
+COUNTERS, SHARED, TAINTS = "consumesCounters", "allowMultipleAllocations", "taints"
+UNKNOWN_TYPE = "an attribute of an unknown type"
+_HARD_EFFECTS = ("NoSchedule", "NoExecute")  # a taint with any other effect only informs
 
 
 class Key(NamedTuple):
@@ -29,7 +31,7 @@ class Layout:
 
     driver: str
     keys: tuple[Key, ...]
-    unmodelled_field: str  # a field that we do not model
+    unmodelled: frozenset[str]  # which of COUNTERS, SHARED, TAINTS and UNKNOWN_TYPE the devices have
 
 
 class Device(NamedTuple):
@@ -49,6 +51,7 @@ class Slice(NamedTuple):
     node_name: str
     node_terms: Clause  # without these or a node's name, it serves every node
     devices: tuple[Device, ...]
+    parts: tuple["Slice", ...] = ()  # where each device names its own nodes: a slice for each choice of nodes
 
     def selects(self, labels: Mapping[str, str]) -> bool:
         """Returns whether the slice's node selector, if it has one, matches a node with these labels."""
@@ -58,20 +61,31 @@ class Slice(NamedTuple):
 def read_slice(obj: Json) -> Slice:
     spec, path = mapping(obj, "spec", ()), ("spec",)
     driver, pool = sys.intern(text(spec, "driver", path)), mapping(spec, "pool", path)
-    unmodelled = "perDeviceNodeSelection" if spec.get("perDeviceNodeSelection") else ""
-    terms = mappings_with_paths(mapping(spec, "nodeSelector", path), "nodeSelectorTerms", (*path, "nodeSelector"))
-    return Slice(
+    items = list(mappings_with_paths(spec, "devices", path))
+    whole = Slice(
         driver,
         text(pool, "name", (*path, "pool")),
         integer(pool, "generation", (*path, "pool"), 0),
         integer(pool, "resourceSliceCount", (*path, "pool"), 1),
-        text(spec, "nodeName", path),
-        tuple(read_term(term, at) for term, at in terms),
-        tuple(_read_device(item, driver, unmodelled, at) for item, at in mappings_with_paths(spec, "devices", path)),
+        *_read_nodes(spec, path),
+        tuple(_read_device(item, driver, at) for item, at in items),
     )
+    if not spec.get("perDeviceNodeSelection"):
+        return whole
+    by_nodes: dict[tuple[str, Clause], list[Device]] = {}
+    for device, (item, at) in zip(whole.devices, items, strict=True):
+        by_nodes.setdefault(_read_nodes(mapping(item, "basic", at) or item, at), []).append(device)
+    parts = (whole._replace(node_name=n, node_terms=terms, devices=(*found,)) for (n, terms), found in by_nodes.items())
+    return whole._replace(parts=tuple(parts))
 
 
-def _read_device(device: Json, driver: str, unmodelled_field: str, path: FieldPath) -> Device:
+def _read_nodes(holder: Json, path: FieldPath) -> tuple[str, Clause]:
+    """Returns the nodeName of a slice or a device, and the terms of its nodeSelector."""
+    terms = mappings_with_paths(mapping(holder, "nodeSelector", path), "nodeSelectorTerms", (*path, "nodeSelector"))
+    return text(holder, "nodeName", path), tuple(read_term(term, at) for term, at in terms)
+
+
+def _read_device(device: Json, driver: str, path: FieldPath) -> Device:
     name = sys.intern(text(device, "name", path))
     if "basic" in device:  # v1beta1
         device, path = mapping(device, "basic", path), (*path, "basic")
@@ -79,18 +93,21 @@ def _read_device(device: Json, driver: str, unmodelled_field: str, path: FieldPa
     values = [_attribute(mapping(attributes, k, (*path, "attributes")), (*path, "attributes", k)) for k in attributes]
     at = (*path, "capacity")
     values += [Quantity(read_quantity(mapping(capacity, k, at), "value", (*at, k))) for k in capacity]
-    unmodelled_field = next((field for field in _UNMODELLED_FIELDS if device.get(field)), unmodelled_field)
-    if None in values:
-        unmodelled_field = "an attribute of an unknown type"
-    layout = _layout(driver, tuple(attributes), tuple(capacity), unmodelled_field)
+    has = {
+        COUNTERS: device.get(COUNTERS),
+        SHARED: device.get(SHARED),
+        TAINTS: any(taint.get("effect") in _HARD_EFFECTS for taint in mappings(device, TAINTS, path)),
+        UNKNOWN_TYPE: None in values,
+    }
+    layout = _layout(driver, tuple(attributes), tuple(capacity), frozenset(field for field in has if has[field]))
     return Device(name, layout, tuple(map(_shared, values)))
 
 
 @lru_cache(maxsize=1024)
-def _layout(driver: str, attributes: tuple[str, ...], capacity: tuple[str, ...], unmodelled_field: str) -> Layout:
+def _layout(driver: str, attributes: tuple[str, ...], capacity: tuple[str, ...], unmodelled: frozenset[str]) -> Layout:
     """Returns a layout, which is the same object for like devices while it is in the cache."""
     keys = [key_of("attributes", name, driver) for name in attributes]
-    return Layout(driver, (*keys, *(key_of("capacity", name, driver) for name in capacity)), unmodelled_field)
+    return Layout(driver, (*keys, *(key_of("capacity", name, driver) for name in capacity)), unmodelled)
 
 
 def key_of(section: str, written: str, driver: str) -> Key:

@@ -14,6 +14,7 @@ from webhook.engine.plan_cache import PlanCache, size_limits
 from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
 from webhook.engine.workload.defaults import explained, with_defaults, with_runtime
+from webhook.engine.workload.flavors import may_send_elsewhere
 from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.fleet.derived import in_namespace
 from webhook.fleet.filters.filter import PodInfo
@@ -23,7 +24,7 @@ from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
 from webhook.sources.quotas import LIMIT_RANGES, QUOTAS
 from webhook.workloads.pod import Pod, read_pod
-from webhook.workloads.templates import Template, read_created_pod
+from webhook.workloads.templates import QUEUED_ELSEWHERE, Template, read_created_pod
 from webhook.workloads.workload import Workload, workload_of_pod
 
 if TYPE_CHECKING:  # imported only when a claim is met, so that commands start no slower without one
@@ -105,7 +106,7 @@ class Engine:
         """
         if (template := read_created_pod(pod, namespace)) is None:
             return Verdict([])
-        verdict = self.judge_pod(read_pod(template), namespaces.get(template.namespace), final)
+        verdict = self.judge_pod(self._parse(template), namespaces.get(template.namespace), final)
         verdict.template = template
         if verdict.context and concerns_created_pod(template, self.policy):
             self._check_whole(JudgedWorkload(workload_of_pod(pod, template), [verdict], self.fleet), ON_CREATED_POD)
@@ -116,7 +117,7 @@ class Engine:
         if template.owned:
             return Verdict([], template=template)
         defaulted = with_defaults(template, self.fleet)
-        verdict = self.judge_pod(read_pod(defaulted.template), namespace_labels, final)
+        verdict = self.judge_pod(self._parse(defaulted.template), namespace_labels, final)
         verdict.findings, verdict.template = as_written(verdict.findings, template), template
         return explained(verdict, defaulted)
 
@@ -138,7 +139,7 @@ class Engine:
 
     def read(self, template: Template) -> Pod:
         """Returns the parsed pod that the API server would make of a template."""
-        return read_pod(with_defaults(template, self.fleet).template)
+        return self._parse(with_defaults(template, self.fleet).template)
 
     def as_scheduled(self, pod: Pod, verdict: Verdict) -> PodInfo:
         """Returns the pod with what is really added to it, for a command to run the filters on."""
@@ -149,6 +150,13 @@ class Engine:
         info = context.pod_info(verdict.mutation or Mutation(context.pod))
         info.ruled_out = [(rule, nodes) for rule, nodes in info.ruled_out if rule or self.policy.places_pods]
         return info
+
+    def _parse(self, template: Template) -> Pod:
+        """Returns the template's pod, which needs no node here if its queue sends it to another cluster."""
+        pod = read_pod(template)
+        if template.queue and not pod.dormant and may_send_elsewhere(template, self.fleet.snapshot):
+            return pod._replace(dormant=QUEUED_ELSEWHERE)
+        return pod
 
     def _check_whole(self, judged: JudgedWorkload, checks: Iterable[Check]) -> None:
         """Adds the findings of these checks to the workload's verdicts."""

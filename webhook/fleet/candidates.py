@@ -1,17 +1,20 @@
 """Gives one type to whatever a pod might run on: a node, a node template, or a node as it was or should be."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
+from webhook.dra.extended_resources import served_gpus
+from webhook.dra.matching import Classes
 from webhook.fleet.node_groups import AUTOSCALERS
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.base import Card
 from webhook.gpus.identify import identify, signature
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node
+from webhook.kube.quantity import ONE
 from webhook.policy.policy import Policy
 
 
@@ -23,7 +26,7 @@ class Origin(NamedTuple):
 
 
 LIVE = Origin()
-REPAIRED = Origin("{} advertises fewer devices than it has; its plugin may be down")
+REPAIRED = Origin("{} advertises fewer devices than it has; its driver or device plugin may be down")
 REMEMBERED = Origin("{} would take it, and was seen in the last seven days")
 # A node group's template is of a known type, or stands for types that we do not know, or has its cards shared.
 KNOWN_TYPE = Origin(partial=True)
@@ -47,6 +50,8 @@ class Candidate:
     group: NodeGroup | None = None  # the group that would add it, with its `template`
     template: NodeTemplate | None = None
     plugin_down: bool = False  # a live node that is entered a second time, as REPAIRED
+    # The extended resources that DRA serves on it, and for each whether `amounts` has the exact number.
+    served: Mapping[str, bool] = field(default_factory=dict)
     position: int = 0  # its index in `Fleet.candidates`, and so its bit in a NodeSet
 
     @property
@@ -67,28 +72,35 @@ class Candidate:
         return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
 
 
-def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate], list[Autoscaler]]:
+def read_candidates(snapshot: Snapshot, policy: Policy, classes: Classes) -> tuple[list[Candidate], list[Autoscaler]]:
     """Returns the candidates, and the autoscalers whose templates are among them.
 
     The live nodes come first, by name, so they have the same positions under every policy.
     """
     cards: dict[CardLabels, tuple[CardLabels, Card]] = {}  # thousands of nodes share a few sets of labels
 
+    by_dra = served_gpus(classes)
+
     def candidate(origin: Origin, node: Node) -> Candidate:
-        labels = signature(node.labels, policy.catalogue, node.annotations)
+        # The scheduler goes by the devices only where no plugin advertises the resource.
+        of_node = ((name, nodes.get(node.name)) for name, nodes in by_dra.items() if origin is LIVE)
+        served = {name: each for name, each in of_node if each and not node.allocatable.get(name)}
+        if amounts := {name: each.number * ONE for name, each in served.items() if each.number}:
+            node = replace(node, allocatable=node.allocatable | amounts)
+        products = [(product.name, product.gb_of_card) for each in served.values() for product in each.products]
+        labels = signature(node.labels, policy.catalogue, node.annotations, products)
         if (key := tuple(labels.items())) not in cards:
             cards[key] = key, identify(labels, policy.catalogue)
         key, card = cards[key]
         gpus = GpuSupply(node, card, policy)
-        return Candidate(origin, node, key, card, gpus, gpus.offered())
+        exact = {name: each.number is not None for name, each in served.items()}
+        return Candidate(origin, node, key, card, gpus, gpus.offered(), served=exact)
 
-    def started(node: Node) -> Node:
-        """Returns the node without the taints that go away once it has started."""
-        taints = tuple(taint for taint in node.taints if taint.key not in snapshot.startup_taints)
-        return node if taints == node.taints else replace(node, taints=taints, unavailable=True)
-
-    live = [candidate(LIVE, started(snapshot.nodes[name])) for name in sorted(snapshot.nodes)]
-    departed = sorted((started(seen.node) for seen in snapshot.departed()), key=lambda node: node.name)
+    transient = {*policy.source.transient_taints}
+    passing = transient | snapshot.startup_taints
+    nodes = (_without_taints(snapshot.nodes[name], passing) for name in sorted(snapshot.nodes))
+    live = [candidate(LIVE, node) for node in nodes]
+    departed = sorted((_without_taints(seen.node, passing) for seen in snapshot.departed()), key=lambda node: node.name)
     doubtful = [candidate(REMEMBERED, node) for node in departed]
     # A node that advertises fewer cards than it has is entered a second time, as it would be if repaired.
     for each in live + doubtful:
@@ -102,13 +114,19 @@ def read_candidates(snapshot: Snapshot, policy: Policy) -> tuple[list[Candidate]
     launched: list[Candidate] = []
     for group in (group for autoscaler in autoscalers for group in autoscaler.groups):
         for template in group.templates:
-            each = candidate(_origin_of(template), template.node)
+            each = candidate(_origin_of(template), _without_taints(template.node, transient))
             each.group, each.template = group, template
             (launched if isinstance(template, LaunchTemplate) else stated).append(each)
     candidates = live + stated + doubtful + launched
     for position, each in enumerate(candidates):
         each.position = position
     return candidates, autoscalers
+
+
+def _without_taints(node: Node, keys: Container[str]) -> Node:
+    """Returns the node as it will be once the taints with these keys are lifted. Until then it is `unavailable`."""
+    taints = tuple(taint for taint in node.taints if taint.key not in keys)
+    return node if taints == node.taints else replace(node, taints=taints, unavailable=True)
 
 
 def _origin_of(template: NodeTemplate) -> Origin:

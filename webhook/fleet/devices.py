@@ -20,14 +20,18 @@ from webhook.text import listed
 _TAINTS = {driver.resource for driver in GPU_DRIVERS.values()}
 
 
+def read_classes(snapshot: Snapshot) -> Classes:
+    """Returns the snapshot's DeviceClasses, with the devices that its nodes can reach."""
+    labels = {name: node.labels for name, node in snapshot.nodes.items()}
+    return Classes(snapshot.objects(DEVICE_CLASSES), Inventory(snapshot.objects(SLICES).values(), labels))
+
+
 class Devices:
     """The fleet's DRA devices. `gpus` counts each node's GPUs by product, and `cards` gives each product's card."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, candidates: Sequence[Candidate]) -> None:
-        self._policy, self._candidates = policy, candidates
-        labels = {name: node.labels for name, node in snapshot.nodes.items()}
-        self.inventory = inventory = Inventory(snapshot.objects(SLICES).values(), labels)
-        self.classes = Classes(snapshot.objects(DEVICE_CLASSES), inventory)
+    def __init__(self, snapshot: Snapshot, policy: Policy, classes: Classes, candidates: Sequence[Candidate]) -> None:
+        self._policy, self._candidates, self.classes = policy, candidates, classes
+        self.inventory = inventory = classes.inventory
         self.cards = {product: card_of(product, policy.catalogue) for product in inventory.gpu_products}
         self._positions: dict[str, list[int]] = defaultdict(list)
         if inventory.nodes:
@@ -39,6 +43,8 @@ class Devices:
         everything = NodeSet((1 << len(candidates)) - 1)
         # These may have GPUs that no ResourceSlice shows, because the driver is down or the node is yet to come.
         self.unseen = self._find_unseen() if self.gpus and snapshot.knows(SLICES) else everything
+        # For each extended resource whose class is for GPUs, the candidates on which its amount is known.
+        self.counted = NodeSet.by_key((c.position, name) for c in candidates for name in c.served if c.served[name])
 
     def named(self, names: Iterable[str]) -> NodeSet:
         """Returns the candidates that stand for the live nodes with these names. It is empty if no node has devices."""
@@ -46,7 +52,9 @@ class Devices:
 
     def _find_unseen(self) -> NodeSet:
         """Returns the candidates that show a sign of GPUs but are not known to be served by a driver or plugin."""
-        with_plugin = {c.node.name for c in self._candidates if c.origin is LIVE and c.gpus.advertised}
+        with_plugin = {
+            c.node.name for c in self._candidates if c.origin is LIVE and c.gpus.advertised.keys() - c.served
+        }
         # Unless some node runs both, a node that a device plugin serves has no DRA driver.
         served = self.gpus.keys() | (with_plugin if with_plugin.isdisjoint(self.gpus) else set())
         unserved = (c for c in self._candidates if not (c.is_in_cluster and c.node.name in served))

@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from webhook.fleet.candidates import LIVE, ORIGINS, REMEMBERED, REPAIRED, Candidate, read_candidates
-from webhook.fleet.devices import Devices
+from webhook.fleet.devices import Devices, read_classes
 from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_groups import Unknown, shown_autoscalers
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -66,11 +66,12 @@ class Fleet:
         self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
         self.policy = policy
         self.tables: dict[object, tuple[list[Any], Any]] = {}  # the cache of derived.py
-        candidates, autoscalers = read_candidates(snapshot, policy)
+        classes = read_classes(snapshot)
+        candidates, autoscalers = read_candidates(snapshot, policy, classes)
         self.candidates, self.node_groups = candidates, [group for each in autoscalers for group in each.groups]
         self.index = NodeIndex(candidates, policy)
         self.unadvertised = Unadvertised(candidates, policy)
-        self.devices = Devices(snapshot, policy, candidates)
+        self.devices = Devices(snapshot, policy, classes, candidates)
 
         self.by_origin = dict.fromkeys(ORIGINS, NO_NODES) | NodeSet.by_key((c.position, c.origin) for c in candidates)
         self.live = self.by_origin[LIVE]
@@ -100,7 +101,7 @@ class Fleet:
         self.platform_labels = [label for label in labels if any(key.startswith(tuple(label.platform)) for key in keys)]
         # These templates stand for types that we do not know, so they may hold any card.
         self.any_card = (self.index.partial - self.certain) & self.with_card(lambda card: not card.readings)
-        self.unknown = Unknown(snapshot, policy, autoscalers, bool(self.any_card))
+        self.unknown = Unknown(snapshot, policy, autoscalers, bool(self.any_card), bool(self.gpu_nodes))
         self.autoscaler = " and ".join(self.unknown.autoscalers)  # for messages; empty if none runs here
         self.known = bool(self.live) and not snapshot.stale  # the cluster has nodes, and our view of them is current
         for resource in ("cpu", "memory", "pods"):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from webhook.autoscalers.karpenter.node_groups import read_karpenter
 from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
+from webhook.autoscalers.signs import CLUSTER_AUTOSCALER, autoscalers_on, is_on_a_cloud, why_nodes_are_hidden
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node, lasting
 from webhook.kube.pod import Constraints
 from webhook.policy.policy import Policy
-from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
+from webhook.sources.cluster_autoscaler import STATUS, shows_autoscaler
 from webhook.sources.karpenter import NODE_OVERLAYS, NODE_POOLS
 from webhook.text import listed
 
@@ -44,13 +45,20 @@ def shown_autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
 class Unknown:
     """Says what may still come that no candidate stands for.
 
-    `node` is the reason why another node may come, and `card` why another card may. Each is "" if none may.
+    `node` is the reason why another node may come, and `card` why another card may. Each is "" if none may. Not to see
+    an autoscaler proves that there is none only where we would expect to see it, or where the policy says so.
     """
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, autoscalers: Sequence[Autoscaler], any_card: bool) -> None:
-        """Works out the reasons. `any_card` says that some node template may hold any card."""
-        setting, self._autoscalers = policy.source.autoscaler, autoscalers
-        found = shown_autoscalers(snapshot, policy) | {each.name for each in autoscalers if each.is_seen}
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, autoscalers: Sequence[Autoscaler], any_card: bool, has_gpus: bool
+    ) -> None:
+        """Works out the reasons.
+
+        `any_card` says that some node template may hold any card, and `has_gpus` that some candidate has a GPU.
+        """
+        setting, nodes, self._autoscalers = policy.source.autoscaler, snapshot.nodes.values(), autoscalers
+        found = shown_autoscalers(snapshot, policy) | autoscalers_on(nodes)
+        found |= {each.name for each in autoscalers if each.is_seen}
         self.autoscalers = [] if setting == "absent" else sorted(found)  # the names of those that run here
         if setting == "present" and not found:
             self.autoscalers = ["an autoscaler"]
@@ -61,13 +69,21 @@ class Unknown:
         self._unreadable = next(doubts, "")
         self._unread_sources = snapshot.unread_suppliers
 
-        self.node = ""
-        if self.autoscalers and not (policy.source.pools_complete or all_are_listed):
+        # Why no node here says where a pod runs, as in a vCluster. Declared pools can say it in their place.
+        self.hidden_nodes = "" if policy.source.pools_complete else why_nodes_are_hidden(nodes)
+        # It is taken that no autoscaler runs, only because none is seen.
+        self.assumes_no_autoscaler = setting == "detect" and not (found or policy.source.pools_complete)
+        self.node = self.hidden_nodes
+        if self.autoscalers and not (self.node or policy.source.pools_complete or all_are_listed):
             self.node = f"{' and '.join(self.autoscalers)} may add a node that takes it"
+        elif self.assumes_no_autoscaler and not (self.node or has_gpus) and any(map(is_on_a_cloud, nodes)):
+            self.node = "an autoscaler that is not seen may add this cloud cluster's first GPU node"
         self.card = self.node or self._unreadable or ("a node group may add any card" if any_card else "")
 
     def node_for(self, constraints: Constraints) -> str:
         """Returns why a node that is not among the candidates may take the pod, or "" if none can."""
+        if self.hidden_nodes:
+            return self.hidden_nodes
         if not constraints.node_name and (reason := self._unreadable or self.node):
             return reason
         if self._unread_sources:

@@ -44,7 +44,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
     current = {node.name: node for node in live}
     latest: dict[str, Seen] = {}
     for seen in still_counting(earlier, current, now):
-        key = _encode(node_to_json(_as_available(seen.node)))
+        key = _encode(node_to_json(as_remembered(seen.node)))
         latest[key] = max(latest.get(key, seen), seen, key=lambda s: s.time)
     gone = [latest[key] for key in sorted(latest)]
     hour = int(now // HOUR * HOUR)
@@ -57,7 +57,7 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
             ranked.append((rank, -records[position].time, records[position].node.name, position))
     kept, size = [], 200  # the bytes start with room for what `dumps` writes around the nodes
     for *_, position in sorted(ranked):
-        seen = Seen(_as_available(records[position].node), records[position].time)
+        seen = Seen(as_remembered(records[position].node), records[position].time)
         size += len(_encode(seen_to_json(seen))) + 2
         if size > MAX_BYTES:
             break
@@ -65,9 +65,9 @@ def remember(earlier: Iterable[Seen], live: Iterable[Node], now: float, has_gpus
     return kept
 
 
-def _as_available(node: Node) -> Node:
-    """Returns the node with `unavailable` cleared. Being cordoned or not ready passes, so it is not remembered."""
-    return replace(node, unavailable=False) if node.unavailable else node
+def as_remembered(node: Node) -> Node:
+    """Returns the node without what passes, such as being cordoned, and without what says nothing of its shape."""
+    return replace(node, unavailable=False, provider="", is_scaling_down=False)
 
 
 def _is_earlier_state(old: Node, new: Node | None) -> bool:
@@ -115,3 +115,22 @@ def loads(text: str) -> list[Seen]:
     if value.get("apiVersion") != API_VERSION:
         raise NewerFormat(f"its apiVersion is not {API_VERSION}")
     return read_seen(value, "nodes")
+
+
+def remember_autoscalers(earlier: Iterable[Mapping[str, int]], seen: Iterable[str], now: float) -> dict[str, int]:
+    """Returns when each autoscaler of the last seven days was last seen, in Unix seconds. Those `seen` are here now.
+
+    cluster-autoscaler deletes its status whenever it restarts, so one that is not seen now may well be running.
+    """
+    latest = dict.fromkeys(seen, int(now // HOUR * HOUR))
+    for times in earlier:
+        latest.update({name: time for name, time in times.items() if time > latest.get(name, now - KEEP_SECONDS)})
+    return dict(sorted(latest.items()))
+
+
+def load_autoscalers(text: str) -> dict[str, int]:
+    """Returns the times in a stored result of `remember_autoscalers`. Raises ValueError for anything else."""
+    times = json.loads(text)
+    if not isinstance(times, dict) or not all(type(time) is int for time in times.values()):
+        raise ValueError("its autoscalers are not a mapping of names to times")
+    return times

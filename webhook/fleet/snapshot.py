@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from webhook.autoscalers.karpenter.labels import KARPENTER
+from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.files.document import MAX_DUMP_BYTES, Document, InputError
 from webhook.files.reader import read_all
-from webhook.fleet.remembered import Seen, read_seen, seen_to_json
+from webhook.fleet.remembered import Seen, as_remembered, read_seen, seen_to_json
 from webhook.kube.fields import (
     FieldPath,
     Json,
@@ -24,7 +25,7 @@ from webhook.kube.fields import (
 from webhook.kube.node import Node, node_to_json, read_node
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.sources import SOURCES
-from webhook.sources.cluster_autoscaler import CLUSTER_AUTOSCALER, STATUS, shows_autoscaler
+from webhook.sources.cluster_autoscaler import STATUS, shows_autoscaler
 from webhook.sources.dra import DEVICE_CLASSES
 from webhook.sources.karpenter import NODE_POOLS
 from webhook.sources.source import Collection, key_of
@@ -242,7 +243,8 @@ class Snapshot:
 
     def departed(self) -> list[Seen]:
         """Returns the remembered nodes that are gone or have changed."""
-        return [seen for seen in self.remembered if self.nodes.get(seen.node.name) != seen.node]
+        pairs = ((seen, self.nodes.get(seen.node.name)) for seen in self.remembered)
+        return [seen for seen, live in pairs if not live or as_remembered(live) != as_remembered(seen.node)]
 
 
 def namespace_labels(obj: Json) -> dict[str, str]:

@@ -30,6 +30,7 @@ class ModelLabel:
     count: str = ""
     slice: str = ""
     platform: Sequence[str] = ()
+    domains: Sequence[str] = ()
     means: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
     keyed: bool = False
     late: bool = False

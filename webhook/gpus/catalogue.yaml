@@ -6,11 +6,12 @@
 #   memory     a label with the card's memory; bare numbers are MiB unless `unit` says otherwise
 #   count      a label with the number of cards; slice: one with the MIG profile
 #   platform   prefixes of label keys that show the platform, on any node
+#   domains    the platform creates no node pool for a pod that requires a label outside these
 #   means      values that mean other sizes on this label than elsewhere
 #   keyed      on a node with several models, each value stands at the end of a key: <key>.<value>
 #   late       the label appears only after the node has booted
 labels:
-  - {key: cloud.google.com/gke-accelerator, style: gke, count: cloud.google.com/gke-accelerator-count, slice: cloud.google.com/gke-gpu-partition-size, platform: [cloud.google.com/gke-], means: {nvidia-tesla-v100: [v100-16gb], nvidia-tesla-p100: [p100-16gb]}}
+  - {key: cloud.google.com/gke-accelerator, style: gke, count: cloud.google.com/gke-accelerator-count, slice: cloud.google.com/gke-gpu-partition-size, platform: [cloud.google.com/gke-], domains: [cloud.google.com, kubernetes.io, k8s.io, gke.io], means: {nvidia-tesla-v100: [v100-16gb], nvidia-tesla-p100: [p100-16gb]}}
   - {key: karpenter.k8s.aws/instance-gpu-name, style: short, memory: karpenter.k8s.aws/instance-gpu-memory, count: karpenter.k8s.aws/instance-gpu-count, platform: [karpenter.k8s.aws/]}
   - {key: eks.amazonaws.com/instance-gpu-name, style: short, memory: eks.amazonaws.com/instance-gpu-memory, count: eks.amazonaws.com/instance-gpu-count, platform: [eks.amazonaws.com/instance-, eks.amazonaws.com/nodeclass]}
   - {key: karpenter.azure.com/sku-gpu-name, style: upper, count: karpenter.azure.com/sku-gpu-count, platform: [karpenter.azure.com/]}

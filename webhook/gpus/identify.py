@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from webhook.gpus.base import MIB, Card, keys_starting
@@ -20,16 +20,22 @@ LEAST_REPORTED, _MOST_REPORTED = 0.89, 1.04
 
 
 def signature(
-    labels: Mapping[str, str], catalogue: Catalogue, annotations: Mapping[str, str] | None = None
+    labels: Mapping[str, str],
+    catalogue: Catalogue,
+    annotations: Mapping[str, str] | None = None,
+    published: Sequence[tuple[str, float]] = (),
 ) -> dict[str, str]:
-    """Returns all that `identify` reads of a node. Nodes with the same signature hold the same card."""
+    """Returns all that `identify` reads of a node. Nodes with the same signature hold the same card.
+
+    `published` has the product and the GB of each card that the node serves through DRA in place of a device plugin.
+    """
     found = {key: labels[key] for key in (*catalogue.labels, *catalogue.size_keys) if key in labels}
     if key := next((key for key in INSTANCE_TYPE_KEYS if instance_type(labels.get(key, ""))), None):
         found[key] = labels[key]
     found.update(dict.fromkeys(sorted(keys_starting(labels, catalogue.keyed)), ""))
     for scheme in SCHEMES:
         found.update(scheme.card_labels(labels))
-    if annotations and (listed := listed_cards(annotations)):
+    if listed := (*listed_cards(annotations or {}), *published):
         found[LISTED] = json.dumps(sorted(set(listed)))
     return found
 

@@ -10,8 +10,10 @@ from webhook.kube.quantity import format_exact, read_quantity, round_up
 from webhook.kube.taints import Taint, read_taints
 
 # Taints that come and go with a node's state, so they never mean "never".
+_SCALE_DOWN_KEYS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 _TRANSIENT_KEYS = frozenset(
     {
+        *_SCALE_DOWN_KEYS,
         "node.kubernetes.io/not-ready",
         "node.kubernetes.io/unreachable",
         "node.kubernetes.io/unschedulable",
@@ -24,8 +26,14 @@ _TRANSIENT_KEYS = frozenset(
         "node.cloudprovider.kubernetes.io/shutdown",
         "cloud.google.com/impending-node-termination",
         "NodeWithImpairedVolumes",
-        "ToBeDeletedByClusterAutoscaler",
-        "DeletionCandidateOfClusterAutoscaler",
+        "node.cluster.x-k8s.io/uninitialized",
+        "autoscaling.gke.io/defrag-candidate",
+        "node.gke.io/balloon-pod-resize",
+        "buffer.gke.io/standby-capacity-node-suspended",
+        "buffer.gke.io/standby-capacity-node-buffer",
+        "autoscaling.cast.ai/draining",
+        "skyhook.nvidia.com",
+        "cni.istio.io/not-ready",
         "karpenter.sh/unregistered",
         "karpenter.sh/disrupted",
         "karpenter.sh/disruption",
@@ -44,6 +52,7 @@ _TRANSIENT_PREFIXES = (
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
     "readiness.k8s.io/",
+    "aws-node-termination-handler/",
 )
 # A device plugin that shares cards lists them in such an annotation, for its scheduler.
 _DEVICE_LIST = re.compile(r"[^/]+/node-[a-z]+-register")
@@ -59,6 +68,8 @@ class Node:
     # It is cordoned, not ready or under a transient taint. No verdict depends on this, so equality ignores it.
     unavailable: bool = field(default=False, compare=False)
     annotations: Mapping[str, str] = field(default_factory=dict)  # only those that list its devices
+    provider: str = ""  # the start of its providerID, such as "aws" or "k3s"
+    is_scaling_down: bool = False  # cluster-autoscaler has tainted it for removal
 
 
 def is_transient(taint: Taint) -> bool:
@@ -93,7 +104,15 @@ def read_node(obj: Json) -> Node:
             for key, value in mapping(metadata, "annotations", ("metadata",)).items()
             if isinstance(value, str) and _DEVICE_LIST.fullmatch(key)
         },
+        provider=_provider(text(spec, "providerID", ("spec",))),
+        is_scaling_down=any(taint.key in _SCALE_DOWN_KEYS for taint in taints),
     )
+
+
+def _provider(provider_id: str) -> str:
+    """Returns the scheme of a providerID. A few clouds write none, and all of those are "other"."""
+    scheme, separator, _ = provider_id.partition("://")
+    return sys.intern(scheme) if separator or not provider_id else "other"
 
 
 def _amounts(status: Json, key: str) -> dict[str, int]:
@@ -107,10 +126,16 @@ def node_to_json(node: Node) -> Json:
     """Returns a Node object that `read_node` reads back to the same."""
     status = {"allocatable": node.allocatable, "capacity": node.capacity}
     annotations = {"annotations": dict(sorted(node.annotations.items()))} if node.annotations else {}
+    spec: Json = {"taints": [taint.to_json() for taint in node.taints]}
+    if node.is_scaling_down:
+        spec["taints"].append({"key": _SCALE_DOWN_KEYS[0], "effect": "PreferNoSchedule"})
+    if node.unavailable:
+        spec["unschedulable"] = True
+    if node.provider:
+        spec["providerID"] = f"{node.provider}://"
     return {
         "metadata": {"name": node.name, "labels": dict(sorted(node.labels.items())), **annotations},
-        "spec": {"taints": [taint.to_json() for taint in node.taints]}
-        | ({"unschedulable": True} if node.unavailable else {}),
+        "spec": spec,
         "status": {
             key: {name: format_exact(amount) for name, amount in sorted(amounts.items())}
             for key, amounts in status.items()

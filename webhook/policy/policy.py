@@ -13,7 +13,12 @@ from webhook.policy import schema
 from webhook.policy.codes import Action, Mode
 
 OWN_NAMESPACE = "gpu-policy"
-SYSTEM_NAMESPACES = ("kube-system", "gpu-operator", "gpu-operator-resources", "nvidia-gpu-operator")
+SYSTEM_NAMESPACES = (
+    "kube-system",
+    *("gpu-operator", "gpu-operator-resources", "nvidia-gpu-operator"),
+    # KAI and Run:ai make a pod there that holds a card for the fractions of it, which have been judged already.
+    *("kai-resource-reservation", "runai-reservation"),
+)
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 

@@ -84,7 +84,7 @@ Pattern = Annotated[Text, matching(r"[-a-z0-9*?\[\]!]{1,80}", "a namespace's nam
 
 class Exempt(Section):
     namespaces: Annotated[list[Namespace], OneOrMany] = Field(
-        [], description="Exact names, added to kube-system, the GPU Operator's namespaces and our own."
+        [], description="Exact names, added to kube-system, our own and those of the GPU Operator and KAI."
     )
 
 
@@ -177,10 +177,13 @@ class GPUPolicy(Section):
     tolerations: list[Toleration] = Field([], description="Added to every GPU pod, beside the vendor's own.")
     models: dict[Value, ModelEntry] = Field({}, description="Adds to the built-in catalogue, or extends an entry.")
     autoscaler: Literal["detect", "present", "absent"] = Field(
-        "detect", description="Whether something adds nodes. detect looks for Karpenter and cluster-autoscaler."
+        "detect", description="Whether something adds nodes. detect looks for the signs of known autoscalers."
     )
     pools_complete: bool = Field(False, description="The autoscaler can add nothing but the pools and the nodes seen.")
     pools: list[Pool] = Field([], description="Kinds of node that may not exist right now.")
+    transient_taints: Annotated[list[Key], OneOrMany] = Field(
+        [], description="Keys of taints that something lifts, beside the built-in ones. They refuse no pod."
+    )
     ignore_sources: Annotated[list[SourceName], OneOrMany] = Field(
         [], description="Sources of cluster objects that are not to be watched, granted or read."
     )

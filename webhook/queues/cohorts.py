@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, as_text, mapping, mappings, sequence, text
+from webhook.kube.fields import FieldPath, Json, as_text, mapping, mappings, sequence, text, texts
 from webhook.kube.resource_list import read_amount
 
 FlavorResource = tuple[str, str]
@@ -35,6 +35,7 @@ class CohortMember(NamedTuple):
     parent: str
     groups: tuple[ResourceGroup, ...]
     quotas: dict[FlavorResource, Quota]
+    admission_checks: tuple[str, ...] = ()  # the names of a ClusterQueue's AdmissionChecks
 
 
 _IMPLICIT = CohortMember("", (), {})  # a cohort needs no object
@@ -53,7 +54,14 @@ def read_cohort_member(obj: Json) -> CohortMember:
         groups.append(ResourceGroup(tuple(covered), tuple(names)))
     # Each kind and API version has its own word for the parent.
     parents = (text(spec, key, ("spec",)) for key in ("cohortName", "cohort", "parentName", "parent"))
-    return CohortMember(next(filter(None, parents), ""), tuple(groups), quotas)
+    return CohortMember(next(filter(None, parents), ""), tuple(groups), quotas, _admission_checks(spec))
+
+
+def _admission_checks(spec: Json) -> tuple[str, ...]:
+    """Returns the names in a ClusterQueue's admissionChecksStrategy, and in the plain list of v1beta1."""
+    at = ("spec", "admissionChecksStrategy")
+    rules = mappings(mapping(spec, at[1], at[:1]), "admissionChecks", at)
+    return (*texts(spec, "admissionChecks", ("spec",)), *(text(rule, "name", at) for rule in rules))
 
 
 def _read_quota(item: Json, at: FieldPath) -> Quota:

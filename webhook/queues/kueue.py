@@ -14,6 +14,7 @@ from webhook.queues.cohorts import CohortMember, FlavorResource, ResourceGroup
 from webhook.text import counted, listed
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
+MULTIKUEUE = "kueue.x-k8s.io/multikueue"  # the controller of the check that sends a workload to another cluster
 
 Ceilings = Mapping[FlavorResource, int]
 
@@ -57,6 +58,11 @@ class Obstacle(NamedTuple):
 def read_local_queue(obj: Json) -> str:
     """Returns the name of the ClusterQueue that a LocalQueue leads to."""
     return text(mapping(obj, "spec", ()), "clusterQueue", ("spec",))
+
+
+def read_admission_check(obj: Json) -> str:
+    """Returns the name of the controller that decides an AdmissionCheck."""
+    return text(mapping(obj, "spec", ()), "controllerName", ("spec",))
 
 
 def read_flavor(obj: Json) -> Flavor:

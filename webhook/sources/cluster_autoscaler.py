@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable
 from fnmatch import fnmatchcase
 
+from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.sources.source import Collection, Source
 
-CLUSTER_AUTOSCALER = "cluster-autoscaler"
 # Where its installers put it. Any tenant can write a ConfigMap of that name, so one elsewhere proves nothing.
 USUAL_NAMESPACES = ("kube-*", "openshift-*", "*autoscaler*")
 

@@ -6,7 +6,7 @@ from webhook.sources.source import Collection, Source
 from webhook.workloads.metadata import KEYS
 
 _API = "resource.k8s.io", ("v1",)
-_CLASS_FIELDS = ("spec.selectors", "spec.extendedResourceName")
+_CLASS_FIELDS = ("metadata.creationTimestamp", "spec.selectors", "spec.extendedResourceName")
 _SLICE_FIELDS = tuple(
     f"spec.{name}" for name in ("driver", "pool", "nodeName", "nodeSelector", "perDeviceNodeSelection", "devices")
 )

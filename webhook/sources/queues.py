@@ -2,7 +2,7 @@
 
 from webhook.queues import kai, volcano
 from webhook.queues.cohorts import read_cohort_member
-from webhook.queues.kueue import read_flavor, read_local_queue
+from webhook.queues.kueue import read_admission_check, read_flavor, read_local_queue
 from webhook.sources.source import Collection, Source
 
 # Each of these is an API group and its versions.
@@ -11,7 +11,13 @@ _KUEUE_OR_ALPHA = "kueue.x-k8s.io", ("v1beta2", "v1beta1", "v1alpha1")
 _VOLCANO = "scheduling.volcano.sh", ("v1beta1",)
 _KAI = "scheduling.run.ai", ("v2",)
 
-_QUEUE_FIELDS = ("spec.cohortName", "spec.cohort", "spec.resourceGroups")
+_QUEUE_FIELDS = (
+    "spec.cohortName",
+    "spec.cohort",
+    "spec.resourceGroups",
+    "spec.admissionChecks",
+    "spec.admissionChecksStrategy",
+)
 _COHORT_FIELDS = ("spec.parentName", "spec.parent", "spec.resourceGroups")
 _FLAVOR_FIELDS = ("spec.nodeLabels", "spec.nodeTaints", "spec.tolerations")
 _KAI_FIELDS = ("spec.parentQueue", "spec.resources.gpu.limit")
@@ -24,8 +30,13 @@ CLUSTER_QUEUES = Collection(
 )
 COHORTS = Collection(*_KUEUE_OR_ALPHA, "cohorts", "Cohort", _COHORT_FIELDS, read_cohort_member, namespaced=False)
 FLAVORS = Collection(*_KUEUE, "resourceflavors", "ResourceFlavor", _FLAVOR_FIELDS, read_flavor, namespaced=False)
+ADMISSION_CHECKS = Collection(
+    *_KUEUE, "admissionchecks", "AdmissionCheck", ("spec.controllerName",), read_admission_check, namespaced=False
+)
 VOLCANO_QUEUES = Collection(
     *_VOLCANO, "queues", "Queue", ("spec.capability",), volcano.read_capability, namespaced=False
 )
 KAI_QUEUES = Collection(*_KAI, "queues", "Queue", _KAI_FIELDS, kai.read_queue, namespaced=False)
-SOURCE = Source("queues", (LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, FLAVORS, VOLCANO_QUEUES, KAI_QUEUES))
+SOURCE = Source(
+    "queues", (LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, FLAVORS, ADMISSION_CHECKS, VOLCANO_QUEUES, KAI_QUEUES)
+)

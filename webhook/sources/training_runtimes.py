@@ -6,6 +6,7 @@ from webhook.kube.fields import Json, dig, text_at
 from webhook.sources.source import Collection, Source
 
 _NODE = "node"  # the name of the job that trains, and of its container
+_POLICY_FIELDS = ("torch", "jax", "mpi", "numNodes")
 _JOBS = "spec.template.spec.replicatedJobs"
 _CONTAINERS = "template.spec.template.spec.containers"
 
@@ -15,6 +16,7 @@ class TrainingRuntime:
     """What a runtime gives to a TrainJob. The limits and requests are those of the container that trains."""
 
     gang: bool
+    sizes_only_launcher: bool  # as under MPI: a TrainJob's resourcesPerNode goes to one pod, and not to its nodes
     num_nodes: int
     limits: tuple[tuple[str, str], ...]
     requests: tuple[tuple[str, str], ...]
@@ -33,10 +35,11 @@ def _amounts(container: object, side: str) -> tuple[tuple[str, str], ...]:
 
 
 def _read(obj: Json) -> TrainingRuntime:
-    torch, nodes = dig(obj, "spec", "mlPolicy", "torch"), dig(obj, "spec", "mlPolicy", "numNodes")
+    torch, jax, mpi, nodes = (dig(obj, "spec", "mlPolicy", key) for key in _POLICY_FIELDS)
     container = _item_named_node(_item_named_node(obj, _JOBS), _CONTAINERS)
     return TrainingRuntime(
-        gang=torch is not None and dig(torch, "elasticPolicy") is None,
+        gang=jax is not None or (torch is not None and dig(torch, "elasticPolicy") is None),
+        sizes_only_launcher=mpi is not None and dig(mpi, "runLauncherAsNode") is not True,
         num_nodes=nodes if isinstance(nodes, int) else 1,
         limits=_amounts(container, "limits"),
         requests=_amounts(container, "requests"),
@@ -45,8 +48,7 @@ def _read(obj: Json) -> TrainingRuntime:
 
 def _collection(kind: str, namespaced: bool) -> Collection[TrainingRuntime]:
     fields = (
-        "spec.mlPolicy.numNodes",
-        "spec.mlPolicy.torch",
+        *(f"spec.mlPolicy.{key}" for key in _POLICY_FIELDS),
         f"{_JOBS}.name",
         f"{_JOBS}.{_CONTAINERS}.name",
         f"{_JOBS}.{_CONTAINERS}.resources",

@@ -11,12 +11,15 @@ from webhook.workloads.composed import ComposedPod, Place
 from webhook.workloads.fragments import has_directive, lacks_image, what_it_sets
 from webhook.workloads.identity import controller_of, group_of, name_of, namespaces_of, title_of
 from webhook.workloads.kinds import KINDS
-from webhook.workloads.kinds.kind import Count, Kind
+from webhook.workloads.kinds.kind import Count, Kind, unknown_kind
 from webhook.workloads.limits import MAX_TEMPLATES, NESTED, Budget, TooLarge
 from webhook.workloads.metadata import labels_added_by_kubernetes
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-MANAGED_ELSEWHERE = "another cluster may run it (managedBy)"  # one of the reasons in Template.dormant
+# These are two of the reasons in `dormant`. Such a workload is not idle, so its queue's quota holds.
+MANAGED_ELSEWHERE = "another cluster may run it (managedBy)"
+QUEUED_ELSEWHERE = "its queue may send it to another cluster"
+RUNS_ELSEWHERE = (MANAGED_ELSEWHERE, QUEUED_ELSEWHERE)
 
 _BUILT_IN_GROUPS = ("", "apps", "batch")
 # Their operators merge what is written with a runtime or with defaults.
@@ -59,6 +62,7 @@ class Template:
     owned: bool = False  # a controller made this workload from one that was judged already
     admitted: bool = False  # a Pod that has reached the API server, which applies LimitRanges and quotas itself
     queued: bool = False  # Kueue manages it
+    queue: str = ""  # the LocalQueue that the outermost label names
     dormant: str = ""  # why its pods need no node of this cluster now
     added_labels: dict[str, str] = field(default_factory=dict)  # what Kubernetes' controller puts on each pod
     claim_templates: frozenset[str] = frozenset()  # a StatefulSet's, which replace the volumes of those names
@@ -104,7 +108,7 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
     budget = Budget()  # for the templates: what several of them share is read once for each
     built_in, owned = group in _BUILT_IN_GROUPS and bool(kind), controller_of(metadata) is not None
     added_labels = labels_added_by_kubernetes(obj) if built_in else {}
-    known = KINDS.get((group, kind)) or Kind(group, kind)
+    known = KINDS.get((group, kind)) or unknown_kind(group, kind)
     claim_templates = claim_template_names(obj)
     found: list[Template] = []
     for path, value, parents, composed in _pod_specs(obj, roots, known):
@@ -136,6 +140,7 @@ def _read_composed(template: Template, composed: ComposedPod) -> None:
     template.origins, template.holder = composed.origins, composed.holder
     template.partial, template.tentative = True, template.tentative or composed.tentative
     template.queued = template.queued or _is_queued(composed.metadata)
+    template.queue = template.queue or text_at(composed.metadata, "labels", QUEUE_LABEL)
     if composed.has_runtime:
         template.outer_metadata = []  # KServe copies it, and a TrainJob's place for it depends on the release
 
@@ -150,6 +155,8 @@ def _pod(namespace: str, name: str, metadata: Any, spec: Json, fragment: bool) -
             pod.spec = what_it_sets(spec)
     pod.admitted = bool(dig(metadata, "uid"))
     pod.queued = _is_queued(metadata) or any(text_at(g, "name").startswith("kueue.") for g in gates(spec) if g)
+    if pod.queued:
+        pod.queue = text_at(metadata, "labels", QUEUE_LABEL)
     if dig(controller_of(metadata), "kind") == "DaemonSet":
         pod.dormant = "a DaemonSet waits for its nodes"
     return pod
@@ -290,6 +297,7 @@ def _read_surroundings(template: Template, parents: _Parents) -> None:
     for path, parent in parents:
         metadata = parent.get("metadata")
         template.queued = template.queued or _is_queued(metadata)
+        template.queue = template.queue or text_at(metadata, "labels", QUEUE_LABEL)
         if isinstance(metadata, dict) and metadata is not template.metadata and not propagates:
             template.outer_metadata.append(((*path, "metadata"), metadata))
         unstated = parent.get("minReplicas") if "groupName" in parent else None  # a Ray group starts at its minimum

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, text_at
+from webhook.kube.fields import FieldPath, Json, dig, text_at
 from webhook.workloads.identity import controller_of, group_of, name_of, namespaces_of, title_of
 from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.kind import Kind, Uncounted
@@ -49,6 +49,18 @@ class Workload:
     @property
     def templates(self) -> list[Template]:
         return [pod_set.template for pod_set in self.pod_sets]
+
+    @property
+    def is_suspended(self) -> bool:
+        """Returns whether `suspend` is set in its spec, or one level down, as in `runPolicy` or `rayClusterConfig`."""
+        spec = self.object.get("spec")
+        return isinstance(spec, dict) and any(dig(part, "suspend") is True for part in (spec, *spec.values()))
+
+    @property
+    def may_be_left_by_kueue(self) -> bool:
+        """Returns whether Kueue may ignore its label. Kueue suspends what it manages, before we validate it."""
+        kind = KINDS.get((group_of(self.object), self.kind))
+        return bool(kind and kind.kueue_opt_in) and not self.is_suspended
 
     def without_owner(self) -> "Workload":
         """Returns the same workload as if it named no owner."""

@@ -132,7 +132,9 @@ class ClaimPlacements:
         titles = listed(sorted(card.title for card in possible if not limit.accepts(card)))
         named = next((named for named in self._gpu_claims if named.stored), self._gpu_claims[0])
         fix = "Add a selector for a permitted card to the claim."
-        if named.stored:
+        if not self._pod.claims:
+            fix = "Such a limit cannot choose a card. Use a ResourceClaimTemplate, which is kept to the permitted ones."
+        elif named.stored:
             fix += " A claim cannot be changed, so delete it and apply it again."
         headline = f"{named.title} could get {titles} on every node that it fits, but {limit.words}"
         yield Finding("forbidden-model", named.field, (headline, fix), limit.rule)
@@ -185,7 +187,9 @@ class ClaimPlacements:
         described = fleet.devices.unseen & fleet.with_card(lambda card: card.readings)
         ruled_out = [(rule, nodes & described) for rule, nodes in base.ruled_out]
         usable |= (fleet.devices.unseen & fleet.live) - _all_of(ruled_out)
-        steps = base.cards if usable <= self._selected(base.cards) else ()
+        # Host names stand for what a node's slices show, which the claim's own selector follows on later nodes too.
+        has_names = any(r.key == HOSTNAME for step in base.cards for term in step.clause for r in term)
+        steps = base.cards if usable <= self._selected(base.cards) and not (has_names and fleet.devices.counted) else ()
         can_be_avoided = fleet.live | fleet.repaired | (fleet.index.everything - self._selected(steps))
         return replace(
             base,

@@ -158,14 +158,16 @@ def _by_name(pod: Pod, fleet: Fleet, absent: list[Absent]) -> Iterator[NamedClai
 def _by_resource(pod: Pod, names: list[str]) -> Iterator[NamedClaim]:
     """Yields a claim for each of these resources, which are the resource names of DeviceClasses.
 
-    The scheduler makes such a claim of the limit, if a feature gate is on.
+    The scheduler makes such a claim of the limit, if a feature gate is on. It has picked the devices by then, so the
+    claim counts as stored: no selector of ours comes in time.
     """
     askers = {name: container for container in pod.containers for name in container.amounts} if names else {}
     for name in names:
         device_class = name.removeprefix(DRA_PREFIX)
         alternative = Alternative(device_class, device_class, (), pod.requests[name] // ONE, ())
         claim = Claim(((alternative,),), unmodelled_field="a class's own resource name")
-        yield NamedClaim(f"the limit {quote(name)}", askers[name].field(name) if name in askers else pod.path, claim)
+        field = askers[name].field(name) if name in askers else pod.path
+        yield NamedClaim(f"the limit {quote(name)}", field, claim, stored=True)
 
 
 def is_claim(obj: Json) -> bool:

@@ -1,7 +1,13 @@
 """Words the refusal of a pod whose selector, annotations or rules leave it no node."""
 
 from webhook.engine.context import GpuPodContext, Placed
-from webhook.engine.messages.wording import Refusal, describe_pin, or_a_slice
+from webhook.engine.messages.advice import (
+    open_nodes,
+    or_a_slice,
+    other_cards,
+    with_room,
+)
+from webhook.engine.messages.wording import Refusal, describe_pin
 from webhook.engine.placement.allowed_cards import describe_rule
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
 from webhook.fleet.node_set import NodeSet
@@ -48,11 +54,11 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
     scope = "the nodes that it selects" if nodes != offering else f"the nodes with {resource}"
     if not nodes - placement.unwanted:
         asked, key = _asked(context)
-        usable = offering - placement.forbidden
-        if usable - nodes - placement.unwanted:
+        others, condition = other_cards(context)
+        if offering - placement.forbidden - nodes - placement.unwanted:
             fix = f"Change {key}, or remove {dotted(context.selector_field)}."
-        elif choices := _cards(context, usable & fleet.with_card(lambda card: card.name)):
-            fix = f"{'Lower' if key == MIN_MEMORY else 'Change'} {key}. You can use: {choices}."
+        elif choices := _cards(context, others & fleet.with_card(lambda card: card.name)):
+            fix = f"{'Lower' if key == MIN_MEMORY else 'Change'} {key}. You can use: {choices}{condition}."
         else:
             fix = f"Remove {key}, or have the nodes labelled with their model."
         why = f"it asks for {asked}, but {scope} have: {_cards(context, nodes)}"
@@ -104,13 +110,19 @@ def _own_selector(context: GpuPodContext, offering: NodeSet, resource: str) -> R
         if not nodes & index.meeting(requirement):
             break
         nodes &= index.meeting(requirement)
-    key = requirement.key
-    values = sorted(value for value, labelled in index.values(key)[0].items() if labelled & nodes)
+    key, (by_value, labelled) = requirement.key, index.values(requirement.key)
+    usable = nodes & open_nodes(context)
+    usable = with_room(context, usable) or usable
+    values = sorted(value for value, holders in by_value.items() if holders & usable)
     scope = "Those that match the rest" if nodes != offering else "The nodes with GPUs"
-    if key == NODE_NAME:
+    if labelled & nodes and (usable != nodes & context.fleet.certain or not values):
+        scope = "The nodes that it may use"
+    if not values:
+        have = f"have no label {key}" if usable or not labelled & nodes else "do not match the rest either"
+    elif key == NODE_NAME:
         have = f"are named: {listed(values)}"
     else:
-        have = f"have {key}: {listed(values)}" if values else f"have no label {key}"
+        have = f"have {key}: {listed(values)}"
     if requirement in own.selector:
         field = (*context.pod.path, "nodeSelector", key)
     why = f"no node with {resource} matches {describe_clause(terms, common=own.selector)}"

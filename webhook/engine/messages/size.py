@@ -1,16 +1,19 @@
 """Words the refusal of a pod when no node that it may use has enough of a resource."""
 
 from webhook.engine.context import GpuPodContext, Placed
-from webhook.engine.messages.wording import Refusal, within_pins
+from webhook.engine.messages.advice import (
+    open_nodes,
+    within_pins,
+    without_models,
+)
+from webhook.engine.messages.wording import Refusal, adding_up
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.filters.devices import NoDevices
 from webhook.fleet.filters.resources import Insufficient
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.kube.pod import Constraints
 from webhook.kube.quantity import ONE, format_short
-from webhook.kube.selectors import Term
 from webhook.kube.taints import untolerated
 from webhook.text import counted, listed, quote
 from webhook.workloads.metadata import MODELS
@@ -19,10 +22,16 @@ from webhook.workloads.metadata import MODELS
 def not_offered(context: GpuPodContext, name: str, known: NodeSet) -> Refusal:
     """Returns the refusal of a pod that asks for a GPU resource which none of the known nodes offers."""
     fleet = context.fleet
-    others = [other for other, nodes in fleet.offering.items() if nodes & known]
+    permitted = open_nodes(context) or within_pins(context, (known - fleet.certain) - context.placement.forbidden)
+    others = [other for other, nodes in fleet.offering.items() if nodes & permitted]
     offer = "offer" if all(fleet.offering[other] & fleet.certain for other in others) else "should offer"
     why = f"it needs {format_short(context.request.need[name])} {name}, and no node offers any"
-    fix = f"Ask for what the nodes {offer}: {listed(others)}." if others else "Ask the platform team for GPU nodes."
+    if others:
+        fix = f"Ask for what the nodes {offer}: {listed(others)}."
+    elif known & fleet.gpu_nodes:
+        fix = "Ask the platform team for a GPU node that the pod may use."
+    else:
+        fix = "Ask the platform team for GPU nodes. If a node has such a card, its driver or device plugin is missing."
     return Refusal((why, fix), context.request_field(name))
 
 
@@ -55,6 +64,7 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
         lines = [f"it needs {wanted} {name}, and no {kind} with enough GPUs has any"]
     else:
         lines = [f"it needs {wanted} {name} on one {kind}; of those with enough GPUs, {closest} has the most: {have}"]
+    lines += adding_up(context, name)
     others = [r for r in placed.fit.of(Insufficient) if r.resource not in (name, "pods") and best.position in r.nodes]
     lines += [
         f"it also needs {format_short(other.amount)} {other.resource}, "
@@ -91,7 +101,7 @@ def _fix_for_size(placed: Placed, subject: str, limit: str, can_spread: bool) ->
         titles = listed(fleet.card_titles(large))
         return f"Rule {quote(rule)} keeps it off the nodes that are large enough ({titles}). Ask {less}.", rule
     if names := _other_models(placed, permitted):
-        pinned = _without_models(context).requirements != context.pod.constraints.requirements
+        pinned = without_models(context).requirements != context.pod.constraints.requirements
         where = f"{MODELS} in place of its selector" if pinned else MODELS
         return f"{subject} on: {listed(names)}. Ask for one of those in {where}, or {less}.", ""
     if outside := permitted - placed.fit.stopped_by(Untolerated):
@@ -105,7 +115,7 @@ def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
     """Returns the models that the pod would get by naming them, if the rest of its choice stayed as it is."""
     context = placed.context
     still_asked = CardFilter(None, context.annotations.excluded, context.annotations.min_memory)
-    elsewhere, names = permitted & context.fleet.index.selected(_without_models(context)), set()
+    elsewhere, names = permitted & context.fleet.index.selected(without_models(context)), set()
     tainted = {reason.taint: reason.nodes for reason in placed.fit.of(Untolerated)}
     for _, card, nodes in context.fleet.card_groups:
         if card.name and nodes & elsewhere and still_asked.accepts(card, doubt=True):
@@ -113,14 +123,3 @@ def _other_models(placed: Placed, permitted: NodeSet) -> list[str]:
             if (nodes & elsewhere) - NodeSet.union(tainted[taint] for taint in still):
                 names.add(card.name)
     return sorted(names)
-
-
-def _without_models(context: GpuPodContext) -> Constraints:
-    """Returns the pod's choice of nodes, without what it says of a card's model or size."""
-    catalogue, own = context.policy.catalogue, context.pod.constraints
-
-    def rest(term: Term) -> Term:
-        return tuple(r for r in term if r.key not in catalogue.labels and r.key not in catalogue.size_keys)
-
-    terms = tuple(rest(term) for term in own.terms or () if term)
-    return Constraints(rest(own.selector), terms if terms and all(terms) else None, (), own.node_name)

@@ -1,16 +1,14 @@
-"""Holds what messages share, such as the form of a refusal and the offer of a MIG slice."""
+"""Holds what messages share, such as the form of a refusal."""
 
 from typing import NamedTuple
 
 from webhook.engine.context import GpuPodContext, PodContext
 from webhook.engine.findings import Finding
-from webhook.engine.placement.allowed_cards import own_filter, rule_filter
 from webhook.engine.placement.placement import Step
-from webhook.fleet.node_set import NodeSet
-from webhook.gpus.sharing.mig import slice_size
 from webhook.kube.fields import FieldPath
+from webhook.kube.quantity import format_short
 from webhook.kube.selectors import Requirement, describe_clause
-from webhook.text import listed, quote
+from webhook.text import listed, quote, shorten
 
 
 class Refusal(NamedTuple):
@@ -26,11 +24,13 @@ def describe_pin(pin: Step) -> str:
     return f"rule {quote(pin.rules[0])} requires {describe_clause(pin.clause)}"
 
 
-def within_pins(context: GpuPodContext, nodes: NodeSet) -> NodeSet:
-    """Returns those of the nodes that meet what the rules' `set` requires."""
-    for clause, _ in context.placement.pins:
-        nodes &= context.fleet.index.meeting_any(clause)
-    return nodes
+def adding_up(context: GpuPodContext, resource: str) -> tuple[str, ...]:
+    """Returns a line that says how the pod's request adds up, or none if only one container asks for the resource."""
+    askers = [c for c in context.pod.containers if c.amounts.get(resource) and (c.sidecar or not c.init)]
+    if len(askers) < 2:
+        return ()
+    amounts = listed((f"{shorten(each.name, 63)} {format_short(each.amounts[resource])}" for each in askers), 4)
+    return (f"The requests of its containers add up: {amounts}.",)
 
 
 def requirement_field(context: GpuPodContext, requirement: Requirement) -> FieldPath:
@@ -38,22 +38,6 @@ def requirement_field(context: GpuPodContext, requirement: Requirement) -> Field
     if requirement in context.pod.constraints.selector:
         return (*context.pod.path, "nodeSelector", requirement.key)
     return (*context.pod.path, "affinity")
-
-
-def or_a_slice(context: GpuPodContext, fix: str) -> str:
-    """Returns the fix, followed by an offer of the MIG slices that the pod could have, if there are any."""
-    fleet, own = context.fleet, own_filter(context.annotations)
-    filters = [rule_filter(rule) for rule, _ in context.placement.filters]
-    usable = within_pins(context, fleet.certain)
-    found = {}
-    for name, nodes in fleet.offering.items():
-        if name not in context.request.gpus and (size := slice_size(name)):
-            slices = (g.card._replace(memory=(size, size)) for g in fleet.card_groups if g.nodes & nodes & usable)
-            if any(own.accepts(card, doubt=True) and all(f.accepts(card) for f in filters) for card in slices):
-                found[name] = size
-    if not found:
-        return fix
-    return f"{fix} Or ask for a MIG slice: {listed(sorted(found, key=found.__getitem__, reverse=True), 4)}."
 
 
 def with_ended_exceptions(findings: list[Finding], context: PodContext) -> list[Finding]:

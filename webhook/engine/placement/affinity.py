@@ -75,7 +75,27 @@ class CardAffinity:
             late = [label for label in self._catalogue.labels.values() if label.late]
             examples = [labels for name in lacking for labels in self._possible_nodes(name, late)]
         terms = filter(None, (self._single_out(labels, rivals, accepted=True) for labels in examples))
-        return selectable(self._merged(terms), self._fleet)
+        return self._without_foreign_terms(selectable(self._merged(terms), self._fleet))
+
+    def _without_foreign_terms(self, clause: Clause) -> Clause:
+        """Returns the clause without the terms that select no known node, and would stop the platform creating a pool.
+
+        GKE creates none if any term requires a label of another domain, even where a second term would do.
+        """
+        fleet = self._fleet
+        domains = tuple(domain for label in fleet.platform_labels for domain in label.domains)
+        if not domains:
+            return clause
+
+        def is_foreign(requirement: Requirement) -> bool:
+            label = self._catalogue.labels.get(requirement.key)
+            is_accepted = requirement.key.rpartition("/")[0].endswith(domains) or (label and label.site)
+            return requirement.operator in ("In", "Exists") and not is_accepted
+
+        kept = (
+            term for term in clause if not any(map(is_foreign, term)) or fleet.index.meeting_all(term, certain=True)
+        )
+        return tuple(kept) or clause
 
     def away_from(self, banned: Models, vendors: frozenset[str], names_slices: bool) -> list[Clause]:
         """Returns clauses that keep a pod off the banned models, and off no other node.

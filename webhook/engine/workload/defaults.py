@@ -92,6 +92,8 @@ def with_runtime(workload: Workload, snapshot: Snapshot) -> Workload:
         return workload
     resources = {"limits": dict(runtime.limits), "requests": dict(runtime.requests)}
     defaults = {"numNodes": runtime.num_nodes, "resourcesPerNode": resources}
+    if runtime.sizes_only_launcher and trainer.get("resourcesPerNode"):
+        trainer = trainer | {"numNodes": 1}
     trainer = defaults | {key: value for key, value in trainer.items() if value is not None}
     whole = read_workload({**workload.object, "spec": {**spec, "trainer": trainer}}, workload.namespace)
     if not (runtime.gang and whole.pod_sets and whole.templates[0].count):

@@ -1,4 +1,4 @@
-"""Finds which cards a Kueue flavor leads to, and whether a pod may have any of them."""
+"""Finds where a Kueue queue leads: to another cluster, or to flavors whose cards a pod may or may not have."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,11 +7,15 @@ from webhook.engine.context import GpuPodContext
 from webhook.engine.placement.allowed_cards import CardFilter
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
+from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.identify import identify, signature
 from webhook.kube.selectors import equalities
 from webhook.policy.policy import Rule
-from webhook.queues.kueue import Flavor
+from webhook.queues.kueue import MULTIKUEUE, Flavor
+from webhook.sources.queues import ADMISSION_CHECKS, CLUSTER_QUEUES, LOCAL_QUEUES
+from webhook.sources.queues import SOURCE as QUEUES
 from webhook.text import listed, quote
+from webhook.workloads.templates import Template
 
 
 class Barred(NamedTuple):
@@ -20,6 +24,19 @@ class Barred(NamedTuple):
     cards: str  # their titles, for a message
     rules: tuple[Rule, ...]
     certain: bool  # if False, a node with the flavor's labels and another card may yet come
+
+
+def may_send_elsewhere(template: Template, snapshot: Snapshot) -> bool:
+    """Returns whether the template's queue hands its workloads to MultiKueue, or may do so without our seeing it."""
+    if QUEUES.name in snapshot.failing:
+        return True
+    name = snapshot.objects(LOCAL_QUEUES).get(f"{template.namespace}/{template.queue}", "")
+    if not (queue := snapshot.objects(CLUSTER_QUEUES).get(name)):
+        return False
+    if_unseen = "" if snapshot.knows(ADMISSION_CHECKS) else MULTIKUEUE
+    return any(
+        snapshot.objects(ADMISSION_CHECKS).get(check, if_unseen) == MULTIKUEUE for check in queue.admission_checks
+    )
 
 
 def is_complete(fleet: Fleet) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
 from webhook.gpus.resources import DRA_PREFIX
 from webhook.kube.quantity import ONE, format_short
 
@@ -20,7 +21,7 @@ class Insufficient(Reason):
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         if self.lacks_gpus(fleet, candidate):
             if candidate.plugin_down:
-                return f"advertises no {self.resource}; its device plugin may be down"
+                return f"advertises no {self.resource}; its driver or device plugin may be down"
             return f"has no {self.resource}"
         has = fleet.index.amount(candidate, self.resource)
         return f"needs {format_short(self.amount)} {self.resource}, has {format_short(has)}"
@@ -31,10 +32,22 @@ class Insufficient(Reason):
 
 
 def filter_resources(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields a reason for each resource of which some candidates have too little."""
     index, served = fleet.index, fleet.snapshot.dra_resources
     for resource, amount in (("pods", ONE), *info.requests.items()):
-        if (enough := index.at_least(resource, amount)) != index.everything:
-            reason = Insufficient(index.everything - enough, resource, amount)
+        if short := index.everything - index.at_least(resource, amount):
             if resource in served or resource.startswith(DRA_PREFIX):
-                reason.doubt = f"a DRA DeviceClass serves {resource}, and its devices are not counted"
-            yield reason
+                unsure = short & _may_serve_more(fleet, resource)
+                doubt = f"a DRA DeviceClass serves {resource}, and not all its devices are known"
+                yield Insufficient(unsure, resource, amount, doubt=doubt)
+                short -= unsure
+            yield Insufficient(short, resource, amount)
+
+
+def _may_serve_more(fleet: Fleet, resource: str) -> NodeSet:
+    """Returns the candidates that may have more of a resource that DRA serves than we have counted on them."""
+    devices = fleet.devices
+    if resource not in devices.counted:
+        return fleet.index.everything
+    by_plugin = fleet.index.at_least(resource, 1) & fleet.live
+    return (devices.unseen | devices.with_gpus) - devices.counted[resource] - by_plugin

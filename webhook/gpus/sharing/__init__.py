@@ -3,6 +3,7 @@
 from webhook.gpus.sharing.ack import Ack
 from webhook.gpus.sharing.aws_vgpu import AwsVgpu
 from webhook.gpus.sharing.hami import Hami
+from webhook.gpus.sharing.instaslice import InstaSlice
 from webhook.gpus.sharing.kai import Kai
 from webhook.gpus.sharing.mig import Mig
 from webhook.gpus.sharing.nos import Nos
@@ -16,6 +17,7 @@ from webhook.gpus.sharing.volcano import Volcano
 SCHEMES: tuple[Scheme, ...] = (
     Ack(),
     Nos(),
+    InstaSlice(),
     Mig(),
     TimeSlicing(),
     Volcano(),

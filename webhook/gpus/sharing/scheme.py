@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from webhook.gpus.base import Card, Device, GpuNode, GpuPod, GpuRequest, GpuResource
+from webhook.kube.pod import Container
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -21,6 +22,14 @@ class CardLimit(NamedTuple):
         """Returns the problem and the fix for a pod that wants more than the most, which `node` has."""
         problem = f"it needs {wanted} {self.noun or self.name}; the most is {most}, on {node}"
         return problem, self.fix.format(most=most)
+
+
+class Fault(NamedTuple):
+    """What is wrong with a container's request for a share."""
+
+    resource: str
+    problem: str  # a clause that follows the container's name
+    fix: str
 
 
 class Unlisted(NamedTuple):
@@ -64,6 +73,10 @@ class Scheme:
 
     def read(self, pod: GpuPod, request: GpuRequest) -> None:
         """Adds to the request what the pod asks of this scheme."""
+
+    def fault(self, container: Container) -> Fault | None:
+        """Returns why its plugin would reject what the container asks for, or None if it would not."""
+        return None
 
     def devices(self, annotations: Mapping[str, str]) -> Sequence[Device]:
         """Returns the cards that its device plugin lists in a node's annotations."""

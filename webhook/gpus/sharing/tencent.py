@@ -1,8 +1,8 @@
 """Tencent's GPU Manager: a pod asks for hundredths of a card, and for memory in units of 256 MiB."""
 
 from webhook.gpus.base import NVIDIA_GPU, GpuNode, GpuPod, GpuRequest, GpuResource
-from webhook.gpus.sharing.scheme import CardLimit, Scheme
-from webhook.kube.pod import peak
+from webhook.gpus.sharing.scheme import CardLimit, Fault, Scheme
+from webhook.kube.pod import Container, peak
 from webhook.kube.quantity import ONE
 
 _CORES = "tencent.com/vcuda-core"
@@ -28,6 +28,14 @@ class Tencent(Scheme):
             request.largest_piece = None  # it gets whole cards, whatever memory it names
         elif _MEMORY in request.need:
             request.need[_MEMORY_OF_CARD.name] = pod.most(_MEMORY)
+
+    def fault(self, container: Container) -> Fault | None:
+        """Returns the fault of a container that asks for a part of a card and for none of its memory."""
+        cores = container.amounts.get(_CORES, 0)
+        if not 0 < cores < _CARD or container.amounts.get(_MEMORY):
+            return None
+        problem = f"asks for {cores // ONE} {_CORES}, which is a part of a card, and for no {_MEMORY}"
+        return Fault(_CORES, problem, f"Add a limit for {_MEMORY}, in units of 256 MiB, or ask for 100 {_CORES}.")
 
     def mode(self, node: GpuNode) -> str:
         return "Tencent vCUDA" if _CORES in node.advertised else ""

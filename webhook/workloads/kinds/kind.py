@@ -91,6 +91,7 @@ class Kind(NamedTuple):
     pods: tuple[Pods, ...] = ()  # a template anywhere else is found by its structure, and counts as one pod
     gang: Callable[[Json, Sequence[Count]], int] | None = None  # the least pods that must run at once, or 0
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
+    kueue_opt_in: bool = False  # Kueue leaves the kind alone, whatever its labels, unless it is configured otherwise
     stages: str = ""  # the dotted path of a list whose items run one after another if any has dependsOn
     compose: Callable[[Place], Iterator[ComposedPod]] | None = None  # its pods, where it has no pod template for them
     tentative: Callable[[Json], str] | None = None  # why the object makes no pod, if it makes none
@@ -113,3 +114,8 @@ def runtime(group: str, name: str, placement_depth: int | None = None) -> Kind:
     """Returns the kind of a runtime, which holds templates for other objects and makes no pod itself."""
     why = "a runtime makes no pod, and what uses it may override it"
     return Kind(group, name, tentative=lambda _: why, placement_depth=placement_depth)
+
+
+def unknown_kind(group: str, name: str) -> Kind:
+    """Returns what can be told of a kind that we do not know. Projects agree on what they call a runtime."""
+    return runtime(group, name) if name.endswith(("Runtime", "ServiceConfig")) else Kind(group, name)

@@ -15,19 +15,20 @@ def _torch_world(obj: Json, counts: Sequence[Count]) -> int:
     everyone = all_pods(obj, counts)
     elastic = dig(obj, "spec", "elasticPolicy")
     if elastic is None:
-        return everyone
+        # Without a Master the workers get no address and no rank, and may run in turn.
+        return everyone if any(role.lower() == "master" for role in obj["spec"]["pytorchReplicaSpecs"]) else 0
     workers = number(obj, "spec.pytorchReplicaSpecs.Worker.replicas", 1)
     return min(everyone, number(elastic, "minReplicas", number(elastic, "maxReplicas", workers)))
 
 
-def _job(name: str, specs: str) -> Kind:
-    return Kind("kubeflow.org", name, (Pods(f"spec.{specs}.*"),), queued_whole=True)
+def _job(name: str, specs: str, kueue_opt_in: bool = True) -> Kind:
+    return Kind("kubeflow.org", name, (Pods(f"spec.{specs}.*"),), queued_whole=True, kueue_opt_in=kueue_opt_in)
 
 
 KINDS = (
-    Kind("kubeflow.org", "PyTorchJob", (_TORCH_ROLES,), _torch_world, queued_whole=True),
+    Kind("kubeflow.org", "PyTorchJob", (_TORCH_ROLES,), _torch_world, queued_whole=True, kueue_opt_in=True),
     _job("TFJob", "tfReplicaSpecs"),
-    _job("MPIJob", "mpiReplicaSpecs"),
+    _job("MPIJob", "mpiReplicaSpecs", kueue_opt_in=False),
     _job("XGBoostJob", "xgbReplicaSpecs"),
     _job("PaddleJob", "paddleReplicaSpecs"),
     _job("JAXJob", "jaxReplicaSpecs"),

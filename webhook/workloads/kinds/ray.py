@@ -15,7 +15,7 @@ def _cluster(at: str, gang: bool = False) -> tuple[Pods, ...]:
     def workers(group: Json, obj: Json) -> Count:
         hosts = 0 if group.get("suspend") is True else number(group, "numOfHosts", 1)
         fewest = number(group, "minReplicas", 0)
-        written = number(group, "replicas", 0 if "minReplicas" in group or not hosts else None)
+        written = number(group, "replicas", 0)
         wanted = max(fewest, written)
         most = number(group, "maxReplicas", wanted)
         pods = min(wanted, most) * hosts

@@ -30,7 +30,7 @@
     matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
-        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kai-resource-reservation" "kube-system" "nvidia-gpu-operator" "runai-reservation" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
   reinvocationPolicy: IfNeeded
   matchConditions:
     - name: gpu-pod
@@ -91,7 +91,7 @@
     matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
-        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kai-resource-reservation" "kube-system" "nvidia-gpu-operator" "runai-reservation" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
   matchConditions:
     - name: gpu-pod
       expression: |
@@ -195,7 +195,7 @@
     matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
-        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kai-resource-reservation" "kube-system" "nvidia-gpu-operator" "runai-reservation" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
   matchConditions:
     - name: applied-by-someone
       expression: |
@@ -226,7 +226,7 @@
     matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
-        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kube-system" "nvidia-gpu-operator" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
+        values: {{ concat (list "gpu-operator" "gpu-operator-resources" "kai-resource-reservation" "kube-system" "nvidia-gpu-operator" "runai-reservation" $.Release.Namespace) $policy.exempt | uniq | sortAlpha | toJson }}
   matchConditions:
     - name: takes-cards-otherwise
       expression: |

@@ -113,6 +113,11 @@ rules:
     verbs: ["list", "watch"]
   {{- end }}
   {{- if not (has "queues" $policy.ignoreSources) }}
+  - apiGroups: ["kueue.x-k8s.io"]
+    resources: ["admissionchecks"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "queues" $policy.ignoreSources) }}
   - apiGroups: ["scheduling.volcano.sh"]
     resources: ["queues"]
     verbs: ["list", "watch"]

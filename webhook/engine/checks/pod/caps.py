@@ -4,8 +4,14 @@ from collections.abc import Iterator
 
 from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
+from webhook.engine.messages.advice import (
+    open_nodes,
+    with_its_gpus,
+)
+from webhook.engine.messages.wording import adding_up
 from webhook.engine.rules import longest_runtime, most_gpus, most_per_gpu
-from webhook.kube.quantity import format_short
+from webhook.gpus.base import UNLIMITED
+from webhook.kube.quantity import ONE, format_short
 from webhook.text import counted, quote
 
 
@@ -14,13 +20,25 @@ def check_too_many_gpus(context: GpuPodContext) -> Iterator[Finding]:
     cards, cap = context.request.cards, most_gpus(context.placement.rules)
     if cap is None or cards <= cap.most:
         return
+    resource = next(iter(context.request.gpus))
     allowed, fix = "none", "Ask the platform team for access to GPUs."
     if cap.most:
         allowed = f"at most {cap.most} for one pod"
-        fix = f"Ask for {cap.most} or fewer, or spread the work over several pods."
+        most = min(cap.most, _largest_node(context, resource))
+        fix = f"Ask for {most} or fewer, or spread the work over several pods."
     headline = f"asks for {counted(cards, 'GPU')}, but rule {quote(cap.rule)} allows {allowed}"
-    field = context.request_field(next(iter(context.request.gpus)))
-    yield Finding("too-many-gpus", field, (headline, fix), cap.rule, excess=cards - cap.most)
+    lines = (headline, *adding_up(context, resource), fix)
+    yield Finding("too-many-gpus", context.request_field(resource), lines, cap.rule, excess=cards - cap.most)
+
+
+def _largest_node(context: GpuPodContext, resource: str) -> int:
+    """Returns the most of a GPU resource on one node that the pod may use, or UNLIMITED if that is not known."""
+    fleet, placement = context.fleet, context.placement
+    nodes = with_its_gpus(context, open_nodes(context) - placement.unwanted)
+    nodes &= fleet.index.selected(context.pod.constraints)
+    if not nodes or fleet.unknown.node or context.claims or len(context.request.gpus) > 1:
+        return UNLIMITED
+    return fleet.index.amount(fleet.first(fleet.index.largest(resource, nodes)), resource) // ONE or UNLIMITED
 
 
 def check_per_gpu(context: GpuPodContext) -> Iterator[Finding]:

@@ -67,6 +67,6 @@ def check_daemonset_overhead(placed: Placed) -> Iterator[Finding]:
         f"fits only a node without its DaemonSets: it requests {format_short(need[resource])} {resource}",
         f"{node.title} has {format_short(index.amount(node, resource))}, less {format_short(share.taken[resource])} "
         f"for {listed(takers, 3)}",
-        f"Request at most {format_short(max(left, 0))}.",
+        f"Request at most {format_short(left)}." if left > 0 else "Ask the platform team to keep those off the node.",
     )
     yield Finding("daemonset-overhead", context.request_field(resource), lines)

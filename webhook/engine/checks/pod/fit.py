@@ -6,6 +6,7 @@ from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
 from webhook.engine.messages.never_fits import why_it_never_fits
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
+from webhook.workloads.templates import RUNS_ELSEWHERE
 
 _MOST_MISTYPED = 4  # finding the likely name is slow
 
@@ -22,6 +23,8 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
         yield Finding("unknown-gpu-resource", context.request_field(name), lines, warn_only=fit.verdict != "never")
     if fit.verdict == "fits" or (mistyped and context.policy.checks.get("unknown-gpu-resource", "deny") == "deny"):
         return
+    if fit.verdict == "unknown" and (context.pod.dormant in RUNS_ELSEWHERE or fleet.unknown.hidden_nodes):
+        return  # no pod there is meant for a node that we see, so every good workload would be warned
     if fit.verdict == "never":
         why = why_it_never_fits(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)

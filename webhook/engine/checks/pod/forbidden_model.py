@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
-from webhook.engine.messages.wording import or_a_slice
+from webhook.engine.messages.advice import (
+    or_a_slice,
+    other_cards,
+)
 from webhook.engine.placement.allowed_cards import describe_rule, union
 from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.base import Card
@@ -114,11 +117,11 @@ def _finding(
     filters, fleet = context.placement.filters, context.fleet
     by_name = [rule for rule, f in filters if not all(map(f._replace(max_memory=None).accepts, cards))]
     rules = by_name or [rule for rule, f in filters if not all(map(f.accepts, cards))] or [rule for rule, _ in filters]
-    open_to_it = fleet.card_titles((fleet.certain & fleet.gpu_nodes) - context.placement.forbidden)
+    others, condition = other_cards(context)
     if warn_only:
         fix = "It will run on one of its other choices."
-    elif open_to_it:
-        fix = or_a_slice(context, f"Choose from: {listed(open_to_it, 12)}.")
+    elif others:
+        fix = or_a_slice(context, f"Choose from: {listed(fleet.card_titles(others), 12)}{condition}.")
     else:
         fix = or_a_slice(context, "Choose another model, or ask the platform team to change the rule.")
     headline = f"{what}, but {', and '.join(describe_rule(context.policy, rule) for rule in rules)}"

@@ -7,6 +7,7 @@ from webhook.engine.context import PodContext
 from webhook.engine.findings import Finding
 from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.base import NVIDIA_GPU
+from webhook.gpus.sharing import SCHEMES
 from webhook.gpus.supply import is_part_of_card
 from webhook.kube.pod import Container
 from webhook.kube.quantity import ONE, QuantityError, parse_quantity
@@ -35,6 +36,10 @@ def check_request_form(context: PodContext) -> Iterator[Finding]:
                     yield _in_bytes(container, name)
             elif context.request and not container.well_formed:
                 yield from _check_amounts(context, container, name, device=False)
+        if context.request and NVIDIA_GPU not in container.amounts:
+            for fault in filter(None, (scheme.fault(container) for scheme in SCHEMES)):
+                lines = (f"{_who(container)} {fault.problem}", fault.fix)
+                yield Finding("invalid-quantity", container.field(fault.resource), lines, warn_only=context.pod.partial)
 
 
 def _is_plain(container: Container, name: str) -> bool:

@@ -3,11 +3,12 @@
 from webhook.engine.additions import mutated
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
+from webhook.engine.messages.advice import (
+    other_cards,
+)
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.fit import surely_stopped
-from webhook.gpus.base import UNLIMITED
 from webhook.kube.pod import Constraints
-from webhook.kube.quantity import format_short
 from webhook.text import listed, quote
 
 
@@ -38,12 +39,9 @@ def check_reserved_node(placed: Placed) -> Finding | None:
     if not names:
         return None
     what = f"names node {own.node_name}, which is" if own.node_name else "could only use nodes that are"
-    others = (context.fleet.certain & context.fleet.gpu_nodes) - context.placement.forbidden
+    others, condition = other_cards(context)
     fix = "Ask the platform team for GPUs."
     if others:
-        resource, index = next(iter(context.request.gpus), ""), context.fleet.index
-        most = index.amount(context.fleet.first(index.largest(resource, others)), resource)
-        size = f", with at most {format_short(most)} {resource} on one" if 0 < most < UNLIMITED else ""
-        fix = f"Ask for what the other nodes have: {listed(context.fleet.card_titles(others), 12)}{size}."
+        fix = f"Ask for what the other nodes have: {listed(context.fleet.card_titles(others), 12)}{condition}."
     field = context.selector_field if own.node_name or own.selector or own.terms else context.pod.path
     return Finding("reserved-node", field, (f"{what} reserved for {listed(map(quote, names))}", fix))

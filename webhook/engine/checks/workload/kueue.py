@@ -24,7 +24,7 @@ from webhook.queues.kueue import ADMISSION_GATE, Ask, Ceilings, Flavor, Obstacle
 from webhook.sources.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES
 from webhook.sources.quotas import LIMIT_RANGES
 from webhook.text import listed, quote
-from webhook.workloads.templates import QUEUE_LABEL, Template, gates
+from webhook.workloads.templates import QUEUE_LABEL, RUNS_ELSEWHERE, Template, gates
 
 _MOST_REASONS = 4
 _MOST_QUEUES = 10  # that one workload's templates name
@@ -133,7 +133,7 @@ def _check(judged: JudgedWorkload, queued: _Queued, pod_sets: list[JudgedPodSet]
             return [o._replace(ask=position) for position in essential for o in find([asks[position]])]
         if not (found := list(find(asks))):
             return []
-        # An obstacle is certain only if it also stands where an older Kueue counts less.
+        # An obstacle is certain only if it also stands where Kueue counts less.
         lesser = [_undercounted(judged, pod_set, ask) for pod_set, ask in zip(pod_sets, asks, strict=True)]
         proven = {o.ask for o in (found if lesser == asks else find(lesser)) if o.certain}
         return [o._replace(certain=o.certain and o.ask in proven) for o in found]
@@ -155,12 +155,12 @@ def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, all_rul
     if template.partial:
         constraints = Constraints(constraints.selector, constraints.terms, (Toleration("", "Exists"),))
     filters: Sequence[tuple[Rule, CardFilter]] = ()
-    if context and not template.dormant:
+    if context and not context.pod.dormant:
         filters = (context.under_rules(context.rules) if all_rules else context).placement.filters
 
     def barred(flavor: Flavor) -> Reason | None:
         if context and (reserved := reserved_by(context, flavor)):
-            certain = is_complete(judged.fleet) and not template.dormant
+            certain = is_complete(judged.fleet) and not context.pod.dormant
             return Reason(f"leads only to nodes that are reserved for {reserved}", "Use another queue.", certain)
         if not (found := barred_by(judged.fleet, flavor, filters)):
             return None
@@ -174,9 +174,9 @@ def _ask(judged: JudgedWorkload, pod_set: JudgedPodSet, queued: _Queued, all_rul
 
 
 def _undercounted(judged: JudgedWorkload, pod_set: JudgedPodSet, ask: Ask) -> Ask:
-    """Returns the ask as older releases of Kueue count it.
+    """Returns the ask as Kueue may count it.
 
-    For a container that states only a limit, they count a LimitRange's default request.
+    For a container that states only a limit, it counts a LimitRange's default request.
     """
     ranges = in_namespace(judged.fleet, LIMIT_RANGES, judged.workload.namespace)
     pod, path = pod_set.created, pod_set.template.path
@@ -199,8 +199,11 @@ def _finding(
     details = [reason.text for reason in reasons[:_MOST_REASONS]]
     if len(reasons) > _MOST_REASONS:
         details.append(f"and {len(reasons) - _MOST_REASONS} more flavors")
-    lines = (f"{title} {'can never' if obstacle.certain else 'may never'} admit it", *details, reasons[0].fix)
+    if is_optional := queued.whole and judged.workload.may_be_left_by_kueue:
+        details.append(f"This holds only if Kueue is set to manage the kind {judged.workload.kind}.")
+    certain = obstacle.certain and not is_optional
+    lines = (f"{title} {'can never' if certain else 'may never'} admit it", *details, reasons[0].fix)
     rule = judged.fleet.policy.mildest(rule for reason in reasons for rule in reason.rules)
     field = queued.field if obstacle.ask is None else pod_set.template.path
-    warn_only = not obstacle.certain or bool(pod_set.template.dormant)
+    warn_only = not certain or pod_set.template.dormant not in ("", *RUNS_ELSEWHERE)
     return pod_set.verdict, Finding("queue-never-admits", field, lines, rule, warn_only)
