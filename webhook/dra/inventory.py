@@ -114,6 +114,7 @@ class Inventory:
         return list(dict(zip(zip(self.sorts, *columns, strict=True), count(), strict=False)).values())
 
     def _groups(self, columns: Sequence[Sequence[Hashable]], patterns: Sequence[Sequence[Value]]) -> list[list[str]]:
+        """Returns what `groups` does, without its cache."""
         rows = list(zip(self.sorts, *columns, strict=True)) if columns else self.sorts
         contents = numbered(tuple(rows[start:end]) for start, end in self._spans)
         pattern = cache(lambda values: tuple(numbered(values)))

@@ -40,6 +40,7 @@ class Device(NamedTuple):
     values: tuple[Value, ...]
 
     def get(self, key: Key) -> Value:
+        """Returns the value of an attribute or a capacity, or None if the device lacks it or its type is unknown."""
         return self.values[self.layout.keys.index(key)] if key in self.layout.keys else None
 
 

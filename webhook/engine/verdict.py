@@ -52,5 +52,6 @@ class Verdict:
 
     @property
     def patch(self) -> list[Json]:
+        """Returns the JSON patch for the pod, which is empty if it is refused or nothing is added."""
         # A pod that will be refused is left as it is, so that validation words the refusal in its author's terms.
         return write_patch(self.mutation, self.template) if self.mutation and self.template and self.allowed else []

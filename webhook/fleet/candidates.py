@@ -130,6 +130,7 @@ def _without_taints(node: Node, keys: Container[str]) -> Node:
 
 
 def _origin_of(template: NodeTemplate) -> Origin:
+    """Returns how sure a verdict is that rests on this template."""
     if template.shares_cards:
         return SHARED_TYPE
     return KNOWN_TYPE if template.is_exact else OTHER_TYPE

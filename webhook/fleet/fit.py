@@ -1,4 +1,8 @@
-"""Decides whether a pod fits the fleet. Only `never` refuses a pod, so every doubt ends in `unknown`."""
+"""Decides whether a pod fits the fleet. Only `never` refuses a pod, so every doubt ends in `unknown`.
+
+A candidate is whatever a pod might run on. It is certain if it is a node, or a node group's template of a known type,
+and remembered if it is a node that left in the last seven days. A doubt is a clause that says why a pod may yet run.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -76,7 +80,10 @@ def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
 
 
 def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet) -> tuple[NodeSet, str]:
-    """Returns the candidates on which a pod that fits nowhere may yet run, and why. The text is "" if it cannot."""
+    """Returns the candidates on which a pod that fits nowhere may yet run, and why.
+
+    The set is empty if the doubt is about no particular candidate. The text is "" if the pod cannot run.
+    """
     name = info.constraints.node_name
     if not fleet.given:
         return NO_NODES, "no fleet is known"

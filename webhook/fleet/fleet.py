@@ -129,9 +129,11 @@ class Fleet:
         return map(self.candidates.__getitem__, nodes)
 
     def first(self, nodes: NodeSet) -> Candidate:
+        """Returns the candidate with the lowest position in a set, which must not be empty."""
         return self.candidates[nodes.first]
 
     def where(self, test: Callable[[Candidate], object]) -> NodeSet:
+        """Returns the candidates that pass the test."""
         return NodeSet.of(candidate.position for candidate in self.candidates if test(candidate))
 
     def with_card(self, test: Callable[[Card], object]) -> NodeSet:

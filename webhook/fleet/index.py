@@ -148,6 +148,7 @@ class NodeIndex:
         return NO_NODES if gpu.mistyped else self.launches.any_gpu
 
     def _ladder(self, resource: str) -> Ladder:
+        """Returns the candidates, sorted by their amount of the resource. It is built on first use."""
         if resource not in self._amounts:
             by_amount = NodeSet.by_key((c.position, self.amount(c, resource)) for c in self._candidates)
             self._amounts[resource] = Ladder(by_amount)

@@ -99,6 +99,7 @@ class Ladder:
         self._sets.reverse()
 
     def at_least(self, number: int) -> NodeSet:
+        """Returns the candidates whose number is at least this one."""
         return self._sets[bisect_left(self._steps, number)]
 
     def largest(self, among: NodeSet) -> NodeSet:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from webhook.kube.fields import FieldPath, Json, MalformedField
 from webhook.text import quote
 
-ONE = 1000
+ONE = 1000  # one CPU, byte or card, since every amount is kept in thousandths
 GIB = 2**30 * ONE
 LARGEST = (2**63 - 1) * ONE
 

@@ -73,6 +73,7 @@ def _pod_limits(hard: ResourceList) -> Iterator[Hard]:
 
 
 def pod_scopes(spec: Json, path: FieldPath, containers: Sequence[Container]) -> Scopes:
+    """Returns the scopes of a ResourceQuota that the pod is in."""
     whole = read_resources(spec, "resources", path)
     deciding = [whole] if whole.amounts else containers
     best_effort = not any(side.get(r) for c in deciding for side in (c.amounts, amounts_of(c.limits)) for r in _COMPUTE)

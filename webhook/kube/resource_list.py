@@ -10,7 +10,7 @@ from webhook.kube.fields import FieldPath, Json, MalformedField, mapping
 from webhook.kube.pod import Container, peak, read_resources
 from webhook.kube.quantity import LARGEST, QuantityError, parse_quantity, read_quantity
 
-ResourceList = dict[str, int]
+ResourceList = dict[str, int]  # in thousandths, by the name of the resource
 
 _VAST = re.compile(r"([+-]?)[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+|[numkMGTPE]|[KMGTPE]i)?")
 
@@ -26,7 +26,7 @@ class Totals(NamedTuple):
 
 
 def read_amount(parent: Json, key: str, path: FieldPath) -> int:
-    """Returns a field's quantity, or the largest that we can count if it is larger.
+    """Returns a field's quantity in thousandths, or the largest that we can count if it is larger.
 
     The API server stores a quantity of any size, and one team's must not make a whole source unreadable.
     """
@@ -39,6 +39,7 @@ def read_amount(parent: Json, key: str, path: FieldPath) -> int:
 
 
 def read_resource_list(parent: Json, key: str, path: FieldPath) -> ResourceList:
+    """Returns each resource's quantity in `parent[key]`, in thousandths. It is empty if the key is missing."""
     written = mapping(parent, key, path)
     return {sys.intern(name): read_amount(written, name, (*path, key)) for name in written}
 

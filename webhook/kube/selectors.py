@@ -101,6 +101,7 @@ def contradicts(term: Term, other: Term) -> bool:
 
 
 def by_key(requirements: Iterable[Requirement]) -> dict[str, list[Requirement]]:
+    """Returns the requirements, grouped by their label key."""
     found: dict[str, list[Requirement]] = {}
     for requirement in requirements:
         found.setdefault(requirement.key, []).append(requirement)

@@ -71,4 +71,5 @@ def _is_current(pair: Pair, authority: Pair, hosts: Sequence[str], now: datetime
 
 
 def _with_pair(data: Data, pair: Pair) -> Data:
+    """Returns the Secret's data with this certificate and key for serving."""
     return {**data, "version": VERSION, "tls.crt": pair.certificate, "tls.key": pair.key}

@@ -56,6 +56,7 @@ class Provider(NamedTuple):
 
 
 def _on_aws(prefix: str, node_class: str) -> Provider:
+    """Returns the provider for AWS whose labels start with this prefix."""
     return Provider(
         prefix.rstrip("/"),
         node_class,

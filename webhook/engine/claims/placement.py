@@ -245,4 +245,5 @@ def _only_by_claims(request: GpuRequest) -> bool:
 
 
 def _all_of(ruled_out: Sequence[tuple[str, NodeSet]]) -> NodeSet:
+    """Returns the nodes that any of the rules rules out."""
     return NodeSet.union(nodes for _, nodes in ruled_out)

@@ -71,6 +71,7 @@ class PodClaims:
 
     @property
     def for_gpus(self) -> list[NamedClaim]:
+        """Returns those of the claims that may get a GPU."""
         return [named for named in self.named if named.gpu_alternatives]
 
     @property

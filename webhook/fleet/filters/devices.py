@@ -16,6 +16,7 @@ class NoDevices(Reason):
     """The pod's claims cannot be allocated on these nodes. With a doubt, it is only unknown whether they can."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return self.doubt or "has no DRA device that it claims"
 
 
@@ -35,6 +36,7 @@ class TooFewDevices(NoDevices):
         return all(has < (each.amount or 1) for each, has in zip(self.alternatives, self.matching, strict=True))
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         request = f"request {quote(self.alternatives[0].request)}"
         if not self.is_short_alone:
             return f"{request} cannot be met together with the other requests and constraints"

@@ -30,6 +30,7 @@ class NotLaunched(Reason):
     by_host_name: bool = False  # because the pod selects nodes by their names
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return f"would not be launched: {self.doubt}"
 
 
@@ -37,6 +38,7 @@ class NoValueLeft(Reason):
     """The pod's requirements on one label can each be met by the pool, but not all by one value."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return "no value that the pool allows meets all that it requires of one label"
 
 

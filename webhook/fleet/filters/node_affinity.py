@@ -18,6 +18,7 @@ class NotSelected(Reason):
     by: str | Requirement | Clause  # its nodeName, an entry of its nodeSelector, or its terms
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         if isinstance(self.by, str):
             return f"it names node {self.by}"
         if isinstance(self.by, Requirement):
@@ -33,6 +34,7 @@ class NotSelectedByUs(Reason):
     rules: tuple[str, ...]
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         who = f"rule {listed(map(quote, self.rules))} adds" if self.rules else "its annotations add"
         return f"{who} {describe_clause(self.clause)}"
 
@@ -41,13 +43,16 @@ class Contradictory(Reason):
     """The pod's requirements contradict each other. A pool that states no zone may be in any, but not in two."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return "it requires what no node can be at once"
 
     def refusal(self, fleet: Fleet, nodes: NodeSet) -> tuple[str, ...]:
+        """Returns the cause and the fix, which are the same on every node."""
         return "its choice of nodes contradicts itself, so no node can meet it", "Require one value for each label."
 
 
 def filter_node_affinity(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields a reason for each part of the pod's choice of nodes, and of ours, with the candidates left out."""
     index, own, everything = fleet.index, info.pod.constraints, fleet.index.everything
     if own.node_name:
         yield NotSelected(everything - index.named(own.node_name), own.node_name)

@@ -19,10 +19,12 @@ class RuledOut(Reason):
     rule: str  # empty: the pod's own annotations
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return f"rule {quote(self.rule)} rules the card out" if self.rule else "its annotations rule the card out"
 
 
 def filter_cards(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Returns a reason for each rule, and for the pod's annotations, with the candidates whose card it rules out."""
     return (RuledOut(nodes, rule) for rule, nodes in info.ruled_out if nodes)
 
 
@@ -30,8 +32,10 @@ class Reserved(RuledOut):
     """These nodes are reserved for others. Its `rule` is the reservation's name."""
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return f"reserved for {quote(self.rule)}"
 
 
 def filter_reservations(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Returns a reason for each reservation of others, with its candidates."""
     return (Reserved(nodes, name) for name, nodes in info.reserved)

@@ -19,6 +19,7 @@ class Insufficient(Reason):
     amount: int
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         if self.lacks_gpus(fleet, candidate):
             if candidate.plugin_down:
                 return f"advertises no {self.resource}; its driver or device plugin may be down"

@@ -21,6 +21,7 @@ class NotSelectedByRuntimeClass(Reason):
     fix: str = field(default="Name a runtimeClassName of its own, or ask the platform team.", kw_only=True)
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return f"a rule gives it RuntimeClass {self.name}, which selects {self.by}"
 
 
@@ -41,6 +42,7 @@ def with_tolerations_and_overhead(fleet: Fleet, info: PodInfo) -> PodInfo:
 
 
 def filter_runtime_class(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields a reason for each entry in the nodeSelector of the RuntimeClass that a rule gives the pod."""
     if found := _set_by_a_rule(fleet, info):
         for entry in equalities(found.node_selector):
             yield NotSelectedByRuntimeClass(fleet.index.everything - fleet.index.meeting(entry), found.name, entry)

@@ -14,10 +14,12 @@ class Untolerated(Reason):
     taint: Taint
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
+        """Returns the reason in a few words, for the candidate's row in `explain`."""
         return f"taint {self.taint}"
 
 
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
+    """Yields a reason for each taint that the pod does not tolerate, with the candidates that have it."""
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
         if not info.constraints.node_name or taint.effect == "NoExecute":
             reason = Untolerated(fleet.index.taints[taint], taint)

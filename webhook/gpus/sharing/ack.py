@@ -48,14 +48,17 @@ class Ack(Scheme):
                 request.largest_piece /= split
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use ACK."""
         if (mode := node.node.labels.get(MODE, "default")) != "default":
             return f"ACK {mode}"
         return "ACK shared" if MEMORY in node.advertised else ""
 
     def gives_whole_cards(self, node: GpuNode) -> bool:
+        """Returns whether the node is in the one mode of ACK that gives out whole cards."""
         return node.node.labels.get(MODE) == "topology"
 
     def offered(self, node: GpuNode) -> dict[str, int]:
+        """Returns the GiB of one of the node's cards and the number of its cards, in thousandths, where they show."""
         allocatable, count = node.node.allocatable, node.cards
         if not (total := allocatable.get(MEMORY)):
             return {}
@@ -70,11 +73,14 @@ class Ack(Scheme):
         return limits
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
+        """Returns the resources that the mode label promises: None without an ACK mode, and () for an unknown one."""
         mode = node.node.labels.get(MODE, "default")
         return None if mode == "default" else _BY_MODE.get(mode, ())
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        """Returns whether the pod runs on the node only if ACK's scheduler picks its card. None stands for any node."""
         return MEMORY in request.gpus and node is not None and node.cards > 1  # with one card there is nothing to pick
 
     def largest(self, node: GpuNode, resource: str) -> int | None:
+        """Returns the most GiB that one pod can have, in thousandths. It is None for any other resource."""
         return self.offered(node).get(SHARE_OF_ONE_CARD) if resource == MEMORY else None

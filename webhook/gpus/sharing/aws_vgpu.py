@@ -10,4 +10,5 @@ class AwsVgpu(Scheme):
     resources = (GpuResource(_VGPU, taint=NVIDIA_GPU, piece="replica"),)
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use this plugin."""
         return "MPS" if _VGPU in node.advertised else ""

@@ -50,6 +50,7 @@ class Hami(Scheme):
             request.need[_MEMORY_OF_CARD.name] = memory
 
     def devices(self, annotations: Mapping[str, str]) -> Sequence[Device]:
+        """Returns the cards that HAMi's plugin lists in a node's annotations."""
         written = annotations.get("hami.io/node-nvidia-register") or annotations.get("4pd.io/node-nvidia-register")
         return read_devices(written) if written else ()
 
@@ -62,9 +63,11 @@ class Hami(Scheme):
         return devices if devices and max(node.advertised.values(), default=0) > len(devices) * ONE else ()
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use HAMi."""
         return "HAMi" if self._serving(node) or 0 < node.cards * ONE < node.advertised.get(NVIDIA_GPU, 0) else ""
 
     def offered(self, node: GpuNode) -> dict[str, int]:
+        """Returns the MiB of the node's largest card and, without MIG, the number of its cards, in thousandths."""
         devices = self._serving(node)
         limits = {_MEMORY_OF_CARD.name: max(device.memory for device in devices) * ONE} if devices else {}
         if devices and all(device.mode != "mig" for device in devices):  # there a card gives a container several slices
@@ -72,7 +75,9 @@ class Hami(Scheme):
         return limits
 
     def unlisted(self, node: GpuNode) -> Unlisted | None:
+        """Returns a pattern for the resources that a pod may ask of the node though it does not advertise them."""
         return _RENAMED
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        """Returns whether the pod runs on the node only if HAMi's scheduler picks its card. None is for any node."""
         return node is not None and bool(self._serving(node)) and any(n.startswith("nvidia.com/") for n in request.gpus)

@@ -73,4 +73,5 @@ class Kai(Scheme):
             request.largest_piece = float(asked[_MEMORY]) * MIB
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        """Returns whether the pod asks for a share by annotation, which only KAI reads, on whatever node."""
         return request.gpus.get(NVIDIA_GPU) == _BY_ANNOTATION

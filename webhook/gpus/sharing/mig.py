@@ -31,17 +31,21 @@ class Mig(Scheme):
             request.smallest_slice = min(filter(None, map(slice_size, request.gpus)))
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use MIG."""
         if any(map(is_slice, node.advertised)):
             return "MIG mixed"
         return "MIG single" if node.card.mig else ""
 
     def counts_slices_as_cards(self, node: GpuNode) -> bool:
+        """Returns whether the driver's label for the number of cards counts slices, as it does under `single`."""
         return not any(map(is_slice, node.advertised))
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
+        """Returns () if the node's labels promise no whole card, because all are cut into slices, and else None."""
         return () if self.recovered(node) or node.node.labels.get(REPLICAS) == "0" else None
 
     def recovered(self, node: GpuNode) -> dict[str, int]:
+        """Returns how many slices of each profile the node's labels promise, in thousandths, by resource."""
         labels, amounts = node.node.labels, {}
         for key in keys_starting(labels, ("nvidia.com/mig-",)):
             if key.endswith(".count"):

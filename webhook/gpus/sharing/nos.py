@@ -21,15 +21,18 @@ class Nos(Scheme):
             request.smallest_slice, request.largest_piece = min(sizes), max(sizes)
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use nos."""
         return {"mig": "MIG mixed", "mps": "MPS"}.get(node.node.labels.get(_MODE, ""), "")
 
     def offered(self, node: GpuNode) -> dict[str, int]:
+        """Returns the most slices of each profile that nos could cut on the node, in thousandths, by resource."""
         if node.node.labels.get(_MODE) != "mig":
             return {}
         most = {profile: MOST_SLICES // int(profile.partition("g")[0]) for profile in node.profiles}
         return {f"nvidia.com/mig-{profile}": node.cards * each * ONE or UNLIMITED for profile, each in most.items()}
 
     def unlisted(self, node: GpuNode) -> Unlisted | None:
+        """Returns a pattern for the resources that nos may yet make on the node, or None if `offered` has them all."""
         if node.node.labels.get(_MODE) == "mig":
             return None if node.profiles else Unlisted(r"nvidia\.com/mig-.*", _DOUBT)
         if not node.card.memory:

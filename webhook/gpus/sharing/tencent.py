@@ -38,9 +38,11 @@ class Tencent(Scheme):
         return Fault(_CORES, problem, f"Add a limit for {_MEMORY}, in units of 256 MiB, or ask for 100 {_CORES}.")
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use GPU Manager."""
         return "Tencent vCUDA" if _CORES in node.advertised else ""
 
     def offered(self, node: GpuNode) -> dict[str, int]:
+        """Returns the units of memory on one of the node's cards, in thousandths, or nothing if that does not show."""
         cards = node.advertised.get(_CORES, 0) // _CARD
         if not cards or _MEMORY not in node.advertised:
             return {}

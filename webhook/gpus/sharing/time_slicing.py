@@ -52,6 +52,7 @@ class TimeSlicing(Scheme):
     part_labels = (*_STRATEGIES, REPLICAS, _GKE_CLIENTS)
 
     def card_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """Returns the node's labels that say that MPS splits its cards, and into how many parts."""
         for strategy, count in zip(_STRATEGIES, (REPLICAS, _GKE_CLIENTS), strict=True):
             if labels.get(strategy) == "mps" and whole_number(labels.get(count, "")) > 1:
                 return {strategy: "mps", count: labels[count]}
@@ -68,6 +69,7 @@ class TimeSlicing(Scheme):
         return card._replace(memory=(card.memory[0] / parts, card.memory[1] / parts), sliced=True)
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use time-slicing or MPS."""
         if (
             _has_shared_suffix(node.node)
             or _strategy(node.node)
@@ -78,6 +80,7 @@ class TimeSlicing(Scheme):
         return ""
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
+        """Returns the resources that the labels promise if the replicas may be renamed, and else None."""
         labels = node.node.labels
         product = labels.get(_PRODUCT)
         if product and whole_number(labels.get(REPLICAS, "")) > 1 and not product.endswith("-SHARED"):

@@ -33,9 +33,11 @@ class Volcano(Scheme):
                 request.need[limit.name] = pod.most(limit.resource)
 
     def devices(self, annotations: Mapping[str, str]) -> Sequence[Device]:
+        """Returns the cards that Volcano's plugin lists in a node's annotations."""
         return read_devices(annotations.get("volcano.sh/node-vgpu-register", ""))
 
     def mode(self, node: GpuNode) -> str:
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use Volcano."""
         return "Volcano vGPU" if any(name.startswith("volcano.sh/") for name in node.advertised) else ""
 
     def _card_memory(self, node: GpuNode) -> int:
@@ -47,6 +49,7 @@ class Volcano(Scheme):
         return listed or (total // cards // ONE if cards and total != UNLIMITED else 0)
 
     def offered(self, node: GpuNode) -> dict[str, int]:
+        """Returns the memory of one of the node's cards and the number of its cards, in thousandths, if they show."""
         if _NUMBER not in node.advertised:
             return {}
         # The plugin reports 0 when the total is too large for it.
@@ -68,6 +71,7 @@ class Volcano(Scheme):
         return {_MEMORY: max(round(ratio * _reported_part(node)), 1) * MIB}
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
+        """Returns whether the pod asks for a vGPU, for which only Volcano picks a card, on whatever node."""
         return _NUMBER in request.gpus
 
 

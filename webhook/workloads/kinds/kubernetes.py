@@ -22,6 +22,7 @@ def _job(job: Json, obj: Json) -> Count:
 
 
 def _replicated_job(jobs: Json, obj: Json) -> Count:
+    """Counts the pods of all the Jobs that one entry of a JobSet makes."""
     return independent(number(jobs, "replicas", 1) * _parallel(dig(jobs, "template")))
 
 

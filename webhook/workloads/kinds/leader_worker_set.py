@@ -14,6 +14,7 @@ def _in_each_group(pods: int, spec: Json, obj: Json) -> Count:
 
 
 def _leader(spec: Json, obj: Json) -> Count:
+    """Counts the leaders, of which each group has one."""
     return _in_each_group(1, spec, obj)
 
 
@@ -24,6 +25,7 @@ def _workers(spec: Json, obj: Json) -> Count:
 
 
 def _groups(at: str) -> tuple[Pods, ...]:
+    """Returns the places of the leader's and the workers' templates, for a spec at the dotted path `at`."""
     return (
         Pods(at, _leader, "leaderWorkerTemplate.leaderTemplate.spec"),
         Pods(at, _workers, "leaderWorkerTemplate.workerTemplate.spec"),

@@ -8,6 +8,7 @@ from webhook.workloads.kinds.kind import Count, Kind, Pods, number
 
 
 def _job_spec(obj: Json) -> Any:
+    """Returns the spec of a Job, or of the Job that a CronJob makes."""
     return dig(obj, "spec", "jobTemplate", "spec") if obj.get("kind") == "CronJob" else obj.get("spec")
 
 
@@ -22,6 +23,7 @@ def _goes_to_volcano(spec: Any) -> bool:
 
 
 def _task(task: Json, obj: Json) -> Count:
+    """Counts the pods of one task."""
     pods = number(task, "replicas", None)
     return Count(pods, _minimum(task, pods), min(pods, 1))
 

@@ -95,6 +95,7 @@ def _in_bytes(container: Container, name: str) -> Finding:
 
 
 def _who(container: Container) -> str:
+    """Returns what a message calls the container."""
     return f"container {shorten(container.name)}" if container.name else "it"
 
 
