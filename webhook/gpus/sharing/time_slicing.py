@@ -69,7 +69,7 @@ class TimeSlicing(Scheme):
         return card._replace(memory=(card.memory[0] / parts, card.memory[1] / parts), sliced=True)
 
     def mode(self, node: GpuNode) -> str:
-        """Returns the name that reports give to the node's way of sharing, or "" if it does not use time-slicing or MPS."""
+        """Returns the name that reports give to the node's way of sharing, or "" if it does not use replicas."""
         if (
             _has_shared_suffix(node.node)
             or _strategy(node.node)
