@@ -49,7 +49,10 @@ class Request(NamedTuple):
 
 
 def _load(body: bytes) -> Any:
-    """Returns the parsed body. Raises BadReview."""
+    """Returns the parsed body. Raises BadReview.
+
+    If a body with a claim is nested too deeply, its deepest lists and mappings are returned as None.
+    """
     nested = body.count(b"{") + body.count(b"[")
     if nested > _MOST_NESTED:
         raise BadReview(f"the body has more than {_MOST_NESTED:,} lists and mappings")

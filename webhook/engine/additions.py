@@ -67,7 +67,10 @@ def _set_first(context: GpuPodContext, mutation: Mutation, name: str, current: s
 
 
 def is_in_conflict(context: GpuPodContext, step: Step) -> bool:
-    """Returns whether the pod's selector, affinity or models contradict each option of the step."""
+    """Returns whether every term that a rule requires contradicts the pod's nodeSelector, affinity or models.
+
+    It is False if the pod's own affinity matches no node anyway.
+    """
     own = context.pod.constraints
     choices = [(own.selector,), own.matchable_terms]
     if context.annotations.models and context.placement.cards:
@@ -100,7 +103,11 @@ def _has_chosen(context: GpuPodContext) -> bool:
 
 
 def _could_fit(context: GpuPodContext, mutation: Mutation, default: Default) -> bool:
-    """Returns whether the pod is likely enough to run on the default model for the default to be added."""
+    """Returns whether the pod is likely enough to run on the default model for the default to be added.
+
+    It is if it fits there, or fits a node that an autoscaler may bring back. It is not if it never fits. In any other
+    doubt only a request for whole cards passes, and only for one card if the cluster has nodes.
+    """
     trial = mutation.trial()
     trial.tolerate(default.tolerations)
     trial.require(default.step.clause)

@@ -78,7 +78,10 @@ class Ack(Scheme):
         return None if mode == "default" else _BY_MODE.get(mode, ())
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
-        """Returns whether the pod runs on the node only if ACK's scheduler picks its card. None stands for any node."""
+        """Returns whether the pod runs on the node only if ACK's scheduler picks its card.
+
+        With None for the node, it returns whether that holds on every node, which it never does.
+        """
         return MEMORY in request.gpus and node is not None and node.cards > 1  # with one card there is nothing to pick
 
     def largest(self, node: GpuNode, resource: str) -> int | None:

@@ -67,7 +67,7 @@ class Hami(Scheme):
         return "HAMi" if self._serving(node) or 0 < node.cards * ONE < node.advertised.get(NVIDIA_GPU, 0) else ""
 
     def offered(self, node: GpuNode) -> dict[str, int]:
-        """Returns the MiB of the node's largest card and, without MIG, the number of its cards, in thousandths."""
+        """Returns the MiB of the largest card and, without MIG, the number of cards. Both are in thousandths."""
         devices = self._serving(node)
         limits = {_MEMORY_OF_CARD.name: max(device.memory for device in devices) * ONE} if devices else {}
         if devices and all(device.mode != "mig" for device in devices):  # there a card gives a container several slices
@@ -79,5 +79,8 @@ class Hami(Scheme):
         return _RENAMED
 
     def picks_card(self, request: GpuRequest, node: GpuNode | None) -> bool:
-        """Returns whether the pod runs on the node only if HAMi's scheduler picks its card. None is for any node."""
+        """Returns whether the pod runs on the node only if HAMi's scheduler picks its card.
+
+        With None for the node, it returns whether that holds on every node, which it never does.
+        """
         return node is not None and bool(self._serving(node)) and any(n.startswith("nvidia.com/") for n in request.gpus)

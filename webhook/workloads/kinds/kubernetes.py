@@ -13,7 +13,10 @@ def _parallel(job: Json) -> int:
 
 
 def _job(job: Json, obj: Json) -> Count:
-    """Counts a Job's pods. Kueue may admit it with fewer if an annotation gives a minimum parallelism."""
+    """Returns how many of a Job's pods run at once, how many it needs, and the fewest that Kueue admits it with.
+
+    Each pod works alone, so it needs at most one. An annotation may let Kueue admit fewer than `parallelism`.
+    """
     count = independent(_parallel(job))
     partial = text_at(job, "metadata", "annotations", _MIN_PARALLELISM)
     if not partial:
@@ -22,7 +25,7 @@ def _job(job: Json, obj: Json) -> Count:
 
 
 def _replicated_job(jobs: Json, obj: Json) -> Count:
-    """Counts the pods of all the Jobs that one entry of a JobSet makes."""
+    """Returns the counts for one entry of a JobSet: `replicas` times the pods that each Job runs at once."""
     return independent(number(jobs, "replicas", 1) * _parallel(dig(jobs, "template")))
 
 

@@ -14,12 +14,15 @@ def _in_each_group(pods: int, spec: Json, obj: Json) -> Count:
 
 
 def _leader(spec: Json, obj: Json) -> Count:
-    """Counts the leaders, of which each group has one."""
+    """Returns how many leaders run at once, and how many must run and be admitted together, which is one."""
     return _in_each_group(1, spec, obj)
 
 
 def _workers(spec: Json, obj: Json) -> Count:
-    """Counts the workers. `size` includes the leader, which is a worker too unless it has a template of its own."""
+    """Returns how many workers run at once, and how many must run and be admitted together, as those of one group.
+
+    `size` includes the leader, which is a worker too unless it has a template of its own.
+    """
     size = max(number(spec, "leaderWorkerTemplate.size", 1), 1)
     return _in_each_group(size if dig(spec, "leaderWorkerTemplate", "leaderTemplate") is None else size - 1, spec, obj)
 

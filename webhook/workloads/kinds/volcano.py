@@ -23,7 +23,7 @@ def _goes_to_volcano(spec: Any) -> bool:
 
 
 def _task(task: Json, obj: Json) -> Count:
-    """Counts the pods of one task."""
+    """Returns how many pods a task runs at once, how many of them it needs, and the fewest that a queue admits."""
     pods = number(task, "replicas", None)
     return Count(pods, _minimum(task, pods), min(pods, 1))
 
