@@ -18,6 +18,7 @@ from webhook.engine.workload.flavors import may_send_elsewhere
 from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.fleet.derived import in_namespace
 from webhook.fleet.filters.filter import PodInfo
+from webhook.fleet.filters.volumes import classes_of_volumes
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import Json
@@ -67,6 +68,7 @@ class Engine:
         fleet = self.fleet
         size_limits(fleet)
         cohorts_of(fleet)
+        classes_of_volumes(fleet)
         in_namespace(fleet, QUOTAS, "")
         in_namespace(fleet, LIMIT_RANGES, "")
         if fleet.devices.inventory.devices:  # this also starts the evaluator of selectors

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dotted
 from webhook.policy.codes import CODES, Action, Mode
 from webhook.policy.policy import Policy
+from webhook.sources.source import Collection
 from webhook.text import printable
 
 Severity = Literal["error", "warning", "info"]
@@ -22,6 +23,7 @@ class Finding(NamedTuple):
     trial: Mode | None = None  # it is what rules in this mode would cause if they were enforced
     severity: Severity = "error"  # set by `apply_mode`
     excess: int = 0  # by how much a rule's cap is passed, in the cap's own unit. An update may not make it grow
+    missing: tuple[Collection[Any], str] | None = None  # the kind and key of an object that the snapshot lacks
 
     @property
     def message(self) -> str:

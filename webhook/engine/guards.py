@@ -67,8 +67,8 @@ def _is_spared(pod: Pod) -> bool:
 
 def _has_unknown_volume(pod: Pod, fleet: Fleet) -> bool:
     """Returns whether the pod has a volume claim that is not known to be bound. Its disk may be on a GPU node."""
-    bound = fleet.snapshot.objects(VOLUME_CLAIMS) if fleet.snapshot.knows(VOLUMES) else {}
-    return not all(f"{pod.namespace}/{name}" in bound for name in pod.volume_claims)
+    claims = fleet.snapshot.objects(VOLUME_CLAIMS) if fleet.snapshot.knows(VOLUMES) else {}
+    return not all((claim := claims.get(f"{pod.namespace}/{name}")) and claim.volume for name in pod.volume_claims)
 
 
 def off_gpu_nodes(fleet: Fleet) -> Iterator[Requirement]:

@@ -19,13 +19,13 @@ from webhook.engine.guards import MIRROR
 from webhook.engine.plan import Plan, Planner
 from webhook.engine.rules import Matched
 from webhook.fleet.derived import derived_from
+from webhook.fleet.filters.volumes import reach_of
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.sharing import POD_ANNOTATIONS, POD_LABELS
 from webhook.kube.fields import FrozenMap
 from webhook.policy.policy import Rule
 from webhook.sources.daemonsets import DAEMONSETS
 from webhook.sources.runtime_classes import RUNTIME_CLASSES
-from webhook.sources.volumes import VOLUME_CLAIMS, VOLUMES
 from webhook.workloads.pod import Pod
 
 V = TypeVar("V")
@@ -122,10 +122,9 @@ class PlanCache:
                 if (cap := getattr(rule.source.max_per_gpu, resource, None)) is not None:
                     asked = pod.own_request(resource)
                     found.append(max(asked - 1, 0) // cap if cap else asked)  # the most GPUs that are too few for it
-        snapshot = self._fleet.snapshot
         for name in pod.volume_claims:
-            volume = snapshot.objects(VOLUME_CLAIMS).get(f"{pod.namespace}/{name}")
-            found.append("unbound" if volume is None else snapshot.objects(VOLUMES).get(volume))
+            reach = reach_of(self._fleet, pod.namespace, name)
+            found.append(reach.affinity if reach.is_bound else reach)
         return tuple(found)
 
 

@@ -15,6 +15,7 @@ from webhook.kube.fields import (
     Json,
     MalformedField,
     as_text,
+    dig,
     mapping,
     mappings,
     sequence,
@@ -65,6 +66,7 @@ class Snapshot:
     known: set[Collection[Any]] = field(default_factory=set)  # the kinds that have been listed; see `knows`
     # For a known kind, the namespaces with an object that `values` lacks, because it is malformed or past a limit.
     unread_namespaces: dict[Collection[Any], frozenset[str]] = field(default_factory=dict)
+    outdated: frozenset[Collection[Any]] = frozenset()  # kinds of which an older release's snapshot has only some
     values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
     # What the values were read from, for `to_json`. The server, which writes no snapshot, keeps none.
     kept: dict[Collection[Any], dict[str, Json]] = field(default_factory=dict)
@@ -85,6 +87,13 @@ class Snapshot:
     def has_unread(self, collection: Collection[Any], namespace: str) -> bool:
         """Returns whether the namespace has an object of this kind that `objects` lacks, because it cannot be read."""
         return namespace in self.unread_namespaces.get(collection, ())
+
+    def lacks(self, collection: Collection[Any], key: str) -> bool:
+        """Returns whether the cluster is known to have no object of this kind under the key."""
+        is_listed = self.knows(collection) and collection not in self.outdated
+        return (
+            is_listed and key not in self.objects(collection) and not self.has_unread(collection, key.partition("/")[0])
+        )
 
     @property
     def unread_suppliers(self) -> list[str]:
@@ -194,7 +203,9 @@ class Snapshot:
 
     def _add_sources(self, sources: Json) -> None:
         """Takes in the field `sources` of a FleetSnapshot."""
-        _check_keys(sources, ["failing", "objects", "unreadNamespaces"], ("sources",), f"a field of a {KIND}")
+        _check_keys(
+            sources, ["failing", "objects", "revisions", "unreadNamespaces"], ("sources",), f"a field of a {KIND}"
+        )
         failing = _texts(sources, "failing", ("sources",))
         _check_keys(failing, [*_SUPPLIERS, *(source.name for source in SOURCES)], ("sources", "failing"), "a source")
         self.failing.update(set(failing) - self.ignored)
@@ -205,6 +216,8 @@ class Snapshot:
         for collection, source in _SOURCE_OF.items():
             if collection.title in lists and source.name not in self.ignored:
                 self.known.add(collection)
+                if collection.revision > 1 and dig(sources, "revisions", collection.title) != collection.revision:
+                    self.outdated |= {collection}
                 self._add_all(lists, collection.title, path, {"kind": collection.kind})
                 if names := sequence(unread, collection.title, unread_path):
                     self.unread_namespaces[collection] = frozenset(as_text(name, unread_path) for name in names)
@@ -224,7 +237,9 @@ class Snapshot:
         lists = {title: [objects[key] for key in sorted(objects)] for title, objects in kept.items()}
         namespaces = self.unread_namespaces
         unread = {kind.title: sorted(namespaces[kind]) for kind in _SOURCE_OF if kind in namespaces}
-        parts = {"failing": sorted(self.failing), "objects": lists, "unreadNamespaces": unread}
+        current = (kind for kind in _SOURCE_OF if kind.title in lists and kind not in self.outdated)
+        revisions = {kind.title: kind.revision for kind in current if kind.revision > 1}
+        parts = {"failing": sorted(self.failing), "objects": lists, "revisions": revisions, "unreadNamespaces": unread}
         fields = {
             "apiVersion": API_VERSION,
             "kind": KIND,

@@ -47,6 +47,7 @@ class Violation(NamedTuple):
     resource: str
     problem: str  # completes a sentence that starts with the LimitRange
     certain: bool = True  # False where a webhook that adds a value or a sidecar would mend it
+    by_limit: bool = False  # the limit alone breaks a `max`, whatever the request is
 
 
 def read_limit_range(obj: Json) -> LimitRange:
@@ -119,7 +120,7 @@ def find_violations(
     disputed = {(field[:-2], field[-1]) for field, default in defaults.items() if default.disputed}
     disputed |= {(path, resource) for _, resource in disputed}
     subjects: dict[str, list[tuple[str, FieldPath, Mapping[str, int], Mapping[str, int]]]] = {
-        "Container": [(f"container {c.name}", c.path, c.amounts, amounts_of(c.limits)) for c in containers],
+        "Container": [(_title(c), c.path, c.amounts, amounts_of(c.limits)) for c in containers],
         "Pod": [("the pod", path, *pod_totals(spec, path, containers))],
     }
     found = list(_over_pod_resources(spec, path, containers, defaults))
@@ -130,8 +131,14 @@ def find_violations(
         for bound in bounds:
             for subject, at, requests, limits in subjects[bound.type]:
                 if broken := _broken(bound, subject, requests, limits):
-                    found.append(Violation(name, at, bound.resource, *broken))
+                    by_limit = bound.key == "max" and limits.get(bound.resource, 0) > bound.amount
+                    found.append(Violation(name, at, bound.resource, *broken, by_limit))
     yield from (v._replace(certain=False) if (v.field, v.resource) in disputed else v for v in found)
+
+
+def _title(container: Container) -> str:
+    """Returns what a message calls the container. An operator names one that is written without a name."""
+    return f"container {container.name}" if container.name else "its container"
 
 
 def _over_pod_resources(

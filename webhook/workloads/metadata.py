@@ -12,9 +12,10 @@ APPLIED = PREFIX + "applied"
 UNFORESEEN = "?"  # no label has this value, so no selector names it
 _JOB_NAME = ("job-name", "batch.kubernetes.io/job-name")
 _JOB = (*_JOB_NAME, "controller-uid", "batch.kubernetes.io/controller-uid")
+PER_POD_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")  # no two pods share a value
 _BY_KIND = {
     "Deployment": ("pod-template-hash",),
-    "StatefulSet": ("controller-revision-hash", "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"),
+    "StatefulSet": ("controller-revision-hash", *PER_POD_LABELS),
     "DaemonSet": ("controller-revision-hash", "pod-template-generation"),
     "Job": _JOB,
     "CronJob": _JOB,

@@ -19,6 +19,7 @@ from webhook.kube.fields import (
     text_at,
     text_map,
 )
+from webhook.kube.inter_pod import TopologyKey, read_topology_keys
 from webhook.kube.pod import (
     REQUIRED,
     Constraints,
@@ -40,7 +41,7 @@ VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
 
 _CONTAINER_LISTS = ("initContainers", "containers")
 _CONSTRAINTS = ("affinity", "nodeName", "nodeSelector", "tolerations")
-_SCHEDULING = (*_CONSTRAINTS, "runtimeClassName", "schedulerName", "schedulingGates")
+_SCHEDULING = (*_CONSTRAINTS, "runtimeClassName", "schedulerName", "schedulingGates", "topologySpreadConstraints")
 _EMPTY: FrozenMap[Any] = FrozenMap()
 _ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
 
@@ -95,6 +96,7 @@ class Pod(NamedTuple):
     preferences: Clause = ()
     gated: bool = False
     follows_pods: bool = False  # it has required pod affinity
+    topology_keys: tuple[TopologyKey, ...] = ()
     scheduler_name: str = ""
     runtime_class_name: str = ""
     active_deadline_seconds: int | None = None
@@ -177,7 +179,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             *(_recent_scheduling(as_json, path) if cached else _read_scheduling(scheduling, path)),
             deadline if type(deadline) is int else None,
             read_pod_claims(spec) if "resourceClaims" in spec else (),
-            _volume_claims(spec, template.claim_templates) if "volumes" in spec else (),
+            read_volume_claims(spec, template.claim_templates) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
         )
@@ -191,6 +193,7 @@ def _read_scheduling(spec: Json, path: FieldPath) -> tuple[Any, ...]:
         read_preferences(spec, path),
         bool(gates(spec)),
         bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
+        read_topology_keys(spec),
         *[text_at(spec, key) for key in ("schedulerName", "runtimeClassName")],
     )
 
@@ -228,7 +231,7 @@ def read_pod_claims(spec: Json) -> tuple[PodClaim, ...]:
     return tuple(PodClaim(*[text_at(entry, key) for key in keys]) for entry in entries)
 
 
-def _volume_claims(spec: Json, replaced: frozenset[str]) -> tuple[str, ...]:
+def read_volume_claims(spec: Json, replaced: frozenset[str]) -> tuple[str, ...]:
     """Returns the names of the pod's PersistentVolumeClaims, but for volumes that a StatefulSet replaces."""
     volumes = list_at(spec, "volumes")
     if replaced:

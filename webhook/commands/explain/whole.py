@@ -88,5 +88,4 @@ def whole_of(results: Sequence[Result]) -> Whole:
     in_order = [verdicts[pod_set.template.path] for pod_set in pod_sets]
     judged = JudgedWorkload(replace(workload, pod_sets=tuple(pod_sets)), in_order, fleet)
     gpu_pods = sum(pod_set.at_once for pod_set in pod_sets)
-    bounded = judged.bounded and sum(each.at_once for each in judged.bounded) == gpu_pods
-    return Whole(workload, gpu_pods, most_held(fleet, judged.bounded) if bounded else None, _tightest_limit(judged))
+    return Whole(workload, gpu_pods, most_held(fleet, judged.pod_sets), _tightest_limit(judged))

@@ -2,12 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from webhook.autoscalers.node_group import NodeGroup
-from webhook.engine.workload.packing import MAX_STEPS, Bound, Nodes, Pods, find_shortfall, most_at_once
+from webhook.engine.workload.domains import WHOLE_CLUSTER, DomainLimit, room_under, surely_holds, total_amount
+from webhook.engine.workload.limits.affinity import affinity_limits, anti_affinity_limits, separation_limits
+from webhook.engine.workload.limits.claims import claim_limits
+from webhook.engine.workload.limits.host_ports import host_port_limits
+from webhook.engine.workload.limits.spread import spread_limits
+from webhook.engine.workload.packing import MAX_STEPS, Bound, Nodes, Pods, Room, find_shortfall, most_at_once
 from webhook.engine.workload.pod_sets import JudgedPodSet
-from webhook.fleet.candidates import Candidate
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.gpus.base import UNLIMITED
@@ -16,28 +21,28 @@ from webhook.text import counted, listed, quote, shorten
 from webhook.workloads.metadata import MODELS
 
 _ENDLESS = 2**31  # more pods than any workload can ask for
+# Each limit visits every node, so a large fleet has fewer of them counted. Leaving one out only adds room.
+_MOST_LIMITS, _MOST_VISITS = 8, 15_000
+_MOST_POD_SETS = 16  # that are searched for limits, since each is compared with every other
+
+# Each is given the pod sets that run at one time, and yields the limits that they put on themselves.
+DOMAIN_LIMITS: list[Callable[[Fleet, Sequence[JudgedPodSet]], Iterable[DomainLimit]]] = [
+    claim_limits,
+    host_port_limits,
+    anti_affinity_limits,
+    spread_limits,
+    affinity_limits,
+    separation_limits,
+]
 
 
-class DomainLimit(NamedTuple):
-    """The most pods of some sets that one domain can hold. A domain is the nodes with one value of a label."""
+class _Way(NamedTuple):
+    """One way to count the room for some of a workload's pod sets. The others are taken to fit."""
 
-    topology_key: str
     pod_sets: Sequence[JudgedPodSet]
-    most: int
-    cause: str  # a sentence that says what sets the limit
-
-
-# Each yields the limits that a workload's pod sets put on themselves.
-DOMAIN_LIMITS: list[Callable[[Sequence[JudgedPodSet]], Iterable[DomainLimit]]] = []
-
-
-class _Room(NamedTuple):
-    """One way to count the room for some pod sets. Each way gives an upper bound."""
-
-    needs: Sequence[dict[str, int]]  # of one pod of each set
-    nodes: list[Nodes]
-    limited: Sequence[NodeGroup] = ()  # the groups whose limits it counts. Those can be raised, so it is then no proof
-    cause: str = ""  # of a DomainLimit
+    room: Room
+    limited: Sequence[NodeGroup] = ()  # the groups whose limits it counts
+    limit: DomainLimit | None = None
 
 
 class NoRoom(NamedTuple):
@@ -48,18 +53,30 @@ class NoRoom(NamedTuple):
     held: int
     resource: str  # the one that runs out first
     limited: Sequence[NodeGroup]
-    cause: str
+    limit: DomainLimit | None
+
+    @property
+    def is_proof(self) -> bool:
+        """Returns whether nothing but a change to the workload or to the nodes can lift it. Groups' limits can."""
+        return not self.limited and (self.limit is None or self.limit.is_proof)
+
+    @property
+    def fix(self) -> str:
+        """Returns the advice that goes with the cause, or "" if it is only to ask for less."""
+        return self.limit.fix if self.limit else ""
 
     def describe(self, fleet: Fleet) -> list[str]:
         """Returns the cause, in sentences."""
         nodes = NodeSet.union(each.nodes for each in self.pod_sets) - fleet.index.partial
         sizes = sorted({each.need.get(self.resource, 0) for each in self.pod_sets} - {0})
-        lines = [self.cause] if self.cause else []
+        lines = [self.limit.cause] if self.limit else []
         if sizes and self.resource != "pods":
             amounts = " or ".join(map(format_short, sizes)) if len(sizes) < 4 else f"{format_short(sizes[0])} or more"
             lines.append(f"A pod takes {amounts} {shorten(self.resource)}, all on one node.")
+        if self.limit and self.limit.topology_key == WHOLE_CLUSTER:
+            return lines
         if nodes:
-            total = sum(_amount(fleet, candidate, self.resource) for candidate in fleet.candidates_in(nodes))
+            total = sum(total_amount(fleet, candidate, self.resource) for candidate in fleet.candidates_in(nodes))
             has = f", with {format_short(total)} {shorten(self.resource)} in all" if 0 < total < UNLIMITED else ""
             lines.append(f"They may use {counted(len(nodes), 'node')} ({fleet.names(nodes)}){has}.")
         for kind in dict.fromkeys(group.kind for group in self.limited):
@@ -76,38 +93,88 @@ class NoRoom(NamedTuple):
         return lines
 
 
-def find_no_room(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], least: Sequence[int], total: int) -> NoRoom | None:
-    """Returns why `total` pods can never run at once with the `least` of each set among them, or None if they may."""
+def find_no_room(
+    fleet: Fleet, pod_sets: Sequence[JudgedPodSet], least: Sequence[int], total: int, updating: bool = False
+) -> NoRoom | None:
+    """Returns why `total` pods can never run at once with the `least` of each set among them, or None if they may.
+
+    Of several causes it returns a proof if there is one, and the one that leaves most pods out. `updating` says that
+    the pods are of two revisions.
+    """
     if total < 2:
         return None
-    has_a_node_each = all(len(each.nodes & fleet.live) >= total for each in pod_sets)
-    for room in _rooms(fleet, pod_sets, by_size=not has_a_node_each):
-        counts = zip(room.needs, least, pod_sets, strict=True)
-        pods = [Pods(need, fewest, max(fewest, each.at_once)) for need, fewest, each in counts]
-        if shortfall := find_shortfall(pods, total, room.nodes):
-            showing = [pod_sets[index] for index in shortfall.indexes]
-            return NoRoom(showing, shortfall.needed, *shortfall.bound, room.limited, room.cause)
-    return None
+    counts = {each: (fewest, max(fewest, each.at_once)) for each, fewest in zip(pod_sets, least, strict=True)}
+    spare = sum(most for _, most in counts.values()) - total
+
+    def needed(part: Sequence[JudgedPodSet]) -> int:
+        """Returns how many pods these sets must supply, if the others make up as much of the total as they can."""
+        return max(sum(counts[each][0] for each in part), sum(counts[each][1] for each in part) - spare)
+
+    bounded = [each for each in pod_sets if each.candidates is not None]
+    wanted = needed(bounded)
+    by_size = wanted > 1 and any(len(each.nodes & fleet.live) < wanted for each in bounded)
+    limits = [
+        limit
+        for limit in _limits(fleet, pod_sets)
+        if (limit.spans_updates or not updating) and not surely_holds(fleet, limit, needed(limit.pod_sets))
+    ]
+    found = []
+    for way in _ways(fleet, bounded if by_size else (), limits):
+        pods = [Pods(need, *counts[each]) for need, each in zip(way.room.needs, way.pod_sets, strict=True)]
+        if shortfall := find_shortfall(pods, needed(way.pod_sets), way.room.nodes):
+            showing = [way.pod_sets[index] for index in shortfall.indexes]
+            found.append(NoRoom(showing, shortfall.needed, *shortfall.bound, way.limited, way.limit))
+    return min(found, key=lambda each: (not each.is_proof, each.held - each.needed), default=None)
 
 
 def most_held(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> Bound | None:
-    """Returns how many pods like these the fleet holds, in any mix, or None if there is no end to them."""
-    offered = dict.fromkeys(range(len(pod_sets)), UNLIMITED)
-    rooms = reversed(list(_rooms(fleet, pod_sets, by_size=True)))
-    bounds = (most_at_once([Pods(need, 0, UNLIMITED) for need in room.needs], offered, room.nodes) for room in rooms)
+    """Returns how many pods like these the fleet holds, in any mix, or None if there is no end to them.
+
+    Under a limit on only some of the sets, the others count with the pods that they ask for.
+    """
+    pod_sets = [each for each in pod_sets if each.at_once]
+    known = all(each.candidates is not None for each in pod_sets)
+    bounds = []
+    for way in _ways(fleet, pod_sets if known else (), _limits(fleet, pod_sets)):
+        pods = [Pods(need, 0, UNLIMITED) for need in way.room.needs]
+        held, resource = most_at_once(pods, dict.fromkeys(range(len(pods)), UNLIMITED), way.room.nodes)
+        others = sum(each.at_once for each in pod_sets if each not in way.pod_sets)
+        bounds.append(Bound(held + others, resource))
     return min((bound for bound in bounds if bound.pods < _ENDLESS), key=lambda bound: bound.pods, default=None)
 
 
-def _rooms(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], by_size: bool) -> Iterator[_Room]:
-    """Yields each way to count the room. Those that prove a shortfall come first."""
-    needs = [each.need for each in pod_sets]
-    if by_size:
-        yield _Room(needs, _nodes(fleet, pod_sets, ()))
-    for limit in (limit for find in DOMAIN_LIMITS for limit in find(pod_sets)):
-        places = [{limit.topology_key: 1} if each in limit.pod_sets else {} for each in pod_sets]
-        yield _Room(places, _domains(fleet, pod_sets, limit), cause=limit.cause)
-    if by_size and (limited := _limited_groups(fleet, pod_sets)):
-        yield _Room(needs, _nodes(fleet, pod_sets, limited), limited)
+def _ways(fleet: Fleet, sized: Sequence[JudgedPodSet], limits: Iterable[DomainLimit]) -> Iterator[_Way]:
+    """Yields each way to count the room: by the size of the nodes for the `sized` sets, and then under each limit."""
+    if sized:
+        needs = [each.need for each in sized]
+        yield _Way(sized, Room(needs, _nodes(fleet, sized, ())))
+        if limited := _limited_groups(fleet, sized):
+            yield _Way(sized, Room(needs, _nodes(fleet, sized, limited)), limited)
+    for limit in limits:
+        yield _Way(limit.pod_sets, room_under(fleet, limit), limit=limit)
+
+
+def _limits(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> list[DomainLimit]:
+    """Returns the limits on the pod sets. One on the number of domains is tightened by one on the pods in each."""
+    searched = [each for each in pod_sets if each.is_scheduled][:_MOST_POD_SETS]
+    if not any(each.context for each in searched):
+        return []
+    most = min(_MOST_LIMITS, 1 + _MOST_VISITS // (len(fleet.candidates) + 1))
+    limits = list(islice((limit for find in DOMAIN_LIMITS for limit in find(fleet, searched)), most))
+    per_domain = [each for each in limits if each.most < UNLIMITED and each.topology_key != WHOLE_CLUSTER]
+    for outer in [each for each in limits if each.domains == 1]:
+        if inner := next((each for each in per_domain if {*outer.pod_sets} <= {*each.pod_sets}), None):
+            both = outer._replace(
+                inner=inner,
+                cause=f"{outer.cause} {inner.cause}",
+                is_proof=outer.is_proof and inner.is_proof,
+                spans_updates=outer.spans_updates and inner.spans_updates,
+            )
+            limits.append(both)
+    return [
+        limit._replace(is_proof=False) if any(each.has_unusual_scheduler for each in limit.pod_sets) else limit
+        for limit in limits
+    ]
 
 
 def _limited_groups(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> list[NodeGroup]:
@@ -134,7 +201,7 @@ def _nodes(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], limited: Sequence[Nod
         marked = (by_label.get((key, candidate.node.labels.get(key, ""))) for key in keys)
         group = candidate.group if candidate.group in limited else next(filter(None, marked), None)
         takes = frozenset(index for index, each in enumerate(pod_sets) if candidate.position in each.nodes)
-        amounts = tuple(_amount(fleet, candidate, resource) for resource in resources)
+        amounts = tuple(total_amount(fleet, candidate, resource) for resource in resources)
         alike[group][amounts, takes] += UNLIMITED if candidate.origin.partial else 1
     found = []
     for group, kinds in alike.items():
@@ -151,21 +218,3 @@ def _whole_group(nodes: Sequence[Nodes], group: NodeGroup) -> Nodes:
         for resource in nodes[0].allocatable
     }
     return Nodes(1, allocatable, frozenset(index for each in nodes for index in each.takes))
-
-
-def _domains(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], limit: DomainLimit) -> list[Nodes]:
-    """Returns each domain as one node with places for `limit.most` pods. A node that is in none has endless places."""
-
-    def takes(nodes: NodeSet) -> frozenset[int]:
-        return frozenset(index for index, each in enumerate(pod_sets) if each.nodes & nodes)
-
-    by_value, labelled = fleet.index.values(limit.topology_key)
-    seen = labelled - fleet.index.partial  # a node that is yet to come may be in a new domain
-    domains = Counter(takes(nodes & seen) for nodes in by_value.values())
-    outside = Nodes(1, {limit.topology_key: UNLIMITED}, takes(fleet.index.everything - seen))
-    return [outside, *(Nodes(number, {limit.topology_key: limit.most}, sets) for sets, number in domains.items())]
-
-
-def _amount(fleet: Fleet, candidate: Candidate, resource: str) -> int:
-    """Returns what all pods together may have of a resource. That can be more than one pod may, as of shared cards."""
-    return max(fleet.index.amount(candidate, resource), candidate.node.allocatable.get(resource, 0))

@@ -26,6 +26,13 @@ class Nodes(NamedTuple):
     takes: frozenset[int]  # the pods that may land on them, by index
 
 
+class Room(NamedTuple):
+    """One way to count the room for some kinds of pod. Each way gives an upper bound."""
+
+    needs: Sequence[Mapping[str, int]]  # of one pod of each kind
+    nodes: Sequence[Nodes]
+
+
 class Bound(NamedTuple):
     """An upper bound on a number of pods."""
 

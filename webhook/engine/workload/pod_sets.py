@@ -1,5 +1,6 @@
 """Holds what a check on a workload is given: its pod sets, each with its verdict, what it takes and where it runs."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +10,11 @@ from webhook.engine.context import GpuPodContext
 from webhook.engine.verdict import Verdict
 from webhook.engine.workload.defaults import with_defaults
 from webhook.fleet.filters.resources import Insufficient
+from webhook.fleet.filters.topology import USUAL_SCHEDULERS
 from webhook.fleet.fit import surely_stopped
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
-from webhook.kube.fields import FieldPath, Json, MalformedField
+from webhook.kube.fields import FieldPath, Json, MalformedField, dig, text_at
 from webhook.kube.limit_range import Defaults
 from webhook.kube.pod import Constraints, Container, read_constraints, read_containers, read_resources
 from webhook.kube.quantity import ONE
@@ -92,6 +94,26 @@ class JudgedPodSet:
         uncounted = {reason.resource for reason in self.verdict.fit.of(Insufficient) if reason.doubt}
         asked, need = self.context.pod.requests, self.context.request.need
         return {r: min(need[r], asked[r]) for r in need if r in asked and r not in uncounted} | {"pods": ONE}
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Returns whether a scheduler of this cluster is to place its pods, and they are as the template says."""
+        template = self.template
+        is_read = self.context or not self.verdict.findings  # without a context, a finding says that it is not judged
+        return bool(is_read and self.at_once and not (template.dormant or template.spec.get("nodeName")))
+
+    @property
+    def has_unusual_scheduler(self) -> bool:
+        """Returns whether its scheduler may have rules of its own on the pods beside a pod."""
+        name = self._fields_of_rules.get("schedulerName") or text_at(self.template.spec, "schedulerName")
+        return name not in USUAL_SCHEDULERS
+
+    @cached_property
+    def labels(self) -> Mapping[str, str]:
+        """Returns those labels of its pods that the object shows. A controller's value may be UNFORESEEN."""
+        written = dig(self.template.metadata, "labels")
+        own = {key: text_at(written, key) for key in written} if isinstance(written, dict) else {}
+        return self.template.added_labels | own
 
     def surely_requests(self, resource: str) -> bool:
         """Returns False where a partial template states only a limit, beside which a lesser request may yet come."""

@@ -6,7 +6,17 @@ all go by those, and only word them.
 
 from collections.abc import Callable, Iterable
 
-from webhook.fleet.filters import devices, launch, node_affinity, policy, resources, runtime_class, taints, volumes
+from webhook.fleet.filters import (
+    devices,
+    launch,
+    node_affinity,
+    policy,
+    resources,
+    runtime_class,
+    taints,
+    topology,
+    volumes,
+)
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
 
@@ -20,4 +30,5 @@ FILTERS: tuple[Callable[[Fleet, PodInfo], Iterable[Reason]], ...] = (
     launch.filter_launch,
     runtime_class.filter_runtime_class,
     volumes.filter_volumes,
+    topology.filter_topology_keys,
 )

@@ -22,6 +22,7 @@ _POD_FIELDS = (
     "runtimeClassName",
     "schedulerName",
     "tolerations",
+    "topologySpreadConstraints",
     "volumes",
 )
 

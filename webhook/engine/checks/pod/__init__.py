@@ -16,6 +16,7 @@ from webhook.engine.checks.pod.fit import check_fit
 from webhook.engine.checks.pod.forbidden_model import check_forbidden_model
 from webhook.engine.checks.pod.label_values import check_label_values
 from webhook.engine.checks.pod.not_judged import check_expressions, check_namespace_labels, check_unread
+from webhook.engine.checks.pod.pod_affinity import check_pod_affinity
 from webhook.engine.checks.pod.queued_placement import check_queued_placement
 from webhook.engine.checks.pod.request_form import check_request_form
 from webhook.engine.checks.pod.sharing import check_needs_scheduler, check_shared_count
@@ -44,6 +45,7 @@ ON_GPU_POD: tuple[Callable[[GpuPodContext], Iterable[Finding]], ...] = (
     check_per_gpu,
     check_runtime,
     check_conflict,
+    check_pod_affinity,
 )
 # These run only if none of the above denies, so that one cause gives one error.
 ON_PLACED_POD: tuple[Callable[[Placed], Iterable[Finding]], ...] = (

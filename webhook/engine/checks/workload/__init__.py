@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from webhook.engine.checks.workload.counts import check_gang, check_gpus_per_workload, check_replicas
 from webhook.engine.checks.workload.kueue import check_kueue
 from webhook.engine.checks.workload.misplaced_field import check_misplaced_field
+from webhook.engine.checks.workload.missing_objects import check_missing_objects, mounts_claims_by_itself
 from webhook.engine.checks.workload.queue_caps import QUEUEING_SCHEDULERS, check_queue_caps
 from webhook.engine.checks.workload.quotas import check_limit_ranges, check_resource_quotas
 from webhook.engine.checks.workload.runtime_class import check_runtime_class
@@ -20,7 +21,7 @@ from webhook.workloads.templates import Template
 Check = Callable[[JudgedWorkload], Iterable[tuple[Verdict, Finding]]]
 
 # Only these can have anything to say of a Pod that the API server has made.
-ON_CREATED_POD: tuple[Check, ...] = (check_kueue, check_queue_caps, check_gpus_per_workload)
+ON_CREATED_POD: tuple[Check, ...] = (check_kueue, check_queue_caps, check_gpus_per_workload, check_missing_objects)
 ON_WORKLOAD: tuple[Check, ...] = (
     check_runtime_class,
     check_limit_ranges,
@@ -34,4 +35,5 @@ ON_WORKLOAD: tuple[Check, ...] = (
 
 def concerns_created_pod(pod: Template, policy: Policy) -> bool:
     """Returns False for a Pod of which the checks in ON_CREATED_POD have nothing to say, as is so for most."""
-    return bool(pod.queued or pod.spec.get("schedulerName") in QUEUEING_SCHEDULERS or policy.workload_caps)
+    is_queued = pod.queued or pod.spec.get("schedulerName") in QUEUEING_SCHEDULERS
+    return bool(is_queued or policy.workload_caps or mounts_claims_by_itself(pod))

@@ -48,24 +48,22 @@ def _held_by(pods: int, context: GpuPodContext) -> int:
 def check_gang(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     """Yields a finding if the pods that must run together cannot all be placed, even in the empty fleet."""
     workload = judged.workload
-    if workload.gang < 2 or not (pod_sets := judged.bounded):
+    if workload.gang < 2:
         return
-    least = [pod_set.least for pod_set in pod_sets]
-    # The other pods are taken to fit, so they make up as much of the gang as they can.
-    others = sum(pod_set.at_once for pod_set in workload.pod_sets) - sum(each.at_once for each in pod_sets)
-    if no_room := find_no_room(judged.fleet, pod_sets, least, max(sum(least), workload.gang - others)):
+    least = [pod_set.least for pod_set in judged.pod_sets]
+    if no_room := find_no_room(judged.fleet, judged.pod_sets, least, workload.gang):
         part = "" if no_room.needed == workload.gang else f"{no_room.needed:,} of its "
         needs = f"{part}{workload.gang:,} pods must run together"
-        can = "may" if no_room.limited else "can"
+        can = "can" if no_room.is_proof else "may"
         lines = (
             f"{can} never start: {needs}, and the cluster holds at most {no_room.held:,}",
             *no_room.describe(judged.fleet),
-            "Ask for fewer or smaller pods, or let them use more nodes.",
+            no_room.fix or "Ask for fewer or smaller pods, or let them use more nodes.",
         )
         # The field and the verdict do not depend on the counts, so that scaling down brings no new error.
         first = next(verdict for verdict in judged.verdicts if verdict.context)
         culprit = max(no_room.pod_sets, key=lambda pod_set: pod_set.at_once).template.path
-        yield first, Finding("gang-never-fits", ("spec",), lines, warn_only=bool(no_room.limited), culprit=culprit)
+        yield first, Finding("gang-never-fits", ("spec",), lines, warn_only=not no_room.is_proof, culprit=culprit)
 
 
 def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
@@ -73,27 +71,29 @@ def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     workload = judged.workload
     if workload.kind == "Pod" or any(f.code == "gang-never-fits" for v in judged.verdicts for f in v.findings):
         return
-    pod_sets = [pod_set for pod_set in judged.bounded if pod_set.template.count]
+    pod_sets = [pod_set for pod_set in judged.pod_sets if pod_set.template.count and pod_set.at_once]
     most = 1 + _MOST_VISITS // (len(judged.fleet.candidates) + 50)
-    stages = [[pod_set] for pod_set in pod_sets[:most]] if workload.staged else [pod_sets]
+    stages = [[pod_set] for pod_set in pod_sets if pod_set.context][:most] if workload.staged else [pod_sets]
     for stage in stages:
         counts = [pod_set.at_once for pod_set in stage]
         if no_room := find_no_room(judged.fleet, stage, counts, sum(counts)):
-            pod_set = max(no_room.pod_sets, key=lambda pod_set: pod_set.at_once)
+            pod_set = max(no_room.pod_sets, key=lambda pod_set: (bool(pod_set.context), pod_set.at_once))
+            fix = no_room.fix or "Ask for fewer, or let them use more nodes."
             lines = (
                 f"asks for {no_room.needed:,} pods at once, and the cluster holds at most {no_room.held:,}",
                 *no_room.describe(judged.fleet),
-                "The rest stay Pending until a pod ends. Ask for fewer, or let them use more nodes.",
+                f"The rest stay Pending until a pod ends. {fix}",
             )
             yield pod_set.verdict, Finding("replicas-never-fit", pod_set.template.path, lines)
             return
     if len(pod_sets) == 1 and _surges_first(judged, pod_sets[0]):
         pods = pod_sets[0].at_once
-        if no_room := find_no_room(judged.fleet, pod_sets, [pods + 1], pods + 1):
+        if no_room := find_no_room(judged.fleet, pod_sets, [pods + 1], pods + 1, updating=True):
             lines = (
                 f"a rolling update needs room for a spare pod, and the cluster holds only {counted(pods, 'pod')}",
                 *no_room.describe(judged.fleet),
                 "Set strategy.type to Recreate, or strategy.rollingUpdate.maxUnavailable to 1.",
+                *([f"Or else {no_room.fix[0].lower()}{no_room.fix[1:]}"] if no_room.fix else ()),
             )
             yield pod_sets[0].verdict, Finding("rollout-stalls", ("spec", "strategy"), lines)
 

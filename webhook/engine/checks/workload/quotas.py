@@ -108,10 +108,14 @@ def check_limit_ranges(judged: JudgedWorkload) -> Found:
         if pod_set.essential:
             template, pod = pod_set.template, pod_set.created
             found = find_violations(ranges, pod.spec, template.path, pod.containers, pod.defaults)
-            # Of a partial template, only what it states itself is known.
-            known = (v for v in found if not template.partial or (v.certain and pod_set.surely_requests(v.resource)))
+            known = (violation for violation in found if not template.partial or _is_stated(pod_set, violation))
             for violation in islice(sorted(known, key=lambda violation: not violation.certain), _MOST_VIOLATIONS):
                 yield pod_set.verdict, _finding(pod_set, violation)
+
+
+def _is_stated(pod_set: JudgedPodSet, violation: Violation) -> bool:
+    """Returns whether a violation follows from what a partial template states itself, whatever is added to it."""
+    return violation.certain and (violation.by_limit or pod_set.surely_requests(violation.resource))
 
 
 def _finding(pod_set: JudgedPodSet, violation: Violation) -> Finding:

@@ -1,0 +1,1 @@
+"""Finds the limits that a workload's pods put on each other. Each file yields DomainLimits for one kind of rule."""
