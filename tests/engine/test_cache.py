@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dev.webhook_server import review_of
 from tests.builders import GPU, GPU_TAINT, engine, node, pod, policy, snapshot
 from tests.engine import seeded
-from tests.kube.objects import claim, daemonset, mounting, runtime_class, term, volume
+from tests.kube.objects import claim, daemonset, mounting, runtime_class, storage_class, term, unbound_claim, volume
 from webhook.admission.pods import review_pod
 from webhook.admission.request import read_request
 from webhook.admission.validation import validate
@@ -152,11 +152,23 @@ LIMITS = [
     volume("near", term("zone", "In", "a")),
     volume("far", term("zone", "In", "c")),
     *(claim(name, name) for name in ("near", "far")),
+    storage_class("remote", "c"),
+    unbound_claim("waiting", storageClassName="remote"),
+    unbound_claim("unbound"),
 ]
 ONE_DIFFERENCE = [
     *({"requests": {"cpu": cpu}} for cpu in seeded.CPUS),
     *({"requests": {"memory": memory}} for memory in [*seeded.MEMORIES, "lots"]),
-    *({"volumes": mounting(name)} for name in ("near", "far", "unbound")),
+    *({"volumes": mounting(name)} for name in ("near", "far", "unbound", "waiting", "missing")),
+    *(
+        {"topologySpreadConstraints": [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]}
+        for key in ("zone", "rack")
+    ),
+    *(
+        {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key, **by}]}}}
+        for key in ("zone", "rack")
+        for by in ({}, {"labelSelector": {}})
+    ),
     *({"annotations": {key: value}} for key in ("billing", "nvidia.com/use-gputype") for value in ("", "A100")),
     *({"annotations": {"port": port}} for port in (80, 443)),
     *({"annotations": {key: "1"}, "nodeName": "large"} for key in ("note", "kubernetes.io/config.mirror")),

@@ -36,6 +36,21 @@ def claim(name, volume_name, namespace="default", phase="Bound"):
     return found
 
 
+def unbound_claim(name, *modes, **spec):
+    spec |= {"accessModes": list(modes) or ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    return _object("PersistentVolumeClaim", name, "default", spec=spec)
+
+
+def storage_class(name, *zones):
+    topologies = [{"matchLabelExpressions": [{"key": "zone", "values": list(zones)}]}] if zones else []
+    fields = {"provisioner": "example.com/disk", "allowedTopologies": topologies}
+    return _object("StorageClass", name, api_version="storage.k8s.io/v1", **fields)
+
+
+def priority_class(name):
+    return _object("PriorityClass", name, api_version="scheduling.k8s.io/v1", value=1)
+
+
 def mounting(*claims):
     return [{"name": f"disk-{i}", "persistentVolumeClaim": {"claimName": name}} for i, name in enumerate(claims)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.builders import GPU, cli, node, pod, policy_text, snapshot, write
-from tests.engine.judging import deployment, rule
+from tests.engine.judging import deployment, rule, workload
 from tests.kube.judging import NODES, as_patch, findings, gpus, job, message, outcome, pytorch_job
 from tests.kube.objects import limit_range, quota, runtime_class
 from webhook.kube.fields import dotted
@@ -183,3 +183,11 @@ def test_what_a_quota_has_used_is_not_kept():
 def test_the_deadline_that_a_rule_adds_decides_the_scope():
     short, lasting = (quota({CARDS: 0}, scopes=[scope]) for scope in ("Terminating", "NotTerminating"))
     assert [outcome(job(gpus()), each, **rule(maxRuntime="8h")) for each in (short, lasting)] == [REFUSED, []]
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("16", REFUSED), ("8", [])])
+def test_a_limit_range_holds_the_limit_that_an_inference_service_states(limit, expected):
+    predictor = {"model": {"resources": {"limits": {GPU: 1, "cpu": limit}}}}
+    service = workload("InferenceService", "serving.kserve.io/v1beta1", {"predictor": predictor})
+    assert outcome(service, limit_range(max={"cpu": 8})) == expected
+    assert outcome(service, limit_range(type="Pod", max={"cpu": 8})) == expected

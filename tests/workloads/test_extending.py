@@ -7,6 +7,7 @@ from tests.engine.judging import A100_40, H100, deployment, wants
 from tests.kube.judging import gpus, message, outcome
 from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
 from webhook.engine.workload import capacity
+from webhook.engine.workload.domains import DomainLimit
 from webhook.fleet import candidates
 from webhook.kube.node import Node
 from webhook.kube.quantity import ONE
@@ -42,8 +43,8 @@ ZONED = [node(f"{zone}{number}", A100_40, 8, labels={"zone": zone}) for zone in 
 
 
 def limit_each(monkeypatch, key, most):
-    def limits(pod_sets):
-        yield capacity.DomainLimit(key, pod_sets, most, "They keep apart.")
+    def limits(fleet, pod_sets):
+        yield DomainLimit(key, pod_sets, most, "They keep apart.")
 
     monkeypatch.setattr(capacity, "DOMAIN_LIMITS", [limits])
 

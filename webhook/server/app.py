@@ -12,7 +12,14 @@ from webhook.admission.request import BadReview, read_request
 from webhook.log import log_fault
 from webhook.server.lean_flask import JsonBytes, LeanFlask
 from webhook.server.metrics import WEBHOOKS, Metrics
-from webhook.server.reviews import claims_to_watch_for, decide, have_come, log_decision, wait_for_watch
+from webhook.server.reviews import (
+    claims_to_watch_for,
+    decide,
+    drop_outdated_findings,
+    have_come,
+    log_decision,
+    wait_for_watch,
+)
 from webhook.server.state import State
 
 MAX_BODY_BYTES = 7 * 2**20  # an UPDATE carries two objects of up to 3 MiB
@@ -74,8 +81,9 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
             decision = None
             if not (may_wait and claims) or have_come(state, claims):
                 decision = decide(state, webhook, request, claims, environ.get(WAITED))
-            if decision is None or (may_wait and decision.lacks_namespace):
-                environ[WAIT_FOR] = wait_for_watch(state, request, claims)
+            missing = drop_outdated_findings(state, decision) if decision and decision.findings else frozenset()
+            if decision is None or (may_wait and (decision.lacks_namespace or missing)):
+                environ[WAIT_FOR] = wait_for_watch(state, request, claims | missing)
                 return _text("the namespace or a claim is being looked up", 503)
             result, findings = decision.result, decision.findings
             response = JsonBytes(write_response(request.uid, decision))

@@ -3,6 +3,7 @@
 import time
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Set
+from typing import Any
 
 from webhook.admission.claims import claims_named_by, review_claim
 from webhook.admission.decision import Decision
@@ -10,7 +11,6 @@ from webhook.admission.pods import review_pod
 from webhook.admission.questions import answer, is_question
 from webhook.admission.request import NAMES_CLAIMS, Request
 from webhook.admission.validation import validate
-from webhook.dra.claims import Claim
 from webhook.dra.evaluator import EVALUATOR
 from webhook.engine.claims.pod_claims import with_current_claims
 from webhook.engine.queries.would_add import addition_for_log
@@ -30,7 +30,7 @@ _CLAIM_SECONDS, _POLL_SECONDS = 0.5, 0.005
 _MOST_BYTES_TO_WAIT_FOR = 2**17
 
 
-ClaimKeys = Set[tuple[Collection[Claim], str]]
+ClaimKeys = Set[tuple[Collection[Any], str]]
 Wait = Callable[[], Mapping[str, str] | None]  # something slow, which ends by returning the labels of the namespace
 
 
@@ -45,6 +45,18 @@ def claims_to_watch_for(state: State, request: Request, body: bytes) -> ClaimKey
 def have_come(state: State, claims: ClaimKeys) -> bool:
     """Returns whether the watch has all of these claims."""
     return all(state.watch and state.watch.current(*claim) for claim in claims)
+
+
+def drop_outdated_findings(state: State, decision: Decision) -> ClaimKeys:
+    """Drops each finding on a missing object that the watch has by now, and returns the objects that it still lacks.
+
+    `kubectl apply` sends a workload right after its volume claim, and the snapshot may take a second to follow.
+    """
+    missing = {finding.missing for finding in decision.findings if finding.missing}
+    lacking = {each for each in missing if not have_come(state, {each})}
+    if lacking != missing:
+        decision.findings = [each for each in decision.findings if not each.missing or each.missing in lacking]
+    return lacking
 
 
 def wait_for_watch(state: State, request: Request, claims: ClaimKeys) -> Wait:

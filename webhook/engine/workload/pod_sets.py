@@ -168,11 +168,6 @@ class JudgedWorkload:
         return found
 
     @property
-    def bounded(self) -> list[JudgedPodSet]:
-        """Returns the sets of GPU pods for which we know all the room that there can be."""
-        return [each for each in self.pod_sets if each.candidates is not None]
-
-    @property
     def is_created_pod(self) -> bool:
         """Returns whether it is a Pod that has reached the API server, which holds it to its namespace's quotas."""
         return bool(self.workload.pod_sets) and self.workload.pod_sets[0].template.admitted
