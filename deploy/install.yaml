@@ -111,6 +111,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - persistentvolumeclaims
@@ -121,6 +128,13 @@ rules:
   - ""
   resources:
   - persistentvolumes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
   verbs:
   - list
   - watch

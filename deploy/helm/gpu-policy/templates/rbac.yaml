@@ -77,6 +77,11 @@ rules:
     resources: ["runtimeclasses"]
     verbs: ["list", "watch"]
   {{- end }}
+  {{- if not (has "priority-classes" $policy.ignoreSources) }}
+  - apiGroups: ["scheduling.k8s.io"]
+    resources: ["priorityclasses"]
+    verbs: ["list", "watch"]
+  {{- end }}
   {{- if not (has "volumes" $policy.ignoreSources) }}
   - apiGroups: [""]
     resources: ["persistentvolumeclaims"]
@@ -85,6 +90,11 @@ rules:
   {{- if not (has "volumes" $policy.ignoreSources) }}
   - apiGroups: [""]
     resources: ["persistentvolumes"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "storage-classes" $policy.ignoreSources) }}
+  - apiGroups: ["storage.k8s.io"]
+    resources: ["storageclasses"]
     verbs: ["list", "watch"]
   {{- end }}
   {{- if not (has "daemonsets" $policy.ignoreSources) }}
