@@ -18,8 +18,8 @@ def main() -> int:
         print(disagreement, end="\n\n")
     print(
         f"{arguments.cases:,} workloads of {result.pods:,} pods: {len(result.disagreements)} disagreements. "
-        f"Of the {result.short.total():,} that were not placed whole, {result.short['error']:,} are refused as a gang "
-        f"and {result.short['warning']:,} get a warning"
+        f"Of the {result.short.total():,} that were not placed whole, one pod more is refused in "
+        f"{result.short['error']:,} and gets a warning in {result.short['warning']:,}"
     )
     print("Findings that name each rule:", ", ".join(f"{rule} {count}" for rule, count in result.causes.most_common()))
     return int(bool(result.disagreements))

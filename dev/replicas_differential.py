@@ -37,7 +37,7 @@ class Case(NamedTuple):
 class Generator(Seeded):
     def case(self, name: str) -> Case:
         """Returns a small fleet, and one or two roles that mostly have the same rules."""
-        nodes = [self._node(name, number) for number in range(self._between(2, 5))]
+        nodes = [self._node(name, number) for number in range(self._between(3, 5))]
         roles, rules = self._pick([["a"], ["a"], ["a", "b"]]), self._rules(name)
         templates = {
             role: self._template(name, role, rules if self._chance(0.7) else self._rules(name)) for role in roles
@@ -45,13 +45,13 @@ class Generator(Seeded):
         return Case(name, nodes, templates, {role: self._pick([1, 4, 7] if roles[1:] else [7]) for role in roles})
 
     def _node(self, case: str, number: int) -> Json:
-        name, cards = f"{case}-{number}", self._pick([1, 2, 4, 8] if number == 0 else [0, 1, 2, 4, 8])
+        name, cards = f"{case}-{number}", self._pick([2, 4, 8] if number == 0 else [0, 0, 1, 2, 4, 8])
         labels = {HOSTNAME: name, "case": case, f"{case}/host": name, "cards": "yes" if cards else "no"}
         if self._chance(0.85):
             labels[f"{case}/zone"] = self._pick("xyz")
-        return _node(
-            name, labels, cards, [{"key": "team", "effect": "NoSchedule"}] if number and self._chance(0.2) else []
-        )
+        # The engine counts a tainted node's cards as room, since a template may gain tolerations. So few are tainted.
+        is_tainted = number and self._chance(0.05 if cards else 0.5)
+        return _node(name, labels, cards, [{"key": "team", "effect": "NoSchedule"}] if is_tainted else [])
 
     def _template(self, case: str, role: str, rules: Json) -> Json:
         spec = dict(rules)
@@ -61,14 +61,18 @@ class Generator(Seeded):
         return {"metadata": {"labels": {"app": case, "role": role}}, "spec": spec}
 
     def _rules(self, case: str) -> Json:
+        """Returns one kind of rule, or sometimes two. With more, the tightest would hide the rest."""
         rules: Json = {"affinity": {}}
-        for kind, share in (("podAntiAffinity", 0.4), ("podAffinity", 0.15)):
-            if self._chance(share):
+        kinds = self._random.sample(
+            ["podAntiAffinity", "podAffinity", "spread", "spread", "ports"], self._pick([1, 1, 2])
+        )
+        for kind in ("podAntiAffinity", "podAffinity"):
+            if kind in kinds:
                 rules["affinity"][kind] = {REQUIRED: [self._term(case) for _ in range(self._pick([1, 1, 2]))]}
-        if self._chance(0.5):
+        if "spread" in kinds:
             keys = self._random.sample([f"{case}/zone", f"{case}/host"], self._pick([1, 1, 2]))
             rules["topologySpreadConstraints"] = [self._constraint(case, key) for key in keys]
-        if self._chance(0.3):
+        if "ports" in kinds:
             rules |= self._ports()
         if self._chance(0.3):
             rules["nodeSelector"] = {"cards": "yes"}
@@ -113,7 +117,7 @@ class Generator(Seeded):
 
 @dataclass
 class Comparison:
-    # Of the cases in which some pods found no node, what the engine says of a gang of all the pods, by its severity.
+    # Of the cases in which some pods found no node, the severity of what the engine says of one pod more.
     short: Counter[str] = field(default_factory=Counter)
     causes: Counter[str] = field(default_factory=Counter)  # how many of those findings name each of RULES
     pods: int = 0
@@ -139,8 +143,8 @@ def compare(plane: ControlPlane, cases: int, seed: int) -> Comparison:
         result.pods += sum(case.replicas.values())
         if said := _objections(engines[case.name], case, counts):
             result.disagreements.append(f"kube-scheduler placed {counts}, but: {said}\n{json.dumps(case)}")
-        if counts != case.replicas:
-            said = _objections(engines[case.name], case, case.replicas)
+        if role := next((role for role in counts if counts[role] < case.replicas[role]), None):
+            said = _objections(engines[case.name], case, counts | {role: counts[role] + 1})
             result.short[min(said, default="nothing")] += 1
             result.causes.update(rule for rule in RULES if rule in " ".join(said.values()).lower())
     return result

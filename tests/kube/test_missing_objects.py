@@ -13,6 +13,7 @@ from tests.kube.judging import NODES, gpus, job, message, outcome
 from tests.kube.live import create
 from tests.kube.objects import claim, mounting, priority_class, storage_class, unbound_claim, volume
 
+RIGHTS = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 MISSING = ["warning missing-object"]
 MOUNTS, URGENT = job(gpus(volumes=mounting("data"))), job(gpus(priorityClassName="urgent"))
 FAST = unbound_claim("data", storageClassName="fast")
@@ -93,9 +94,7 @@ def warnings(server, obj):
 
 
 def test_in_a_cluster_with_the_installs_own_rights(plane, tmp_path):
-    rights = [
-        obj for obj in yaml.safe_load_all(cli("manifests").stdout) if re.match("Names|ServiceA|.*Role", obj["kind"])
-    ]
+    rights = [obj for obj in yaml.safe_load_all(cli("manifests").stdout) if obj["kind"] in RIGHTS]
     plane.apply(*rights)
     plane.add_nodes(node("gpu", "Tesla-T4", 8))
     token = plane.kubectl("create", "token", "gpu-policy", "--namespace=gpu-policy").stdout.strip()

@@ -30,7 +30,7 @@ def deleted(obj):
         [FAR],
         [claim("home", "disk")],
         [claim("home", "disk", phase="Pending"), FAR],
-        [claim("home", "disk", namespace="other"), FAR],
+        [claim("home", "disk", namespace="other"), claim("home", "near"), FAR],
         [deleted(claim("home", "disk")), FAR],
         [claim("home", "disk"), volume("disk", term("failure-domain.beta.kubernetes.io/zone", "In", "a"))],
     ],

@@ -99,7 +99,8 @@ def test_a_proof_refuses_a_gang_and_warns_of_replicas(made, held, says):
 def test_what_other_pods_or_another_scheduler_could_lift_only_warns(made, held, says):
     assert outcome(replicas(held, made)) == []
     assert outcome(gang(held + 1, made)) == DOUBTED
-    assert says in message(replicas(held + 1, made))
+    assert says in message(replicas(100, made))
+    assert outcome(gang(100, made)) == REFUSED
 
 
 @pytest.mark.parametrize(
@@ -212,8 +213,8 @@ def test_one_pod_needs_a_node_with_the_topology_key(rule):
     assert outcome(app(**rule, nodeName="a")) == outcome(app(**rule), **POOL) == []
 
 
-def test_a_node_that_karpenter_launches_has_a_host_name_and_a_zone():
-    for key in (HOST, "topology.kubernetes.io/zone"):
+def test_a_node_that_karpenter_launches_may_get_any_topology_key():
+    for key in (HOST, "topology.kubernetes.io/zone", "nvidia.com/gpu.clique"):
         assert outcome(app(**spreads(key)), node_pool(), nodes=[node("cpu")]) == []
 
 

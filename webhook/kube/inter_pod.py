@@ -75,6 +75,8 @@ def read_spread(spec: Json) -> list[SpreadConstraint]:
 
 def read_topology_keys(spec: Json) -> tuple[TopologyKey, ...]:
     """Returns the labels that the pod's affinity and spread need on its node. Anti-affinity needs none."""
+    if "topologySpreadConstraints" not in spec and not dig(spec, "affinity", "podAffinity"):
+        return ()  # as for most pods
     terms = read_affinity_terms(spec, "podAffinity")
     found = [TopologyKey(key, "pod affinity", selector.labels is None) for key, selector in terms]
     found += [TopologyKey(each.topology_key, SPREAD) for each in read_spread(spec)]

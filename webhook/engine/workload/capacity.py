@@ -95,14 +95,13 @@ class NoRoom(NamedTuple):
 
 def find_no_room(
     fleet: Fleet, pod_sets: Sequence[JudgedPodSet], least: Sequence[int], total: int, updating: bool = False
-) -> NoRoom | None:
-    """Returns why `total` pods can never run at once with the `least` of each set among them, or None if they may.
+) -> list[NoRoom]:
+    """Returns each cause why `total` pods can never run at once with the `least` of each set among them.
 
-    Of several causes it returns a proof if there is one, and the one that leaves most pods out. `updating` says that
-    the pods are of two revisions.
+    The one that leaves most pods out comes first. `updating` says that the pods are of two revisions.
     """
     if total < 2:
-        return None
+        return []
     counts = {each: (fewest, max(fewest, each.at_once)) for each, fewest in zip(pod_sets, least, strict=True)}
     spare = sum(most for _, most in counts.values()) - total
 
@@ -124,7 +123,7 @@ def find_no_room(
         if shortfall := find_shortfall(pods, needed(way.pod_sets), way.room.nodes):
             showing = [way.pod_sets[index] for index in shortfall.indexes]
             found.append(NoRoom(showing, shortfall.needed, *shortfall.bound, way.limited, way.limit))
-    return min(found, key=lambda each: (not each.is_proof, each.held - each.needed), default=None)
+    return sorted(found, key=lambda each: (each.held - each.needed, not each.is_proof))
 
 
 def most_held(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> Bound | None:

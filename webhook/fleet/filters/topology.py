@@ -9,7 +9,6 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.supply import DRIVER_LABELS
 from webhook.kube.inter_pod import TopologyKey
-from webhook.kube.selectors import HOSTNAME, Requirement
 from webhook.text import shorten
 
 # These are known to apply kube-scheduler's rules on pod affinity, spread, host ports and claims.
@@ -38,9 +37,8 @@ def filter_topology_keys(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     index, set_by_rules = fleet.index, (str(each.value) for each in info.additions if each.field == "schedulerName")
     scheduler = next(set_by_rules, info.pod.scheduler_name)
     for each in info.pod.topology_keys:
-        lacking = index.everything - index.meeting(Requirement(each.key, "Exists"))
-        if each.key == HOSTNAME:
-            lacking -= index.partial  # the kubelet gives one to every new node
+        # A new node gets such labels as it starts, from the kubelet, the cloud or a driver. No template is held to one.
+        lacking = index.everything - index.partial - index.values(each.key)[1]
         starting = lacking & fleet.unadvertised.starting if each.key.startswith(DRIVER_LABELS) else NO_NODES
         yield LacksTopologyKey(starting, each, doubt=f"a GPU node is still starting, and may get {shorten(each.key)}")
         doubt = f"scheduler {shorten(scheduler)} may take a node without the label {shorten(each.key)}"

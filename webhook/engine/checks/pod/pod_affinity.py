@@ -10,7 +10,7 @@ from webhook.fleet.filters.topology import USUAL_SCHEDULERS
 def check_pod_affinity(context: GpuPodContext) -> Iterator[Finding]:
     """Yields a finding if a required term of the pod's affinity has no labelSelector."""
     pod = context.pod
-    if any(each.matches_no_pod for each in pod.topology_keys) and not pod.constraints.node_name:
+    if pod.topology_keys and any(each.matches_no_pod for each in pod.topology_keys) and not pod.constraints.node_name:
         schedulers = (pod.scheduler_name, *(rule.source.set.scheduler_name or "" for rule in context.rules))
         unsure = bool(pod.dormant) or any(name not in USUAL_SCHEDULERS for name in schedulers)
         lines = (

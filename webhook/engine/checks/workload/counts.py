@@ -51,7 +51,8 @@ def check_gang(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     if workload.gang < 2:
         return
     least = [pod_set.least for pod_set in judged.pod_sets]
-    if no_room := find_no_room(judged.fleet, judged.pod_sets, least, workload.gang):
+    if causes := find_no_room(judged.fleet, judged.pod_sets, least, workload.gang):
+        no_room = next((cause for cause in causes if cause.is_proof), causes[0])
         part = "" if no_room.needed == workload.gang else f"{no_room.needed:,} of its "
         needs = f"{part}{workload.gang:,} pods must run together"
         can = "can" if no_room.is_proof else "may"
@@ -76,7 +77,8 @@ def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     stages = [[pod_set] for pod_set in pod_sets if pod_set.context][:most] if workload.staged else [pod_sets]
     for stage in stages:
         counts = [pod_set.at_once for pod_set in stage]
-        if no_room := find_no_room(judged.fleet, stage, counts, sum(counts)):
+        if causes := find_no_room(judged.fleet, stage, counts, sum(counts)):
+            no_room = causes[0]
             pod_set = max(no_room.pod_sets, key=lambda pod_set: (bool(pod_set.context), pod_set.at_once))
             fix = no_room.fix or "Ask for fewer, or let them use more nodes."
             lines = (
@@ -88,7 +90,8 @@ def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
             return
     if len(pod_sets) == 1 and _surges_first(judged, pod_sets[0]):
         pods = pod_sets[0].at_once
-        if no_room := find_no_room(judged.fleet, pod_sets, [pods + 1], pods + 1, updating=True):
+        if causes := find_no_room(judged.fleet, pod_sets, [pods + 1], pods + 1, updating=True):
+            no_room = causes[0]
             lines = (
                 f"a rolling update needs room for a spare pod, and the cluster holds only {counted(pods, 'pod')}",
                 *no_room.describe(judged.fleet),
