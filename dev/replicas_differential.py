@@ -39,6 +39,9 @@ class Generator(Seeded):
         """Returns a small fleet, and one or two roles that mostly have the same rules."""
         nodes = [self._node(name, number) for number in range(self._between(3, 5))]
         roles, rules = self._pick([["a"], ["a"], ["a", "b"]]), self._rules(name)
+        if roles[1:] and self._chance(0.25):  # each role shuns only the other
+            term = {"topologyKey": self._pick([HOSTNAME, f"{name}/zone"]), "mismatchLabelKeys": ["role"]}
+            rules = {"affinity": {"podAntiAffinity": {REQUIRED: [term | {"labelSelector": {}}]}}}
         templates = {
             role: self._template(name, role, rules if self._chance(0.7) else self._rules(name)) for role in roles
         }

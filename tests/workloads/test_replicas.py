@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from tests.builders import GPU, GPU_TAINT, cli, node, pod, write
+from tests.builders import GPU, GPU_TAINT, cli, engine, node, pod, write
 from tests.engine.judging import A100_40, template_of, workload
 from tests.karpenter.pools import node_pool
 from tests.kube import judging
 from tests.kube.judging import gpus, pytorch_job
 from tests.kube.objects import mounting, unbound_claim
+from webhook.workloads.workload import read_workload
 
 HOST, REQUIRED = "kubernetes.io/hostname", "requiredDuringSchedulingIgnoredDuringExecution"
 PRESENT = {"nvidia.com/gpu.present": "true"}
@@ -243,3 +244,28 @@ def test_explain_counts_the_bound(tmp_path):
     (whole,) = json.loads(cli("explain", *arguments, "--output", "json").stdout)["workloads"]
     assert (whole["holds"], whole["tightest"]) == (2, "room under pod anti-affinity")
     assert "holds at most 2 such GPU pods" in cli("explain", *arguments).stdout
+
+
+def places_in(value):
+    """Yields each container in the value with each of its keys, at any depth."""
+    for key, item in list(value.items() if isinstance(value, dict) else enumerate(value)):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places_in(item)
+
+
+def test_no_value_in_any_of_these_fields_raises():
+    term = {"matchLabelKeys": ["role"], "namespaces": ["default"], "namespaceSelector": {}}
+    ephemeral = {"ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": "fast"}}}}
+    spec = {"affinity": shuns(**term)["affinity"] | follows(**term)["affinity"], **spreads(minDomains=2)}
+    port = {"containerPort": 80, "hostPort": 80, "protocol": "UDP", "hostIP": "0.0.0.0"}
+    made = with_ports(port, **spec, hostNetwork=True, priorityClassName="high", volumes=[*mounting("data"), ephemeral])
+    made = json.loads(json.dumps(made))
+    judge = engine([*NODES, unbound_claim("data", "ReadWriteOnce")])
+    for parent, key in places_in(made["spec"]):
+        original = parent[key]
+        for parent[key] in (None, True, -1, 2**70, 1.5, "", "\n", [], [None], [[]], {}, {"a": {}}):
+            for obj in (pytorch_job(made, app(), 2), rolling(2, made)):
+                judge.judge_workload(read_workload(obj, "default"), {})
+        parent[key] = original
+    assert outcome(rolling(2, made)) == TOO_MANY

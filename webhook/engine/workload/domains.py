@@ -121,7 +121,7 @@ def _value(candidate: Candidate, key: str) -> str | int | None:
 
 def surely_holds(fleet: Fleet, limit: DomainLimit, pods: int) -> bool:
     """Returns True where it is quick to see that the limit leaves room for so many pods, as in most large fleets."""
-    if limit.topology_key == WHOLE_CLUSTER or not limit.domains:
+    if limit.topology_key == WHOLE_CLUSTER or not (limit.most and limit.domains):
         return False
     if limit.domains == UNLIMITED:
         return limit.most >= pods or reaches(fleet, limit.pod_sets, limit.topology_key, pods)
