@@ -162,6 +162,8 @@ def test_roles_that_shun_each_other_share_no_domain():
     assert outcome(pytorch_job(master, app(), 8)) == []
     assert "share no node with spec.pytorchReplicaSpecs.Master" in message(pytorch_job(master, app(), 9))
     assert outcome(pytorch_job(master, app()), nodes=EAST[:1]) == REFUSED
+    master["spec"]["schedulerName"] = "another"
+    assert outcome(pytorch_job(master, app(), 9)) == DOUBTED
 
 
 def test_a_master_without_the_term_is_shunned_all_the_same():

@@ -90,6 +90,7 @@ def separation_limits(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> Iterato
                 cause=f"Pod anti-affinity lets them share no {domain_noun(key)} with {dotted(first.template.path)}.",
                 name=_ANTI_AFFINITY,
                 fix=_PREFER,
+                is_proof=not first.has_unusual_scheduler,
             )
 
 
