@@ -8,7 +8,7 @@ from dev import dra_objects as dra
 from dev.webhook_server import review_of
 from tests.builders import GPU, cli, engine, node, pod
 from tests.karpenter.pools import TYPE, among, node_overlay, node_pool
-from webhook.admission.questions import ANSWER, QUESTION, question_pod
+from webhook.admission.questions import ANSWER, QUESTION, answer, question_pod
 from webhook.admission.request import read_request
 from webhook.engine.queries.can_i import read_allowance
 from webhook.server.reviews import decide
@@ -145,9 +145,9 @@ def decided(obj, dry_run=True):
     ids=lambda question: question[:40],
 )
 def test_a_bad_question_gets_an_error_and_nothing_else(question):
-    answer = decided(pod(annotations={QUESTION: question})).answer
-    assert list(json.loads(answer.removeprefix(ANSWER))) == ["error"]
-    assert "secret" not in answer
+    answered = decided(pod(annotations={QUESTION: question})).answer
+    assert list(json.loads(answered.removeprefix(ANSWER))) == ["error"]
+    assert "secret" not in answered
 
 
 def test_only_a_dry_run_is_a_question():
@@ -160,3 +160,11 @@ def test_under_a_node_overlay_the_largest_pod_of_slices_is_not_known():
     cluster = [*NODES, node_pool(among(TYPE, "g6.xlarge")), node_overlay({GPU: "4"})]
     found = largest(allowance(cluster))
     assert (found["l4", GPU], found["l4", SLICE]) == (1, None)
+
+
+def test_a_finding_on_a_missing_object_can_be_sent_as_an_answer():
+    priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}}
+    asking = question_pod({"ask": "check", "object": pod(priorityClassName="hihg")})
+    request = read_request(json.dumps(review_of(asking, dryRun=True)).encode())
+
+    assert "Did you mean high?" in answer(request, engine([*NODES, priority]), {}, bool).answer

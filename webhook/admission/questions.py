@@ -85,8 +85,8 @@ def _to_json(verdict: Verdict) -> Json:
         "checked": verdict.checked,
         "fit": verdict.fit.verdict if verdict.fit else None,
         "patch": verdict.patch,
-        # "mild" is the released key for `warn_only`, and JSON keys stay stable.
-        "findings": [finding._asdict() | {"mild": finding.warn_only} for finding in verdict.findings],
+        # "mild" is the released key for `warn_only`, and JSON keys stay stable. `missing` is only for the server.
+        "findings": [finding._asdict() | {"mild": finding.warn_only, "missing": None} for finding in verdict.findings],
     }
 
 
