@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.builders import GPU, GPU_TAINT, cli, node, pod, snapshot, write
-from webhook.commands.lint import lint
 from webhook.engine.engine import Engine
 from webhook.files.reader import parse_one
+from webhook.lint import lint
 from webhook.policy.loader import parse_policy
 from webhook.workloads.workload import read_workload
 

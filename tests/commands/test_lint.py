@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.builders import GPU, GPU_TAINT, cli, engine, node, pod, policy, policy_text, snapshot, write
-from webhook.commands.lint import lint
-from webhook.commands.lint.overlap import Overlaps
 from webhook.files.reader import parse_one
 from webhook.kube.fields import dotted
+from webhook.lint import lint
+from webhook.lint.overlap import Overlaps
 from webhook.workloads.workload import read_workload
 
 TEAM_TAINT = {"key": "team", "value": "vision", "effect": "NoSchedule"}

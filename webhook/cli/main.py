@@ -20,7 +20,7 @@ COMMANDS = {
     "can-i": "can_i",
     "fleet": "fleet.command",
     "init": "init.command",
-    "lint": "lint.command",
+    "lint": "lint",
     "test": "test.command",
     "audit": "audit.command",
     "schema": "schema",

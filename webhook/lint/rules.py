@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from webhook.commands.lint.nodes import unlabelled_nodes
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.findings import Severity
 from webhook.engine.placement.allowed_cards import union
+from webhook.lint.nodes import unlabelled_nodes
+from webhook.lint.problem import Problem, Subject
 from webhook.policy.policy import Rule
 from webhook.text import quote
 

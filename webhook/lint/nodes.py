@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.queries.blocked_nodes import blocking_reasons
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
+from webhook.lint.problem import Problem, Subject
 
 
 def unlabelled_nodes(subject: Subject) -> NodeSet:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.commands.lint.overlap import Overlaps
 from webhook.engine.findings import Severity
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.gpus.catalogue import Models
 from webhook.kube.fields import FieldPath, Json, dotted
+from webhook.lint.overlap import Overlaps
 from webhook.policy.policy import Policy, Rule
 from webhook.text import printable
 

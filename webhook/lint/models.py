@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from webhook.autoscalers.karpenter.labels import KARPENTER
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.placement.affinity import CardAffinity
 from webhook.engine.placement.allowed_cards import CardFilter, union
 from webhook.gpus.catalogue import Models
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import Clause, equalities
+from webhook.lint.problem import Problem, Subject
 from webhook.text import listed
 
 _LISTS = ("allowedModels", "forbiddenModels", "defaultModels", "preferredModels")

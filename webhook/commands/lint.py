@@ -6,8 +6,8 @@ import click
 
 from webhook.cli.options import FleetSource, fleet_options, output_option
 from webhook.cli.terminal import SEVERITY_COLOURS, echo_json, note, paint
-from webhook.commands.lint import lint
 from webhook.files.reader import parse_one, read_bytes
+from webhook.lint import lint
 from webhook.text import counted, printable
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.kube.selectors import HOSTNAME, matches
+from webhook.lint.problem import Problem, Subject
 from webhook.text import listed, quote
 
 # The labels that Kubernetes gives the pods of a Deployment and of a StatefulSet, and only those of a Job.

@@ -10,8 +10,8 @@ from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
-from webhook.commands.lint.names import example_names
 from webhook.kube.selectors import Requirement, Term, by_key
+from webhook.lint.names import example_names
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
 
 _MOST_GROUPS = 20_000

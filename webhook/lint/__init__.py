@@ -1,12 +1,12 @@
 """`lint` finds the mistakes in a policy that loads. Each check takes a Subject, yields problems, and is listed here."""
 
 from webhook.clock import today
-from webhook.commands.lint import models, no_card, nodes, queues, rules, teams
-from webhook.commands.lint.overlap import Overlaps
-from webhook.commands.lint.problem import SEVERITIES, Problem, Subject
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
+from webhook.lint import models, no_card, nodes, queues, rules, teams
+from webhook.lint.overlap import Overlaps
+from webhook.lint.problem import SEVERITIES, Problem, Subject
 from webhook.policy.loader import compile_policy
 
 CHECKS = (

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from webhook.commands.lint.limits import Limit, are_contradictory, in_effect, open_nodes, read_limits
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.findings import Severity
 from webhook.engine.queries.blocked_nodes import blocking_taints
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.selectors import matches
+from webhook.lint.limits import Limit, are_contradictory, in_effect, open_nodes, read_limits
+from webhook.lint.problem import Problem, Subject
 from webhook.policy.policy import NAMESPACE_NAME_LABEL, Rule
 from webhook.text import listed, quote
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 
-from webhook.commands.lint.problem import Problem, Subject
 from webhook.engine.placement.allowed_cards import rule_filter
 from webhook.engine.workload.flavors import Barred, barred_by
+from webhook.lint.problem import Problem, Subject
 from webhook.policy.policy import Rule
 from webhook.sources.queues import CLUSTER_QUEUES, FLAVORS, LOCAL_QUEUES
 from webhook.text import listed, quote

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from webhook.commands.lint.problem import Subject
 from webhook.engine.placement.allowed_cards import CardFilter, union
 from webhook.fleet.node_set import NodeSet
 from webhook.gpus.catalogue import Models, slice_memory
 from webhook.gpus.sharing import shares_any_card
 from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import Clause, Term, contradicts, describe_clause, equalities
+from webhook.lint.problem import Subject
 from webhook.policy.policy import Rule
 from webhook.text import listed
 
