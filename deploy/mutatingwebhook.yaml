@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 4eb300292426
+    gpu-policy/registration: 0f3e4938d493
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -71,7 +71,7 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-policy
   annotations:
-    gpu-policy/registration: 4eb300292426
+    gpu-policy/registration: 0f3e4938d493
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:
@@ -402,4 +402,4 @@ webhooks:
   matchConditions:
   - name: the-policy
     expression: |
-      request.name == 'gpu-policy'
+      request.name in ['gpu-policy', 'gpu-policy-proposed']

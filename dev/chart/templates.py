@@ -7,12 +7,13 @@ import yaml
 
 from dev.chart.go_template import Block, Raw, lines, merge, unless_empty, value_of
 from dev.programs import ROOT
-from webhook.admission.validation import POLICY_KEY
+from webhook.admission.policy_changes import PROPOSED_CONFIG_MAP
 from webhook.gpus.resources import GpuResources
 from webhook.install.resources import Replicas, install
 from webhook.install.webhooks import DIGEST, LABELS, NAME
 from webhook.kube.fields import Json
 from webhook.policy.loader import DEFAULT_POLICY, parse_policy
+from webhook.policy.policy_file import POLICY_KEY
 from webhook.sources import SOURCES
 
 _NAMESPACE, _EXEMPT, _RESOURCE = "placeholder-namespace", "placeholder-exempt", "placeholder.example/resource"
@@ -62,6 +63,8 @@ def templates() -> dict[str, str]:
             merged = Block("if not $.Values.priorityClassName", merged)
         name = next((name for name, kinds in _FILES.items() if kind in kinds), f"{kind.lower()}.yaml")
         files.setdefault(name, []).extend(lines(merged, "---"))
+        if kind == "ConfigMap":
+            files[name] += lines(Block("if $.Release.IsUpgrade", _proposal(obj)), "---")
     files = {name: [_POLICY, *text] if "$policy" in "".join(text) else text for name, text in files.items()}
     monitoring = [Block("if $.Values.monitoring.enabled", _monitor(obj)) for obj in _monitoring()]
     files |= {"_entries.tpl": entries, "monitoring.yaml": [line for obj in monitoring for line in lines(obj, "---")]}
@@ -74,6 +77,17 @@ def _install(fields: Json, cert_manager: bool = False) -> list[Json]:
     policy = parse_policy(json.dumps(source).encode(), "the chart's policy")
     objects = install(policy, "", _NAMESPACE, Replicas(), cert_manager)
     return [_with_values(_with_placeholders(obj)) for obj in objects if obj["kind"] != "Namespace"]
+
+
+def _proposal(config_map: Json) -> Json:
+    """Returns the hook that shows the replicas a new policy, so that their refusal comes before any change."""
+    hook = {
+        "helm.sh/hook": "pre-upgrade,pre-rollback",
+        "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+    }
+    metadata = config_map["metadata"] | {"name": PROPOSED_CONFIG_MAP, "labels": LABELS, "annotations": hook}
+    _label(metadata, ["commonLabels"], ["commonAnnotations"])
+    return config_map | {"metadata": metadata}
 
 
 def _monitoring() -> list[Json]:

@@ -97,6 +97,39 @@ def test_helm_installs_upgrades_rolls_back_and_uninstalls(install, release):
     wait_for(lambda: refusal(plane, pod(annotations={"gpu-policy/models": "t4"})) is None, "admission to stop")
 
 
+def test_a_failed_upgrade_changes_nothing_and_one_that_leaves_no_card_says_so(install, release):
+    plane = install.plane
+    plane.apply(namespace("gpu-policy"))
+    assert "gpu-policy lint --policy" in release("install", NO_T4 | {"mode": "warn"}).stdout
+    install.start()
+    install.wait_until_in_step()
+
+    def installed():
+        kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,configmaps"
+        listed = plane.kubectl("get", kinds, *HOME, "--selector=app.kubernetes.io/managed-by=Helm", "--output=json")
+        return json.loads(listed.stdout)["items"]
+
+    def failure_policies():
+        return {hook["failurePolicy"] for obj in installed() for hook in obj.get("webhooks", ())}
+
+    before = installed()
+    refused = release("upgrade", CHANGED | json.loads(forbidding("t44")) | {"mode": "enforce"}, check=False)
+    assert (refused.returncode, 'unknown model "t44"' in refused.stderr.replace("\\", "")) == (1, True)
+    assert (failure_policies(), installed()) == ({"Ignore"}, before)
+
+    # The policy alone is sound. Only the fleet shows that it leaves no card.
+    warned = release("upgrade", {"mode": "enforce", "rules": [{"name": "all", "allowedModels": ["b200"]}]})
+    assert warned.stderr.count("leaves its pods with no card") == 1
+    assert "[no-card]" in warned.stderr
+    assert failure_policies() == {"Ignore", "Fail"}
+    assert "gpu-policy-proposed" not in plane.kubectl("get", "configmaps", *HOME).stdout
+    assert "no-card" not in release("upgrade", NO_T4).stderr
+
+    plane.kubectl("delete", "validatingwebhookconfiguration", "gpu-policy")
+    wait_for(lambda: "are missing; run `helm upgrade`" in str(install.troubles()), "the advice")
+    assert "manifests" not in str(install.troubles())
+
+
 def test_helm_does_not_install_into_the_default_namespace(install, release):
     assert "a namespace of its own" in release("install", NO_T4, "--namespace=default", check=False).stderr
     assert install.bundles() == set()

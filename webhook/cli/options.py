@@ -29,7 +29,8 @@ def _not_empty(ctx: click.Context, option: click.Parameter, value: str | None) -
 
 
 def _policy_option(without: str) -> Callable[[Any], Any]:
-    return click.option("--policy", metavar="FILE", callback=_not_empty, help=f"The policy. Without it: {without}.")
+    described = f"The policy, or Helm values or a ConfigMap with it. Without it: {without}."
+    return click.option("--policy", metavar="FILE", callback=_not_empty, help=described)
 
 
 policy_option = _policy_option("mode enforce, and no rules")

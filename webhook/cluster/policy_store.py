@@ -3,12 +3,12 @@
 import threading
 import time
 
-from webhook.admission.validation import POLICY_KEY
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.reading import LAST_GOOD_NAME, LAST_GOOD_VERSION, config_maps
 from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.kube.fields import Json, dig
 from webhook.log import Condition
+from webhook.policy.policy_file import POLICY_KEY
 
 
 class PolicyStore:

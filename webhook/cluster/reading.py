@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY, policy_in
+from webhook.admission.policy_changes import policy_in
 from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, path_of, query_of
@@ -15,6 +15,7 @@ from webhook.fleet import remembered
 from webhook.fleet.snapshot import Snapshot
 from webhook.kube.fields import Json, text_at
 from webhook.policy.policy import Policy
+from webhook.policy.policy_file import POLICY_CONFIG_MAP, POLICY_KEY
 from webhook.sources import SOURCES
 from webhook.sources.intake import Intake
 from webhook.sources.source import Collection, key_of

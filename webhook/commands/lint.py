@@ -6,13 +6,15 @@ import click
 
 from webhook.cli.options import FleetSource, fleet_options, output_option
 from webhook.cli.terminal import SEVERITY_COLOURS, echo_json, note, paint
-from webhook.files.reader import parse_one, read_bytes
+from webhook.clock import today
+from webhook.files.reader import read_bytes
 from webhook.lint import lint
+from webhook.policy.policy_file import find_policy
 from webhook.text import counted, printable
 
 
 @click.command("lint")
-@click.option("--policy", metavar="FILE", required=True, help="The policy, or - for standard input.")
+@click.option("--policy", metavar="FILE", required=True, help="The policy, Helm values or our ConfigMap; - for stdin.")
 @fleet_options
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 @output_option("text", "json")
@@ -27,8 +29,8 @@ def command(policy: str, source: FleetSource, strict: bool, output: str) -> None
       gpu-policy lint --policy policy.yaml
       gpu-policy lint --policy policy.yaml --cluster --strict
     """
-    document, snapshot = parse_one(read_bytes(policy), policy), source.load()
-    problems = lint(document, snapshot)
+    document, snapshot = find_policy(read_bytes(policy), policy).document, source.load()
+    problems = lint(document, snapshot, today())
     counts = Counter(problem.severity for problem in problems)
     if snapshot is None:
         note("no fleet is known, so the policy is not compared with nodes. Give --nodes or --cluster.")

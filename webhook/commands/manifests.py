@@ -1,6 +1,5 @@
 """Defines the command `gpu-policy manifests`."""
 
-import io
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +9,10 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from webhook.cli.options import own_namespace_option, policy_option
-from webhook.files.reader import decode, read_bytes
 from webhook.files.writer import dump_yaml
 from webhook.kube.fields import Json
 from webhook.policy.kube_schema import Key, ObjectName, Toleration, Value
-from webhook.policy.loader import DEFAULT_POLICY, parse_policy
+from webhook.policy.loader import DEFAULT_POLICY, load_policy_text, parse_policy
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.text import quote
 
@@ -124,12 +122,12 @@ def command(
         )
     if url and not re.fullmatch(r"https://[^\s/?#@]+(/[^\s?#]*)?", url):
         raise click.BadParameter("must be like https://HOST:PORT", param_hint="--url")
-    data = read_bytes(policy) if policy else DEFAULT_POLICY.encode()
-    loaded = parse_policy(data, policy or "built-in policy")
+    text = load_policy_text(policy) if policy else DEFAULT_POLICY
+    loaded = parse_policy(text.encode(errors="replace"), policy or "built-in policy")
     if url:
         objects = webhook_configurations(loaded, namespace, url_client(url, read_bundle(Path(cert_dir or "certs"))))
     else:
         count = replicas or Replicas.count
         pods = Replicas(image or Replicas.image, count, pull_secrets, dict(node_selector), tolerations)
-        objects = install(loaded, decode(io.BytesIO(data)).read(), namespace, pods, cert_manager)
+        objects = install(loaded, text, namespace, pods, cert_manager)
     click.echo(dump_yaml(objects), nl=False)

@@ -76,11 +76,20 @@ def read_bytes(path: str) -> bytes:
         return stream.read()
 
 
-def parse_one(data: bytes, file: str) -> Document:
-    """Returns the only document in a file of one of our own formats, in which a repeated key is an error."""
-    found = list(_raising(read_yaml(decode(io.BytesIO(data)), file, strict=True)))
+def parse_all(data: bytes, file: str, first_line: int = 1) -> list[Document]:
+    """Returns the documents in a file of one of our own formats, in which a repeated key is an error."""
+    return list(_raising(read_yaml(decode(io.BytesIO(data)), file, strict=True, first_line=first_line)))
+
+
+def parse_one(data: bytes, file: str, first_line: int = 1) -> Document:
+    """Returns the only document in a file of one of our own formats."""
+    return only_document(parse_all(data, file, first_line), file, first_line)
+
+
+def only_document(found: list[Document], file: str, first_line: int = 1) -> Document:
+    """Returns a file's one document. Raises InputError if it has none, or more."""
     if not found:
-        raise InputError(file, 1, "the file is empty")
+        raise InputError(file, first_line, "the file is empty")
     if len(found) > 1:
         raise InputError(file, found[1].line, "a second document starts here, but the file takes only one")
     return found[0]
@@ -152,25 +161,25 @@ def _flatten(document: Document) -> Iterator[Document | InputError]:
     if isinstance(value, list):  # a JSON patch, or what jq prints
         for index, item in enumerate(value):
             if isinstance(item, dict):
-                yield from _flatten(_child(document, (index,), item))
+                yield from _flatten(child(document, (index,), item))
     elif not isinstance(value, dict):
         found = f"the text {quote(value)}{advice_on(value)}" if isinstance(value, str) else type_name(value)
         yield document.error((), f"expected a Kubernetes object, but found {found}")
     elif isinstance(value.get("items"), list):
         inherited = {"apiVersion": value.get("apiVersion"), "kind": text_at(value, "kind").removesuffix("List")}
         for index, item in enumerate(value["items"]):
-            child = item if isinstance(item, Document) else _child(document, ("items", index), item)
-            if isinstance(child.value, dict):
-                if not child.value.get("kind"):
-                    child = replace(child, value=inherited | child.value | {"kind": inherited["kind"]})
-                yield from _flatten(child)
-            elif child.value is not None and value.get("kind"):
-                yield child.error((), f"expected a Kubernetes object, but found {type_name(child.value)}")
+            entry = item if isinstance(item, Document) else child(document, ("items", index), item)
+            if isinstance(entry.value, dict):
+                if not entry.value.get("kind"):
+                    entry = replace(entry, value=inherited | entry.value | {"kind": inherited["kind"]})
+                yield from _flatten(entry)
+            elif entry.value is not None and value.get("kind"):
+                yield entry.error((), f"expected a Kubernetes object, but found {type_name(entry.value)}")
     elif not (text_at(value, "kind").endswith("List") and value.get("items", ()) is None):
         yield document
 
 
-def _child(parent: Document, prefix: FieldPath, value: object) -> Document:
+def child(parent: Document, prefix: FieldPath, value: object) -> Document:
     """Returns a document for the value that lies at `prefix` in its parent."""
     line_of = partial(_line_below, parent, prefix)
     return Document(parent.file, parent.line_of(prefix), value, line_of, parent.rendered_from)

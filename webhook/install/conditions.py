@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from webhook.admission.policy_changes import PROPOSED_CONFIG_MAP
 from webhook.admission.request import RESIZE, SERVICE_ACCOUNT
-from webhook.admission.validation import POLICY_CONFIG_MAP
 from webhook.gpus.resources import DRA_PREFIX, GpuResources
 from webhook.gpus.sharing import MODE_LABELS, POD_ANNOTATIONS, POD_LABELS, REQUEST_ANNOTATIONS
+from webhook.policy.policy_file import POLICY_CONFIG_MAP
 from webhook.workloads.pod import VISIBLE_DEVICES
 
 _CONTAINERS = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
@@ -89,9 +90,9 @@ def not_for_the_pods_entry(resources: GpuResources) -> str:
 
 
 def policy_or_node_mode(nodes: bool) -> str:
-    """Returns CEL for a write of the policy's ConfigMap, and with `nodes` for a change of a node's sharing mode."""
+    """Returns CEL for a write of a policy's ConfigMap, and with `nodes` for a change of a node's sharing mode."""
     mode_changes = "request.kind.kind == 'Node' ?\n" + _changes("labels", MODE_LABELS) + " :\n"
-    return (mode_changes if nodes else "") + f"request.name == '{POLICY_CONFIG_MAP}'\n"
+    return (mode_changes if nodes else "") + f"request.name in {[POLICY_CONFIG_MAP, PROPOSED_CONFIG_MAP]}\n"
 
 
 # Matches a pod that may get cards by a claim or by NVIDIA_VISIBLE_DEVICES, and every resize.

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from webhook import __version__
-from webhook.admission.validation import POLICY_CONFIG_MAP, POLICY_KEY
 from webhook.cluster.reading import LAST_GOOD_NAME, SHAPES_NAME
 from webhook.cluster.registration import MUTATING_NAME, VALIDATING_NAME
 from webhook.install.webhooks import LABELS, NAME, service_client, webhook_configurations
 from webhook.kube.fields import Json
 from webhook.policy.policy import Policy
+from webhook.policy.policy_file import POLICY_CONFIG_MAP, POLICY_KEY
 from webhook.sources import SOURCES
 
 SECRET_NAME = "gpu-policy-tls"

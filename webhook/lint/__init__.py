@@ -1,6 +1,5 @@
 """`lint` finds the mistakes in a policy that loads. Each check takes a Subject, yields problems, and is listed here."""
 
-from webhook.clock import today
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
@@ -32,9 +31,10 @@ CHECKS = (
 )
 
 
-def lint(document: Document, snapshot: Snapshot | None) -> list[Problem]:
-    """Returns the policy's problems, the gravest first and then by line."""
-    policy = compile_policy(document).on(today())
+def lint(document: Document, snapshot: Snapshot | None, today: str = "") -> list[Problem]:
+    """Returns the policy's problems, the gravest first and then by line. Without `today`, every exception has ended."""
+    policy = compile_policy(document)
+    policy = policy.on(today or policy.today)
     fleet = Fleet(snapshot, policy)
     overlaps = Overlaps(policy.rules, policy.exempt_namespaces(fleet.snapshot.own_namespace))
     subject = Subject(document, policy, fleet, overlaps)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from webhook.files.document import Document, InputError
-from webhook.files.reader import parse_one, read_bytes
+from webhook.files.reader import read_bytes
 from webhook.files.strict import InvalidFile, validate
 from webhook.gpus.catalogue import Catalogue, Models
 from webhook.gpus.resources import GpuResources
@@ -15,6 +15,7 @@ from webhook.kube.fields import FieldPath
 from webhook.kube.selectors import Term
 from webhook.policy import schema
 from webhook.policy.policy import Policy, Reservation, Rule, RuleException
+from webhook.policy.policy_file import find_policy
 from webhook.text import quote, suggestion
 
 DEFAULT_POLICY = f"apiVersion: {schema.API_VERSION}\nkind: GPUPolicy\nmode: enforce\n"
@@ -26,7 +27,15 @@ def load_policy(path: str | None) -> Policy:
 
 
 def parse_policy(data: bytes, file: str) -> Policy:
-    return compile_policy(parse_one(data, file))
+    """Returns the policy in a policy file, in Helm values or in our ConfigMap. Raises InputError."""
+    return compile_policy(find_policy(data, file).document)
+
+
+def load_policy_text(path: str) -> str:
+    """Returns the text of the policy in a file, without the values or the ConfigMap around it. Raises InputError."""
+    found = find_policy(read_bytes(path), path)
+    compile_policy(found.document)  # here a fault still has its line in the file
+    return found.text
 
 
 def compile_policy(document: Document) -> Policy:

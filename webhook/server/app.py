@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import HTTPException
 
 from webhook.admission.decision import write_response
+from webhook.admission.policy_changes import changes_policy
 from webhook.admission.request import BadReview, read_request
 from webhook.log import log_fault
 from webhook.server.lean_flask import JsonBytes, LeanFlask
@@ -26,6 +27,7 @@ MAX_BODY_BYTES = 7 * 2**20  # an UPDATE carries two objects of up to 3 MiB
 # A view that needs something slow leaves a function under WAIT_FOR. The adapter runs it off the event loop, and calls
 # the view again with the result under WAITED.
 WAIT_FOR, WAITED = "gpu_policy.wait_for", "gpu_policy.waited"
+_DECIDED = "gpu_policy.decided"  # a decision that was reached off the event loop
 
 
 def _text(message: str, status: int = 200) -> flask.Response:
@@ -78,8 +80,11 @@ def _review(state: State, metrics: Metrics, webhook: str) -> flask.Response:
             request = read_request(body)
             claims = claims_to_watch_for(state, request, body)
             may_wait = state.watch and WAITED not in environ  # a review waits at most once
-            decision = None
-            if not (may_wait and claims) or have_come(state, claims):
+            if may_wait and changes_policy(request, state.own_namespace):  # lint is too slow for the event loop
+                environ[WAIT_FOR] = lambda: environ.update({_DECIDED: decide(state, webhook, request)})
+                return _text("the policy is being checked", 503)
+            decision = environ.get(_DECIDED)
+            if decision is None and (not (may_wait and claims) or have_come(state, claims)):
                 decision = decide(state, webhook, request, claims, environ.get(WAITED))
             missing = drop_outdated_findings(state, decision) if decision and decision.findings else frozenset()
             if decision is None or (may_wait and (decision.lacks_namespace or missing)):

@@ -4,7 +4,6 @@ import threading
 import time
 from pathlib import Path
 
-from webhook.admission.validation import POLICY_CONFIG_MAP
 from webhook.cluster.api import Api
 from webhook.cluster.policy_store import PolicyStore
 from webhook.cluster.reading import InstalledPolicy, config_maps, installed_in
@@ -13,13 +12,16 @@ from webhook.cluster.watch import ObjectWatch, run_for_ever
 from webhook.files.document import InputError
 from webhook.files.reader import read_bytes
 from webhook.install.webhooks import DIGEST, digest
-from webhook.kube.fields import dig
+from webhook.kube.fields import Json, dig
 from webhook.log import Condition, log
 from webhook.policy.loader import parse_policy
+from webhook.policy.policy_file import POLICY_CONFIG_MAP
 from webhook.server.state import State
 from webhook.tls.folder import read_pair
 
 _POLL_SECONDS = 0.25
+_FIX_BY_HELM = "run `helm upgrade` with the policy in its values"
+_FIX_BY_APPLYING = "apply `gpu-policy manifests --policy FILE` again, or the chart if you render that"
 
 
 def follow_policy_file(state: State, path: str) -> None:
@@ -64,6 +66,7 @@ def follow_policy_config_map(state: State, api: Api, first: InstalledPolicy) -> 
         state.forget_old_policies()
         if changed.wait(1):
             changed.clear()
+            state.installed_by_helm |= _is_helms(watch.object)
             try:
                 good = installed_in(watch.object, state.own_namespace)
             except InputError as error:
@@ -103,14 +106,20 @@ def follow_registration(state: State, registration: Registration) -> None:
         time.sleep(1)
         distrust.update(state.why_not_trusted())
         if registration.listed:
+            state.installed_by_helm |= any(map(_is_helms, registration.configurations))
             found = [dig(obj, "metadata", "annotations", DIGEST) for obj in registration.configurations]
             state.registration_in_step = found == [digest(state.engine.policy, state.own_namespace)] * 2
             if state.registration_in_step:
                 trouble.cleared()
             else:
                 problem = "were made for another policy or release" if len(found) == 2 else "are missing"
-                fix = "apply `gpu-policy manifests --policy FILE` again"
+                fix = _FIX_BY_HELM if state.installed_by_helm else _FIX_BY_APPLYING
                 trouble.failed(f"the webhook configurations {problem}; {fix}")
 
     registration.start()
     run_for_ever("registration", step)
+
+
+def _is_helms(obj: Json | None) -> bool:
+    """Returns whether the object belongs to a Helm release."""
+    return bool(dig(obj, "metadata", "annotations", "meta.helm.sh/release-name"))

@@ -31,6 +31,7 @@ class State:
         self.watch: FleetWatch | None = None
         self.policy_store: PolicyStore | None = None
         self.registration: Registration | None = None
+        self.installed_by_helm = False  # whether the policy's ConfigMap or the registration has shown that
         self.draining = False
         self.policy_valid = True
         self.policy_failures = 0

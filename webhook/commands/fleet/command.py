@@ -1,6 +1,5 @@
 """Defines the command `gpu-policy fleet`."""
 
-import io
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,14 +13,13 @@ from webhook.cli.options import FleetSource, fleet_options, output_option, polic
 from webhook.cli.pods_option import load_allocation, pods_option
 from webhook.cli.terminal import echo_json, echo_sections, note, paint
 from webhook.commands.fleet.rows import Allocatable, FleetRows, Holding, ModelRow, NodeRow, read_rows
-from webhook.files.reader import decode, read_bytes
 from webhook.files.writer import dump_yaml
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import TIME_FORMAT, Snapshot
 from webhook.gpus.base import NVIDIA_GPU
 from webhook.kube.fields import Json
 from webhook.kube.quantity import GIB, ONE
-from webhook.policy.loader import parse_policy
+from webhook.policy.loader import load_policy_text, parse_policy
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.text import counted, listed, printable
 
@@ -185,7 +183,7 @@ def _policy_text(source: FleetSource, path: str | None) -> str:
     It never falls back on the default policy, because CI would then pass what the cluster refuses.
     """
     if path:
-        text = decode(io.BytesIO(read_bytes(path))).read() or "\n"
+        text = load_policy_text(path)
     elif source.cluster:
         from webhook.cluster.reading import fetch_policy  # slow to import
 

@@ -10,12 +10,13 @@ from webhook.clock import today
 from webhook.commands.test.schema import KIND, Suite
 from webhook.engine.engine import Engine
 from webhook.files.document import MAX_DUMP_BYTES, MAX_FILE_BYTES, Document, InputError
-from webhook.files.reader import STDIN, expand, parse_one, read_all, read_bytes, read_objects
+from webhook.files.reader import STDIN, child, expand, parse_one, read_all, read_bytes, read_objects
 from webhook.files.strict import validate
 from webhook.fleet.snapshot import Snapshot, snapshot_of
 from webhook.kube.fields import FieldPath, Json, dotted, text_at, type_name
 from webhook.policy.loader import compile_policy, load_policy
 from webhook.policy.policy import Policy
+from webhook.policy.policy_file import with_header
 from webhook.policy.schema import API_VERSION
 from webhook.text import quote
 
@@ -85,7 +86,7 @@ def _policy(suite: Document, value: Any) -> Policy:
     if isinstance(value, str):
         return load_policy(_path(suite, ("policy",), value))
     if isinstance(value, dict):
-        return compile_policy(_inline(suite, ("policy",), {"apiVersion": API_VERSION, "kind": "GPUPolicy", **value}))
+        return compile_policy(with_header(child(suite, ("policy",), value)))
     raise suite.error(("policy",), f"policy must be a path or a mapping, but is {type_name(value)}")
 
 
@@ -104,12 +105,7 @@ def _objects(suite: Document, field: FieldPath, value: Any, limit: int) -> Itera
     elif not text_at(value, "kind"):
         raise suite.error(field, f"{dotted(field)} needs a kind, such as {'Node' if field[0] == 'fleet' else 'Pod'}")
     else:
-        yield _inline(suite, field, value)
-
-
-def _inline(suite: Document, field: FieldPath, value: Any) -> Document:
-    """Returns a value inside the suite as a document of its own, whose lines are the suite's."""
-    return Document(suite.file, suite.line_of(field), value, lambda path: suite.line_of(field + path))
+        yield child(suite, field, value)
 
 
 def _path(suite: Document, field: FieldPath, written: str) -> str:

@@ -314,6 +314,6 @@
       {{- if ne (get $policy.checks "node-mode-switch" | default "ignore") "ignore" }}
           object.metadata.?labels[?key].orValue('') != oldObject.metadata.?labels[?key].orValue('')) :
       {{- end }}
-        request.name == 'gpu-policy'
+        request.name in ['gpu-policy', 'gpu-policy-proposed']
 # This line keeps the newline that ends the last expression, and so the digest.
 {{- end }}
