@@ -1,21 +1,20 @@
 """Judges the pod specs in users' files."""
 
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import NamedTuple
 
+from webhook.cli.applied import Applied
+from webhook.cli.inputs import Inputs, Selection
 from webhook.cli.terminal import progress
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.modes import apply_mode
 from webhook.engine.verdict import Verdict
 from webhook.engine.workload.defaults import with_runtime
 from webhook.files.document import Document, InputError
-from webhook.files.kustomize import Patches, unrendered
-from webhook.files.reader import expand, read_objects
-from webhook.fleet.snapshot import namespace_labels
-from webhook.kube.fields import Json, MalformedField, dotted, text_at
+from webhook.files.kustomize import Patches
+from webhook.kube.fields import Json, MalformedField, dotted
+from webhook.text import listed
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import Workload, read_workload
 
@@ -56,28 +55,45 @@ class Result:
         }
 
 
+Place = tuple[str, int]  # a file and a line
+
+
+class Note(NamedTuple):
+    """A remark on the input that is no finding on a pod spec."""
+
+    message: str
+    places: Sequence[Place]
+    is_gap: bool = False  # a GPU request may have gone unchecked, so it fails --strict
+
+
 @dataclass(slots=True)
 class Report:
     results: list[Result] = field(default_factory=list)
     errors: list[InputError] = field(default_factory=list)
     files: int = 0
+    notes: list[Note] = field(default_factory=list)
+    skipped: Mapping[str, str] = field(default_factory=dict)  # the reason for each file or folder
+    remarks: list[str] = field(default_factory=list)  # the summary's lines after its first
+
+    def add_note(self, note: Note) -> None:
+        """Adds the note, with each of its places once, unless it has none."""
+        if note.places:
+            self.notes.append(note._replace(places=list(dict.fromkeys(note.places))))
 
     def exit_status(self, strict: bool = False) -> int:
-        """Returns 2 if some input could not be read, 1 if a finding fails the check, and otherwise 0."""
-        return 2 if self.errors else int(any(result.failing(strict) for result in self.results))
+        """Returns 2 if some input could not be read, 1 if a finding or a gap fails the check, and otherwise 0."""
+        if self.errors:
+            return 2
+        has_gap = any(note.is_gap for note in self.notes)
+        return int((strict and has_gap) or any(result.failing(strict) for result in self.results))
 
 
 def judge_paths(engine: Engine, paths: Iterable[str], namespace: str) -> Report:
     """Returns the verdicts for all pod specs in these files and folders."""
-    files = list(expand(paths))
-    report = judge_documents(engine, read_files(files), namespace, show_progress=True)
-    report.files = len(files)
+    inputs = Inputs(Selection(list(paths)))
+    report = judge_documents(engine, inputs.read(namespace), namespace, show_progress=True)
+    report.files = inputs.files
     return report
-
-
-def read_files(files: Iterable[str]) -> Iterator[Document | InputError]:
-    """Yields the objects in the files, and an error for each that cannot be read. It shows progress meanwhile."""
-    return progress((item for file in files for item in read_objects(file)), "reading")
 
 
 def judge_documents(
@@ -87,48 +103,28 @@ def judge_documents(
 
     A Namespace or an object of a source among them counts as applied, wherever it stands.
     """
-    report, namespaces, patches = Report(), dict(engine.fleet.snapshot.namespaces), Patches()
-    snapshot = engine.fleet.snapshot.copy()
+    report, applied, patches = Report(), Applied(engine, namespace), Patches()
     found: list[tuple[Document, Workload]] = []
-    applied = False
-    for item in items:
+    for item in progress(items, "reading") if show_progress else items:
         if isinstance(item, InputError):
             report.errors.append(item)
             continue
+        is_patch = item.file in patches
         try:
-            if item.value.get("kind") == "Namespace":
-                name = text_at(item.value, "metadata", "name")
-                namespaces[name] = namespaces.get(name, {}) | namespace_labels(item.value)  # as `kubectl apply` merges
-                continue
-            if item.file not in patches and snapshot.apply(item.value, namespace):
-                applied = True
+            applied.add(item, is_patch)
         except MalformedField as error:
             report.errors.append(item.error(error.path, str(error)))
-        workload = read_workload(item.value, namespace, item.file in patches)
+        workload = read_workload(item.value, namespace, is_patch)
         if workload.is_judged:
             found.append((item, workload))
-    if applied and engine.fleet.given:
-        engine = engine.with_snapshot(snapshot)
-    workloads = progress(found, "judging") if show_progress else found
-    for document, workload in workloads:
-        whole = with_runtime(workload, engine.fleet.snapshot)
-        for verdict in engine.judge_workload(workload, namespaces):
+    for document, workload in progress(found, "judging") if show_progress else found:
+        judge, verdicts = applied.judge(workload)
+        whole = with_runtime(workload, judge.fleet.snapshot)
+        for verdict in verdicts:
             if verdict.template and verdict.is_reported:
-                report.results.append(Result(document, whole, verdict.template, verdict, engine))
+                report.results.append(Result(document, whole, verdict.template, verdict, judge))
+    if applied.met:
+        titles = listed((definition.title for definition in applied.met), 3)
+        message = f"the input has different versions of {titles}; only what every version would refuse is refused"
+        report.add_note(Note(message, [(each.file, each.line) for met in applied.met for each in met.versions]))
     return report
-
-
-def overlay_results(engine: Engine, paths: Iterable[str]) -> Iterator[Result]:
-    """Yields a result for each place where a kustomization makes something other than the files that were checked.
-
-    The path of its template is empty, since it is about no pod spec.
-    """
-    for document, key in unrendered(paths):
-        folder = str(Path(document.file).parent)
-        argument = f"./{folder}" if folder.startswith("-") else folder  # or kubectl would read it as a flag
-        render = f"kubectl kustomize {shlex.quote(argument)} | gpu-policy check -"
-        lines = ("what Kustomize makes of this is not checked", f"Render it first: {render}")
-        workload = Workload(document.value, "Kustomization", "", folder)
-        template = workload.template_at(())
-        if findings := apply_mode([Finding("not-evaluated", (key,), lines)], engine.policy):
-            yield Result(document, workload, template, Verdict(findings, template=template), engine)

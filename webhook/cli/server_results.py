@@ -42,7 +42,7 @@ def judge_on_server(api: Api, bare: Engine, items: Iterable[Document | InputErro
     `bare` is an engine with no rules and no fleet. It judges only in the namespaces that every policy exempts.
     """
     report, patches, unanswered = Report(), Patches(), set()
-    items = list(items)  # a claim may stand after the pod that names it
+    items = list(progress(items, "reading"))  # a claim may stand after the pod that names it
     claims = {
         (namespace_of(item.value, namespace), item.value["kind"], name_of(item.value)): item.value
         for item in items

@@ -6,14 +6,16 @@ import json
 import click
 import jsonpatch
 
+from webhook.cli.input_options import input_options
+from webhook.cli.inputs import Inputs, Selection
 from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
-from webhook.cli.reports.text import echo_errors, finding_lines
-from webhook.cli.results import Result, judge_paths
-from webhook.cli.terminal import echo_json, paint
+from webhook.cli.reports.text import echo_errors, echo_notes, finding_lines
+from webhook.cli.results import Result, judge_documents
+from webhook.cli.terminal import echo_json, note, paint
 from webhook.engine.engine import Engine
 from webhook.files.writer import dump_yaml
 from webhook.kube.fields import Json
-from webhook.text import printable
+from webhook.text import counted, printable
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -22,11 +24,12 @@ _COLOURS = {"+": "green", "-": "red"}
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @policy_in_force_option
 @fleet_options
+@input_options
 @namespace_option
 @click.option("--diff", is_flag=True, help="Show only what is added.")
 @output_option("yaml", "json")
 def command(
-    paths: tuple[str, ...], policy: str | None, source: FleetSource, namespace: str | None, diff: bool, output: str
+    selection: Selection, policy: str | None, source: FleetSource, namespace: str | None, diff: bool, output: str
 ) -> None:
     """Print the pods as they would be admitted.
 
@@ -36,8 +39,13 @@ def command(
     Example:
       gpu-policy mutate job.yaml --policy policy.yaml --cluster --diff
     """
-    report = judge_paths(Engine(source.policy(policy), source.load()), paths, source.namespace(namespace))
+    engine, inputs = Engine(source.policy(policy), source.load()), Inputs(selection)
+    namespace = source.namespace(namespace)
+    report = judge_documents(engine, inputs.read(namespace), namespace, show_progress=True)
     echo_errors(report.errors)
+    echo_notes(report)
+    if inputs.skipped:
+        note(f"skipped {counted(len(inputs.skipped), 'path')}. `gpu-policy check` says why.")
     pods = []
     for result in report.results:
         for line in finding_lines(result):

@@ -28,6 +28,10 @@ class InputError(Exception):
         super().__init__(f"{printable(where)}: {self.cause}")
 
 
+class BadSyntax(InputError):
+    """Text that no YAML parser would take."""
+
+
 @dataclass(slots=True)
 class Document:
     """A top-level value of a file, or an item of a List."""
@@ -37,6 +41,7 @@ class Document:
     value: Any
     line_of: Callable[[FieldPath], int]  # returns the line of a field, or of its nearest ancestor that is there
     rendered_from: str = ""  # the template that Helm names above it
+    is_traced: bool = False  # it is rendered, but `file` and its lines are those of the source
 
     def error(self, path: FieldPath, cause: str) -> InputError:
         """Returns an error that points at the line of this field."""

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import stat
 import sys
 import tempfile
@@ -13,28 +12,20 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TextIO
 
-from webhook.files.document import MAX_FILE_BYTES, MIB, Document, InputError
+from webhook.files.document import MAX_FILE_BYTES, MAX_OBJECT_CHARACTERS, MIB, Document, InputError
+from webhook.files.folders import Exclusions, files_below, is_file, is_folder
 from webhook.files.json_reader import EndOfJson, NotJson, read_json
 from webhook.files.yaml_reader import advice_on, read_yaml
 from webhook.kube.fields import FieldPath, text_at, type_name
 from webhook.text import quote
 
 STDIN = "-"
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def expand(paths: Iterable[str]) -> Iterator[str]:
     """Yields each file that is given, and the YAML and JSON files below each folder, without the hidden ones."""
     for path in paths:
-        if path == STDIN or not Path(path).is_dir():
-            yield path
-            continue
-        unreadable: list[OSError] = []
-        for folder, folders, names in os.walk(path, onerror=unreadable.append):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            wanted = (name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
-            yield from (str(Path(folder, name)) for name in sorted(wanted))
-        yield from (error.filename for error in unreadable)  # opening them reports the cause
+        yield from files_below(path, Exclusions()) if path != STDIN and is_folder(path) else [path]
 
 
 def read_objects(path: str, limit: int = MAX_FILE_BYTES, *, dump: bool = False) -> Iterator[Document | InputError]:
@@ -74,6 +65,17 @@ def _raising(items: Iterable[Document | InputError]) -> Iterator[Document]:
 def read_bytes(path: str) -> bytes:
     with _open_binary(path, MAX_FILE_BYTES) as stream:
         return stream.read()
+
+
+def read_text(file: str) -> str:
+    """Returns the start of a regular file, up to the size of one object, or "" if it cannot be read."""
+    try:
+        if is_file(file):
+            with Path(file).open("rb") as binary:
+                return decode(binary).read(MAX_OBJECT_CHARACTERS)
+    except OSError:
+        pass
+    return ""
 
 
 def parse_all(data: bytes, file: str, first_line: int = 1) -> list[Document]:

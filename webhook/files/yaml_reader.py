@@ -15,6 +15,7 @@ from webhook.files.document import (
     MAX_OBJECT_VALUES,
     TOO_DEEP,
     TOO_LARGE,
+    BadSyntax,
     Document,
     InputError,
 )
@@ -121,7 +122,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, advic
         cause += ". Indent with spaces, not tabs, and quote text that starts with @, ` or %" + advice
     else:
         cause += advice
-    return InputError(file, first_line + (error.problem_mark.line if error.problem_mark else 0), cause)
+    return BadSyntax(file, first_line + (error.problem_mark.line if error.problem_mark else 0), cause)
 
 
 def _line_of(value: Any, line: int, lines: _Lines, path: FieldPath) -> int:

@@ -90,6 +90,11 @@ class Template:
         return pod if self.is_pod else {**pod, "metadata": self.metadata or {}}
 
 
+def only_describes_pods(obj: Json) -> bool:
+    """Returns whether the object is of a kind that uses a pod spec's words, and makes no pods."""
+    return group_of(obj).endswith(_DESCRIBING_GROUPS) or text_at(obj, "kind").endswith(_DESCRIBING_KINDS)
+
+
 def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Template]:
     """Returns every pod template and lone resources map in the object. `fragment` says that it is a patch.
 
@@ -100,7 +105,7 @@ def read_templates(obj: Json, default_namespace: str, fragment: bool) -> list[Te
     if kind == "Pod" and not group:
         spec = obj.get("spec")
         return [_pod(namespace, name, metadata, spec, fragment)] if isinstance(spec, dict) else []
-    if group.endswith(_DESCRIBING_GROUPS) or kind.endswith(_DESCRIBING_KINDS):
+    if only_describes_pods(obj):
         return []
     Budget().spend(len(obj))
     roots = [key for key in obj if key not in ("metadata", "status")] if kind else ["spec"]

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from webhook.cli.reports.text import Problem, problems, summary
 from webhook.cli.results import Report
 from webhook.files.reader import STDIN
+from webhook.text import printable
 
 _COMMANDS = {"error": "error", "warning": "warning", "info": "notice"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def github_lines(report: Report) -> Iterator[str]:
-    yield from map(_command, problems(report))
+def github_lines(report: Report, strict: bool) -> Iterator[str]:
+    yield from map(_command, problems(report, strict))
+    if report.remarks:  # they hold users' paths, so they are escaped like any message
+        yield "::notice title=gpu-policy::" + "\n".join(map(printable, report.remarks)).translate(_IN_MESSAGE)
     yield summary(report)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from webhook.cli.reports.text import UNREADABLE, from_checkout, place
+from webhook.cli.reports.text import NOT_EVALUATED, UNREADABLE, from_checkout, place
 from webhook.cli.results import Report, Result
 from webhook.engine.findings import Finding
 from webhook.files.document import InputError
@@ -17,6 +17,9 @@ def junit_xml(report: Report, strict: bool) -> str:
         by_file[result.document.file].append(_judged(result, strict))
     for error in report.errors:
         by_file[error.file].append(_unreadable(error))
+    for note in report.notes:
+        for file, line in note.places if note.is_gap else ():
+            by_file[file].append(_unchecked(note.message, file, line, strict))
     root = Element("testsuites", _counts([case for cases in by_file.values() for case in cases]), name="gpu-policy")
     for file, cases in by_file.items():
         SubElement(root, "testsuite", _counts(cases), name=printable(from_checkout(file))).extend(cases)
@@ -57,6 +60,16 @@ def _text(result: Result, findings: list[Finding]) -> str:
         + "\n  ".join(finding.render(result.template.title))
         for finding in findings
     )
+
+
+def _unchecked(message: str, file: str, line: int, strict: bool) -> Element:
+    """Returns the test case for a place that could not be checked. It is skipped, or with `strict` it fails."""
+    case = _case(f"checking line {line}", file, line)
+    if strict:
+        SubElement(case, "failure", type=NOT_EVALUATED, message=message)
+    else:
+        SubElement(case, "skipped", message=message)
+    return case
 
 
 def _unreadable(error: InputError) -> Element:

@@ -15,8 +15,8 @@ _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _LINK = re.compile(r"\\*\](?=\()")
 
 
-def sarif_log(report: Report) -> Json:
-    found = list(problems(report))
+def sarif_log(report: Report, strict: bool) -> Json:
+    found = list(problems(report, strict))
     rules = [{"id": code} for code in sorted({problem.code for problem in found})]
     run = {
         "tool": {"driver": {"name": "gpu-policy", "version": __version__, "rules": rules}},

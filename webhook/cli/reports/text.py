@@ -8,17 +8,18 @@ from typing import NamedTuple
 import click
 
 from webhook.cli.results import Report, Result
-from webhook.cli.terminal import SEVERITY_COLOURS, paint
+from webhook.cli.terminal import SEVERITY_COLOURS, note, paint
 from webhook.engine.findings import Severity
 from webhook.files.document import InputError
 from webhook.kube.fields import Json
 from webhook.text import counted, printable
 
-UNREADABLE = "unreadable-input"
+UNREADABLE, NOT_EVALUATED = "unreadable-input", "not-evaluated"
+_MOST_PLACES = 5
 
 
 class Problem(NamedTuple):
-    """A finding or an unreadable input, at its line."""
+    """A finding, a note or an unreadable input, at its line."""
 
     file: str
     line: int
@@ -27,7 +28,7 @@ class Problem(NamedTuple):
     message: str
 
 
-def problems(report: Report) -> Iterator[Problem]:
+def problems(report: Report, strict: bool) -> Iterator[Problem]:
     for error in report.errors:
         yield Problem(from_checkout(error.file), error.line or 1, "error", UNREADABLE, str(error))
     for result in report.results:
@@ -36,6 +37,10 @@ def problems(report: Report) -> Iterator[Problem]:
             if origin := result.document.rendered_from:
                 message += f"\nin {printable(origin)}"
             yield Problem(file, result.line_of(finding), finding.severity, finding.code, message)
+    for each in report.notes:
+        severity: Severity = "warning" if strict and each.is_gap else "info"
+        for file, line in each.places:
+            yield Problem(from_checkout(file), line, severity, NOT_EVALUATED, each.message)
 
 
 def from_checkout(file: str) -> str:
@@ -60,9 +65,12 @@ def finding_lines(result: Result) -> Iterator[str]:
 def place(result: Result, file: str, line: int) -> str:
     """Returns `file:line`, after the name of the Helm template if the document was rendered from one.
 
-    The line is one of the rendered text, so it does not go with the template's name.
+    Unless we rendered it, the line is one of the rendered text, so it does not go with the template's name.
     """
     origin = result.document.rendered_from
+    if result.document.is_traced:
+        is_own_file = not origin or Path(file).name == Path(origin).name
+        return printable(f"{file}:{line}" if is_own_file else f"{file}:{line} (in {origin})")
     return printable(f"{origin} (rendered: {file}:{line})" if origin else f"{file}:{line}")
 
 
@@ -72,12 +80,29 @@ def echo_errors(errors: Iterable[InputError]) -> None:
             click.echo(f"{paint('error:', 'red')} {line}", err=True)
 
 
+def echo_notes(report: Report, strict: bool = False) -> None:
+    """Prints each note on one line, with the first of its places."""
+    for each in report.notes:
+        places = [f"{file}:{line}" for file, line in each.places]
+        more = f" and {len(places) - _MOST_PLACES:,} more" if len(places) > _MOST_PLACES else ""
+        ending = " This fails --strict." if strict and each.is_gap else ""
+        note(printable(f"{each.message}: {', '.join(places[:_MOST_PLACES])}{more}.{ending}"))
+
+
+def notes_json(report: Report) -> list[Json]:
+    return [
+        {"file": file, "line": line, "message": each.message, "failsStrict": each.is_gap}
+        for each in report.notes
+        for file, line in each.places
+    ]
+
+
 def errors_json(errors: Iterable[InputError]) -> list[Json]:
     return [{"file": error.file, "line": error.line, "message": error.cause} for error in errors]
 
 
 def summary(report: Report) -> str:
-    """Returns the last line of a report, which counts pod specs, files, denials and warnings."""
+    """Returns the line of a report that counts pod specs, files, denials and warnings."""
     verdicts = [result.verdict for result in report.results]
     warnings = sum(finding.severity == "warning" for verdict in verdicts for finding in verdict.findings)
     specs = sum(bool(result.template.path) for result in report.results)
