@@ -3,9 +3,16 @@ description: Refuses GPU pods that are malformed, forbidden or can never be sche
 inputs:
   paths:
     description: Files and folders to check, one on each line.
-    required: true
+    default: "."
+  exclude:
+    description: Files and folders to leave out, one pattern on each line, as in .gitignore.
+  render:
+    description: true to render charts and kustomizations, with the runner's helm and kubectl.
+    default: "false"
+  values:
+    description: With render, files of values for every chart, one on each line.
   policy:
-    description: The policy file. Without it, mode enforce and no rules.
+    description: The policy, or Helm values or a ConfigMap with it. Without it, mode enforce and no rules.
   nodes:
     description: What `gpu-policy fleet -o yaml` or `kubectl get nodes -o yaml` printed. Without it, fit is not checked.
   namespace:
@@ -35,6 +42,9 @@ runs:
       # Inputs reach the script only as variables, so the shell never reads them as code.
       env:
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
+        INPUT_RENDER: ${{ inputs.render }}
+        INPUT_VALUES: ${{ inputs.values }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_NODES: ${{ inputs.nodes }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
@@ -50,6 +60,17 @@ runs:
           false | "") ;;
           *) echo "::error::strict must be true or false"; exit 2 ;;
         esac
+        case $INPUT_RENDER in
+          true) check+=(--render) ;;
+          false | "") ;;
+          *) echo "::error::render must be true or false"; exit 2 ;;
+        esac
+        while read -r pattern; do
+          if [[ $pattern ]]; then check+=("--exclude=$pattern"); fi
+        done <<< "$INPUT_EXCLUDE"
+        while read -r file; do
+          if [[ $file ]]; then check+=("--values=$file"); fi
+        done <<< "$INPUT_VALUES"
         paths=()
         while read -r path; do
           if [[ $path ]]; then paths+=("$path"); fi

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from dev.programs import program
 from tests.builders import GPU, cli, node, pod, policy_text, write
+from tests.commands.repository import chart, put
 from tests.commands.test_check import WARNED
 
 ROOT = Path(__file__).parents[2]
@@ -60,5 +62,14 @@ def test_the_actions_exit_status(given, status, action, tmp_path):
 
 def test_the_hooks_entry_checks_the_files_that_it_is_given(tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    program, *arguments = shlex.split(hook["entry"])
-    assert (program, cli(*arguments, write(tmp_path / "a.yaml", pod(limits={GPU: 0.5}))).exit_code) == ("gpu-policy", 1)
+    name, *arguments = shlex.split(hook["entry"])
+    assert (name, cli(*arguments, write(tmp_path / "a.yaml", pod(limits={GPU: 0.5}))).exit_code) == ("gpu-policy", 1)
+
+
+def test_the_action_renders_the_whole_repository_by_default(action, tmp_path, monkeypatch, real_programs):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(program('helm')).parent}{os.pathsep}{os.environ['PATH']}")
+    put(chart("a", "a") | {"my values.yaml": {"amount": 0.5}, "old/a.yaml": "[", "b *.yaml": "["})
+    done = action(render="true", values="my values.yaml\n", exclude="old/\nb *\n")
+    assert (done.returncode, done.stdout.count("::error file=a/templates/pod.yaml,")) == (1, 1), done.stdout
+    assert action(render="yes").returncode == 2

@@ -61,9 +61,9 @@ def test_an_overlay_alone_does_not_read_as_a_pass(tree, name):
         ({"patches": [], "namePrefix": "x-"}, None),
         ({"namespace": "train"}, "namespace"),
         ({"components": ["../base"]}, "components"),
-        ({"resources": ["../base", "https://example.com/more"]}, "resources"),
-        ({"resources": [{"a": 1}, "\0"]}, "resources"),
-        ({"resources": 3}, "resources"),
+        ({"resources": ["../base", "https://example.com/more"]}, None),
+        ({"resources": ["../base", {"a": 1}, "\0"]}, "resources"),
+        ({"resources": 3, "bases": ["../base"]}, "resources"),
         ({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "spec": {"path": "./base"}}, None),
     ],
 )

@@ -6,7 +6,6 @@ will meet, so it is refused only if every version would refuse it.
 
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -205,12 +204,17 @@ def _combinations_by_folder(conflicts: Sequence[Definition]) -> Iterator[list[in
 
     @cache
     def nearest_to(path: tuple[str, ...]) -> list[int]:
-        shared = ([len(os.path.commonprefix([path, other])) for other in versions] for versions in paths)
+        shared = ([_shared_steps(path, other) for other in versions] for versions in paths)
         return [lengths.index(max(lengths)) for lengths in shared]
 
     for position, versions in enumerate(paths):
         for index, path in enumerate(versions):
             yield [*nearest_to(path)[:position], index, *nearest_to(path)[position + 1 :]]
+
+
+def _shared_steps(path: Sequence[str], other: Sequence[str]) -> int:
+    """Returns how many folders two paths have in common."""
+    return next((index for index, (a, b) in enumerate(zip(path, other, strict=False)) if a != b), len(path))
 
 
 def _gravity(verdicts: Iterable[Verdict]) -> tuple[int, int]:

@@ -77,7 +77,7 @@ class Coverage:
         if self._inputs.selection.render:
             return
         for chart, files in self._inputs.charts.items():
-            templates_first = sorted(files, key=lambda file: file not in self._inputs.skipped)
+            templates_first = sorted(files, key=lambda file: (file not in self._inputs.skipped, len(Path(file).parts)))
             if mention := next(self._first_mentions(templates_first), None):
                 self._spoken_for.update(map(absolute, files))
                 fix = f"Render it first: helm template {_argument(shown(chart))} | gpu-policy check -"
@@ -122,7 +122,7 @@ class Coverage:
         return list(lines.items())
 
     def _empty(self) -> list[Place]:
-        """Returns all paths if there was nothing in them, or standard input if it was empty, as after a failed render."""
+        """Returns all paths if none had content, or standard input if it was empty, as after a failed render."""
         inputs = self._inputs
         if not (self._files_with_content or inputs.skipped or inputs.rendered):
             return [(path, 1) for path in inputs.selection.paths]

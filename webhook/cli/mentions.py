@@ -23,10 +23,10 @@ _NAMING_KEYS = ("key", "name")
 _AFTER_NAMING_KEY = re.compile(rf"""\b({"|".join(_NAMING_KEYS)})["']?:\s*["']?$""")
 # Values have names of their own for a count of cards, such as gpu, numGpus and gpuCount.
 _COUNT = re.compile(r"""gpus?(_?(count|limit|num))?["']?:\s*["']?([1-9]\d?\b|\{\{|\$)""", re.IGNORECASE)
-_OTHER_REQUESTS = ("resourceClaims", *REQUEST_ANNOTATIONS)
-_OTHER_REQUEST = re.compile("|".join([*(f"{re.escape(key)}\\W?:" for key in _OTHER_REQUESTS)]))
+_CLAIM = r"resourceClaim(Template)?Name\W?: *[\w\"'{$]"
+_OTHER_REQUEST = re.compile("|".join([_CLAIM, *(rf"{re.escape(key)}\W?:" for key in REQUEST_ANNOTATIONS)]))
+_API_VERSION = re.compile(r".*/v\d((alpha|beta)\d)?")  # nvidia.com/v1 starts as nvidia.com/v100 does
 _COMMENT = re.compile(r"(^|\s)#.*")
-_NOTHING = (None, 0, "0", "", [], {})
 
 
 class GpuMentions:
@@ -63,7 +63,8 @@ class GpuMentions:
         if not path or obj.get("kind") in ("Pod", "DaemonSet"):
             return path
         describes = obj.get("kind") == "Node" or collection_of(obj) or only_describes_pods(obj) or is_our_own(obj)
-        return () if describes else path
+        is_chart_test = "suite" in obj and "tests" in obj  # of helm-unittest
+        return () if describes or is_chart_test else path
 
     def _field_below(self, value: Any, parent_key: str | int) -> FieldPath:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -77,10 +78,11 @@ class GpuMentions:
 
     def _asks(self, parent_key: str | int, key: str, value: Any) -> bool:
         """Returns whether one field of a mapping seems to ask for a GPU."""
-        if parent_key in ("limits", "requests") and self._resources.get(key):
-            return value not in _NOTHING
-        if key in _OTHER_REQUESTS or self._is_resource(key):
-            return value not in _NOTHING
+        is_amount = parent_key in ("limits", "requests") and self._resources.get(key)
+        if is_amount or key in REQUEST_ANNOTATIONS or self._is_resource(key):
+            return isinstance(value, str | int | float) and value not in (0, "0", "")
+        if key == "resourceClaims":
+            return isinstance(value, list) and bool(value)
         if key == "accelerator":  # Kubeflow Pipelines names a card, such as NVIDIA_L4, and no resource
             card = text_at(value, "type") or text_at(value, "resourceType")
             return bool(card) and "tpu" not in card.lower()
@@ -101,5 +103,5 @@ class GpuMentions:
 
     def _is_resource(self, name: str) -> bool:
         """Returns False for a near miss too, which outside a container is a node label such as nvidia.com/gpu.count."""
-        resource = self._resources.get(name) if "/" in name else None
+        resource = self._resources.get(name) if "/" in name and not _API_VERSION.fullmatch(name) else None
         return resource is not None and not resource.mistyped

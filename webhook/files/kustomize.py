@@ -132,8 +132,10 @@ def _link(kustomization: Kustomization, checked: set[str]) -> Iterator[str]:
                 elif included := _file_in(path):
                     yield included
                     changes = changes or included not in checked
-                else:
-                    is_remote = is_remote or bool(_REMOTE.match(written))
+                elif _REMOTE.match(written):
+                    is_remote = True
+                else:  # it is missing, or the text of a patch
+                    changes = True
             if is_remote:
                 kustomization.remote_key = kustomization.remote_key or key
         if changes:

@@ -1,16 +1,19 @@
 """Tells why a file in a folder does not read as manifests: it is a template, it is something else, or it is broken."""
 
+import bisect
 import re
 from collections.abc import Sequence
+from operator import itemgetter
 
 from webhook.files.document import BadSyntax, InputError
 
-# Go templates and Jinja. One `if` can break a file far from where it stands.
-_ACTION = re.compile(r"\{\{|\{%")
-# Scripts in good manifests have most of these too, so they count only where the parser stopped.
+# An action of Go templates or Jinja that starts a line or a value. One `if` can break a file far from where it stands.
+_ACTION = re.compile(r"(^|[:,\[-])\s*(\{\{|\{%)")
+# Text in good manifests has most of these too, so they count only where the parser stopped.
 _PLACEHOLDER = re.compile(
     r"""
-      \$\{ | %\{ | (^|[\[{,])\s*\$[A-Za-z_(]      # envsubst, Terraform and the shell
+      \{\{ | \{% | \{\#                           # Go templates and Jinja, anywhere in the line
+    | \$\{ | %\{ | (^|[\[{,])\s*\$[A-Za-z_(]      # envsubst, Terraform and the shell
     | <% | \[\[\ ?\.                              # ERB, and Go templates with other delimiters
     | %\([\w-]+\)s | (^|[:-]\s)\s*%[sdv]\b        # printf
     | (^|[:-]\s)\s*(\{[\w.-]+\}\S | @\w+@ | %\w+%)  # str.format, and what sed is to replace
@@ -28,9 +31,9 @@ def is_template(text: str, errors: Sequence[InputError]) -> bool:
     content = [(number, line) for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")]
     if any(_ACTION.search(line) for _, line in content):
         return True
-    stopped_at = errors[0].line or 0
-    before = [line for number, line in content if number <= stopped_at]
-    return any(map(_PLACEHOLDER.search, before[-1 - _LINES_BEFORE :]))
+    ends = (bisect.bisect(content, error.line or 0, key=itemgetter(0)) for error in errors)
+    near = {index for end in ends for index in range(max(0, end - 1 - _LINES_BEFORE), end)}
+    return any(_PLACEHOLDER.search(content[index][1]) for index in near)
 
 
 def is_other_data(file: str, text: str, errors: Sequence[InputError]) -> bool:
