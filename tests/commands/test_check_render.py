@@ -96,9 +96,8 @@ def test_a_missing_program_is_named_once(programs):
     (programs / "helm").unlink()
     put(chart("a", "a") | chart("b", "b") | overlay(1))
     found = report(".", "--render")
-    assert [error["message"].split(".")[0] for error in found["errors"]] == [
-        "--render needs helm, which is not on PATH"
-    ]
+    (error,) = found["errors"]
+    assert error["message"].startswith("--render needs helm, which is not on PATH")
     assert [result["file"] for result in found["results"]] == ["prod/kustomization.yaml"]
 
 

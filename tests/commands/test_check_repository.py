@@ -156,6 +156,11 @@ def test_a_gpu_outside_any_pod_spec_is_no_pass(obj, is_gap):
     assert [note["file"] for note in report(".")["notes"]] == (["a.yaml"] if is_gap else [])
 
 
+def test_nor_is_one_in_a_file_of_other_data():
+    put({"a.json": f'// a\n{{"{GPU}": 8}}'})
+    assert [(note["line"], note["failsStrict"]) for note in report(".")["notes"]] == [(2, True)]
+
+
 def test_every_format_shows_a_gap_and_the_policy_can_silence_it():
     put({"a,b.yaml": pipeline("NVIDIA_L4")})
     assert "a,b.yaml:7. This fails --strict." in cli("check", ".", "--strict").stderr
@@ -231,6 +236,12 @@ def test_with_too_many_combinations_each_folder_is_still_tried(gpus, allowed):
         put({f"{folder}/{number}.yaml": quota(most, f"q{number}") for folder, most in (("a", 1), ("b", 4), ("c", 2))})
     put({"job.yaml": pod(limits={GPU: gpus})})
     assert report(".", "--nodes=../nodes.yaml")["results"][0]["allowed"] == allowed
+
+
+def test_versions_past_the_limit_refuse_nothing():
+    put({f"{number:03}.yaml": quota(f"{number + 1}m") for number in range(110)})
+    put({"job.yaml": pod(), "half.yaml": HALF})
+    assert [code for _, _, code in findings(".", "--nodes=../nodes.yaml")] == ["fractional-gpu"]
 
 
 def test_a_namespace_has_versions_too():

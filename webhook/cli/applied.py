@@ -26,7 +26,8 @@ from webhook.text import listed, nearest, quote
 from webhook.workloads.identity import group_of, title_of
 from webhook.workloads.workload import Workload
 
-_MOST_COMBINATIONS = 32  # past this, only those of versions that lie near each other are tried
+_FEW_COMBINATIONS = 32  # past this, only those of versions that lie near each other are tried
+_MOST_COMBINATIONS = 100
 _MOST_TO_BLAME = 16  # objects that are tried as the cause of a refusal
 _KINDS = [("", "Namespace"), *((each.group, each.kind) for source in SOURCES for each in source.collections)]
 
@@ -146,14 +147,18 @@ class Applied:
         return tuple(each for key in dict.fromkeys((namespace, "")) for each in self._conflicts.get(key, ()))
 
     def _find_choices(self, conflicts: Sequence[Definition]) -> list[_Choice]:
-        """Returns the combinations of versions to try. Every version is in at least one."""
-        if math.prod(len(each.versions) for each in conflicts) <= _MOST_COMBINATIONS:
-            combinations: Iterable[Sequence[int]] = itertools.product(
-                *(range(len(each.versions)) for each in conflicts)
-            )
-        else:
-            combinations = _combinations_by_folder(conflicts)
-        return list(dict.fromkeys(frozenset(zip(conflicts, indexes, strict=True)) for indexes in combinations))
+        """Returns the combinations of versions to try.
+
+        Past the limit, the last one leaves the objects out. They then refuse nothing, as nothing has been proved.
+        """
+        indexes = [range(len(each.versions)) for each in conflicts]
+        few = math.prod(map(len, indexes)) <= _FEW_COMBINATIONS
+        choices: dict[_Choice, None] = {}
+        for combination in itertools.product(*indexes) if few else _combinations_by_folder(conflicts):
+            choices[frozenset(zip(conflicts, combination, strict=True))] = None
+            if len(choices) > _MOST_COMBINATIONS:
+                return [*choices, frozenset((each, None) for each in conflicts)]
+        return list(choices)
 
     def _build(self, choice: _Choice) -> _Cluster:
         engine, chosen = self._engine, dict(choice)

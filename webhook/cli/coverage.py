@@ -110,7 +110,7 @@ class Coverage:
             yield Result(document, workload, template, Verdict(findings, template=template), self._engine)
 
     def _without_pod_spec(self, report: Report) -> list[Place]:
-        """Returns the first place in each file where an object that got no verdict seems to ask for a GPU."""
+        """Returns the first place in each file where something that got no verdict seems to ask for a GPU."""
         judged, broken = {id(result.document) for result in report.results}, {error.file for error in report.errors}
         lines: dict[str, int] = {}
         for document, field in self._asking:
@@ -119,7 +119,8 @@ class Coverage:
                 continue
             if absolute(file) not in self._spoken_for and not self._inputs.is_applied_values(file):
                 lines[file] = document.line_of(field)
-        return list(lines.items())
+        others = (file for file, reason in self._inputs.skipped.items() if reason == "not-a-manifest")
+        return [*lines.items(), *((mention.file, mention.line) for mention in self._first_mentions(others))]
 
     def _empty(self) -> list[Place]:
         """Returns all paths if none had content, or standard input if it was empty, as after a failed render."""
