@@ -205,7 +205,7 @@ def test_a_refusal_says_if_the_webhook_would_refuse_only_the_pods():
         "kind": "DaskCluster",
         "spec": {"worker": {"spec": HALF["spec"]}},
     }
-    put({"dask.yaml": cluster, "pod.yaml": HALF})
+    put({"dask.yaml": cluster, "pod.yaml": HALF, "typo.yaml": HALF | {"kind": "POD"}})
     added = policy_text(workloads=[{"group": "kubernetes.dask.org", "resource": "daskclusters"}])
     assert cli("check", ".").stdout.count("refuse only its pods") == 1
     assert "only its pods" not in cli("check", ".", "--policy=-", stdin=added).stdout

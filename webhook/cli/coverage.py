@@ -150,8 +150,9 @@ def note_unknown_claims(report: Report) -> None:
 def explain_unregistered_kinds(report: Report, policy: Policy) -> None:
     """Adds to each refusal of a kind that the webhook is not called for that a cluster would refuse only its pods."""
     for result in report.results:
-        obj, kind, verdict = result.document.value, result.template.kind, result.verdict
-        if verdict.allowed or not (kind and "apiVersion" in obj) or _is_registered(group_of(obj), kind, policy):
+        group, kind, verdict = group_of(result.document.value), result.template.kind, result.verdict
+        is_custom = bool(kind) and "." in group  # in Kubernetes' own groups, a workload that we do not know is a typo
+        if verdict.allowed or not is_custom or _is_registered(group, kind, policy):
             continue
         line = (
             f"The webhook is not called for kind {kind}, so a cluster would store this and refuse only its pods. "
@@ -165,7 +166,7 @@ def _is_registered(group: str, kind: str, policy: Policy) -> bool:
     name = kind.lower()
     plurals = (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
     is_added = any(each.group == group and each.resource in plurals for each in policy.source.workloads)
-    return is_added or (group, kind) in KINDS or (group, kind) == ("", "Pod")
+    return is_added or (group, kind) in KINDS
 
 
 def _remarks(inputs: Inputs, overlays: int) -> Iterator[str]:
