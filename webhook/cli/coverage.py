@@ -18,7 +18,7 @@ from webhook.files.document import Document, InputError
 from webhook.files.folders import absolute, shown
 from webhook.files.kustomize import Kustomization
 from webhook.files.reader import STDIN
-from webhook.kube.fields import FieldPath
+from webhook.kube.fields import FieldPath, Json, text_at
 from webhook.policy.policy import Policy
 from webhook.text import counted, listed
 from webhook.workloads.identity import group_of
@@ -32,7 +32,7 @@ class Coverage:
     def __init__(self, inputs: Inputs, engine: Engine) -> None:
         self._inputs, self._engine = inputs, engine
         self._mentions = GpuMentions(engine.policy.resources)
-        self._asking: list[tuple[Document, FieldPath]] = []  # the objects that seem to ask for a GPU
+        self._asking: list[Document] = []  # the objects that may ask for a GPU
         self._files_with_content: set[str] = set()
         self._spoken_for: set[str] = set()  # the files that a warning on a chart or a kustomization stands for
 
@@ -40,8 +40,9 @@ class Coverage:
         """Yields the items as they are."""
         for item in items:
             self._files_with_content.add(item.file)
-            if isinstance(item, Document) and (field := self._mentions.field_in(item.value)):
-                self._asking.append((item, field))
+            # A workload stays in memory anyway, and nearly always gets a verdict, which makes the search needless.
+            if isinstance(item, Document) and (_is_workload(item.value) or self._mentions.field_in(item.value)):
+                self._asking.append(item)
             yield item
 
     def complete(self, report: Report) -> None:
@@ -113,11 +114,12 @@ class Coverage:
         """Returns the first place in each file where something that got no verdict seems to ask for a GPU."""
         judged, broken = {id(result.document) for result in report.results}, {error.file for error in report.errors}
         lines: dict[str, int] = {}
-        for document, field in self._asking:
+        for document in self._asking:
             file = document.file
             if id(document) in judged or file in broken or file in lines:
                 continue
-            if absolute(file) not in self._spoken_for and not self._inputs.is_applied_values(file):
+            field = self._mentions.field_in(document.value)
+            if field and absolute(file) not in self._spoken_for and not self._inputs.is_applied_values(file):
                 lines[file] = document.line_of(field)
         others = (file for file, reason in self._inputs.skipped.items() if reason == "not-a-manifest")
         return [*lines.items(), *((mention.file, mention.line) for mention in self._first_mentions(others))]
@@ -159,6 +161,11 @@ def explain_unregistered_kinds(report: Report, policy: Policy) -> None:
             "The policy's `workloads` can add the kind."
         )
         verdict.findings = [with_lines(f, [line], policy) if f.severity == "error" else f for f in verdict.findings]
+
+
+def _is_workload(obj: Json) -> bool:
+    """Returns whether the object is a Pod, or of a kind that we know to make pods."""
+    return obj.get("kind") == "Pod" or (group_of(obj), text_at(obj, "kind")) in KINDS
 
 
 def _is_registered(group: str, kind: str, policy: Policy) -> bool:

@@ -150,4 +150,4 @@ class Inputs:
 def _configures_chart(name: str, items: list[Document | InputError]) -> bool:
     """Returns whether a file in a chart's own folder is its Chart.yaml or holds values."""
     has_objects = any(isinstance(item, Document) and "apiVersion" in item.value for item in items)
-    return name == CHART_FILE or ("values" in name and not has_objects)
+    return name == CHART_FILE or ("values" in name and not name.endswith(".schema.json") and not has_objects)

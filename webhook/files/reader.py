@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import stat
 import sys
 import tempfile
@@ -102,10 +103,11 @@ def _open_binary(path: str, limit: int) -> Iterator[IO[bytes]]:
     """Opens a file or standard input as a stream that can seek. Raises InputError if it is unreadable or too large."""
     too_large = InputError(path, None, f"the file is larger than {limit // MIB:,} MiB")
     try:
-        if path != STDIN and stat.S_ISREG((status := Path(path).stat()).st_mode):
+        # Making a Path for each of thousands of small files takes longer than opening them.
+        if path != STDIN and stat.S_ISREG((status := os.stat(path)).st_mode):  # noqa: PTH116
             if status.st_size > limit:
                 raise too_large
-            with Path(path).open("rb") as file:
+            with open(path, "rb") as file:  # noqa: PTH123
                 yield file
             return
         # A pipe is copied, because text that turns out not to be JSON is read again as YAML.

@@ -284,7 +284,10 @@ class _Builder:
 
     def _key(self, event: Any) -> str:
         """Returns a mapping's key as text, which a number or a boolean becomes too."""
-        key = self._value(event, MAX_DEPTH) if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent) else None
+        if type(event) is yaml.ScalarEvent and event.anchor is None:  # nearly every key is
+            key = self._scalar(event)
+        else:
+            key = self._value(event, MAX_DEPTH) if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent) else None
         if isinstance(key, str):
             return key
         if key is None or isinstance(key, dict | list):
