@@ -116,6 +116,8 @@ def test_a_failed_upgrade_changes_nothing_and_one_that_leaves_no_card_says_so(in
     refused = release("upgrade", CHANGED | json.loads(forbidding("t44")) | {"mode": "enforce"}, check=False)
     assert (refused.returncode, 'unknown model "t44"' in refused.stderr.replace("\\", "")) == (1, True)
     assert (failure_policies(), installed()) == ({"Ignore"}, before)
+    assert "[invalid-policy]" in helm("rollback", "gpu-policy", "2", *HOME, plane=plane, check=False).stderr
+    assert installed() == before
 
     # The policy alone is sound. Only the fleet shows that it leaves no card.
     warned = release("upgrade", {"mode": "enforce", "rules": [{"name": "all", "allowedModels": ["b200"]}]})

@@ -235,18 +235,18 @@ class _Builder:
             raise self._error(event, TOO_DEEP)
         return value
 
-    def _count(self, event: Any, values: int) -> None:
-        """Adds to the count of the object's values, and raises InputError if that passes the limit."""
-        self._values += values
-        if self._values > MAX_OBJECT_VALUES:
-            large = event.end_mark.index - self._start > MAX_OBJECT_CHARACTERS - 32
-            raise self._error(event, TOO_LARGE if large else f"one object has more than {MAX_OBJECT_VALUES:,} values")
+    def _too_many_values(self, event: Any) -> InputError:
+        """Returns the error for an object that has passed the limit on its values."""
+        large = event.end_mark.index - self._start > MAX_OBJECT_CHARACTERS - 32
+        return self._error(event, TOO_LARGE if large else f"one object has more than {MAX_OBJECT_VALUES:,} values")
 
     def _scalar(self, event: Any) -> Any:
         written: str = event.value
         if "\ufdd0" in written:
             written = _PADDING.sub("", written)
-        self._count(event, 1 + len(written) // 32)  # long text counts as many values, or aliases could multiply it
+        self._values += 1 + len(written) // 32  # long text counts as many values, or aliases could multiply it
+        if self._values > MAX_OBJECT_VALUES:
+            raise self._too_many_values(event)
         try:
             if event.tag is None:
                 value = written if event.style else resolve(written)
@@ -265,7 +265,9 @@ class _Builder:
         return value
 
     def _collection(self, start: Any, depth: int) -> Any:
-        self._count(start, 1)
+        self._values += 1
+        if self._values > MAX_OBJECT_VALUES:
+            raise self._too_many_values(start)
         if depth >= self._deepest:
             self._deepest = depth + 1
             if depth >= MAX_DEPTH:
