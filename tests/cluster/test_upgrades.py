@@ -118,6 +118,7 @@ def test_a_failed_upgrade_changes_nothing_and_one_that_leaves_no_card_says_so(in
     assert (failure_policies(), installed()) == ({"Ignore"}, before)
     assert "[invalid-policy]" in helm("rollback", "gpu-policy", "2", *HOME, plane=plane, check=False).stderr
     assert installed() == before
+    helm("rollback", "gpu-policy", "1", *HOME, plane=plane)  # as docs/helm.md has it, or Helm takes no more upgrades
 
     # The policy alone is sound. Only the fleet shows that it leaves no card.
     warned = release("upgrade", {"mode": "enforce", "rules": [{"name": "all", "allowedModels": ["b200"]}]})

@@ -30,6 +30,7 @@ _FEW_COMBINATIONS = 32  # past this, only those of versions that lie near each o
 _MOST_COMBINATIONS = 100
 _MOST_TO_BLAME = 16  # objects that are tried as the cause of a refusal
 _KINDS = [("", "Namespace"), *((each.group, each.kind) for source in SOURCES for each in source.collections)]
+_KIND_NAMES = frozenset(kind for _, kind in _KINDS)
 
 
 @dataclass(eq=False)
@@ -81,7 +82,7 @@ class Applied:
                 self._define(document, f"Namespace {name}", name, labels)
         elif is_patch:
             return
-        elif not (collection := collection_of(obj)):
+        elif not (collection := collection_of(obj) if text_at(obj, "kind") in _KIND_NAMES else None):
             _refuse_mistyped_kind(obj)
         elif not any(collection in s.collections for s in SOURCES if s.name in fleet.snapshot.ignored):
             kept = collection.keep(obj, self._namespace)

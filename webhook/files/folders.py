@@ -17,7 +17,7 @@ def absolute(path: str) -> str:
 
 def parent_of(path: str) -> str:
     """Returns the folder of an absolute path. The root is its own."""
-    return os.path.dirname(path)  # noqa: PTH120 (Path is several times slower)
+    return path.rpartition(os.sep)[0] or os.sep  # it runs for every file, and Path is many times slower
 
 
 def is_file(*parts: str) -> bool:
