@@ -36,6 +36,7 @@ bench: .venv/installed
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.dra
 	$(BIN)/python -m bench.sources
+	$(BIN)/python -m bench.flavors
 	$(BIN)/python -m bench.check
 	$(BIN)/python -m bench.explain_and_lint
 	$(BIN)/python -m bench.audit

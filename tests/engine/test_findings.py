@@ -144,7 +144,7 @@ CASES = {
             (None, rule(set={"nodeSelector": {"zone": "b"}}), 'rule "team" rules out'),
         ]
     ],
-    "warning queued-placement": [(deployment(pod(annotations=wants(models="t4")), labels=QUEUE), '["Tesla-T4"]', {})],
+    "warning queued-placement": [(deployment(pod(annotations=wants(models="t4")), labels=QUEUE), "nodeLabels", {})],
     "warning fit-unknown": [
         (
             pod(limits={GPU: 16}),

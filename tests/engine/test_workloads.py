@@ -1,6 +1,5 @@
 """Pod specs are found by their shape, in any kind."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -194,16 +193,6 @@ def test_a_pod_that_kueue_gates_gets_affinity_and_no_selector():
 
     assert said(verdict) == []
     assert patched(gated, verdict)["spec"].keys() - gated["spec"].keys() == {"tolerations", "affinity"}
-
-
-def test_the_affinity_that_is_offered_for_a_queued_template_ends_the_warning():
-    def queued(**spec):
-        return deployment(pod(annotations=wants(models="a100"), **spec), labels={"kueue.x-k8s.io/queue-name": "a"})
-
-    (finding,) = judged(queued()).findings
-    offered = json.loads(finding.message.partition("affinity: ")[2])
-
-    assert said(judged(queued(affinity=offered))) == []
 
 
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other projects' manifests is not here")

@@ -7,7 +7,8 @@ from webhook.cluster.api import ApiError
 def collection_path(obj):
     group = "api" if obj["apiVersion"] == "v1" else "apis"
     scope = f"/namespaces/{obj['metadata']['namespace']}" if "namespace" in obj["metadata"] else ""
-    return f"/{group}/{obj['apiVersion']}{scope}/{obj['kind'].lower()}{'e' * obj['kind'].endswith('s')}s"
+    plural = f"{obj['kind'].lower()}{'e' * obj['kind'].endswith('s')}s".replace("topologys", "topologies")
+    return f"/{group}/{obj['apiVersion']}{scope}/{plural}"
 
 
 def create(plane, obj):

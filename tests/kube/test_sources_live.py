@@ -13,13 +13,14 @@ from tests.cluster.helpers import dry_run, namespace, workload
 from tests.kube.judging import gpus, job
 from tests.kube.live import collection_path, create, define_kinds_of
 from tests.kube.objects import claim, daemonset, limit_range, mounting, quota, runtime_class, term, volume
-from tests.queues.objects import cluster_queue, cohort, flavor, group, kai_queue, local_queue, volcano_queue
+from tests.queues.objects import cluster_queue, cohort, flavor, group, kai_queue, local_queue, topology, volcano_queue
 
 ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/gpu-policy"
 RIGHTS = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 SOURCES = ("quotas", "runtime-classes", "volumes", "daemonsets", "queues")
 IN_VOLCANO = {"schedulerName": "volcano", "annotations": {"scheduling.volcano.sh/queue-name": "small"}}
 IN_KAI = {"schedulerName": "kai-scheduler", "labels": {"kai.scheduler/queue": "small"}}
+IN_ZONED = {"kueue.x-k8s.io/queue-name": "zoned"}
 # A workload, the objects that stand in its way, and the code that it then gets.
 CASES = [
     (job(gpus(8), namespace="capped"), [quota({f"requests.{GPU}": 4}, namespace="capped")], "exceeds-quota"),
@@ -34,6 +35,16 @@ CASES = [
     ),
     (gpus(8, **IN_VOLCANO), [volcano_queue("small", {GPU: 4})], "queue-never-admits"),
     (gpus(8, **IN_KAI), [kai_queue("small", 4)], "queue-never-admits"),
+    (
+        job(gpus(annotations={"kueue.x-k8s.io/podset-required-topology": "rack"}), labels=IN_ZONED),
+        [
+            flavor("zoned", nodeLabels={"zone": "a"}, topologyName="zones"),
+            local_queue("zoned", "zoned"),
+            cluster_queue("zoned", group(zoned=8)),
+            topology("zones", "zone"),
+        ],
+        "queue-never-admits",
+    ),
 ]
 OBSTACLES = [obj for _, objects, _ in CASES for obj in objects]
 

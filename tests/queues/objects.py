@@ -23,9 +23,10 @@ def group(**flavors):
     return {"coveredResources": [quota["name"] for quota in listed[0]["resources"]], "flavors": listed}
 
 
-def cluster_queue(name, *groups, cohort="", version="v1beta2"):
+def cluster_queue(name, *groups, cohort="", version="v1beta2", **spec):
     key = "cohortName" if version == "v1beta2" else "cohort"
-    return _kueue("ClusterQueue", name, {key: cohort, "resourceGroups": list(groups)}, version)
+    spec = {key: cohort, "namespaceSelector": {}, "resourceGroups": list(groups), **spec}
+    return _kueue("ClusterQueue", name, {field: value for field, value in spec.items() if value is not None}, version)
 
 
 def cohort(name, *groups, parent=""):
@@ -36,8 +37,16 @@ def flavor(name, **spec):
     return _kueue("ResourceFlavor", name, spec)
 
 
-def local_queue(name="q", to="team", namespace="default"):
-    return _kueue("LocalQueue", name, {"clusterQueue": to}, namespace=namespace)
+def local_queue(name="q", to="team", namespace="default", **spec):
+    return _kueue("LocalQueue", name, {"clusterQueue": to, **spec}, namespace=namespace)
+
+
+def topology(name, *levels):
+    return _kueue("Topology", name, {"levels": [{"nodeLabel": level} for level in levels]})
+
+
+def admission_check(name, controller):
+    return _kueue("AdmissionCheck", name, {"controllerName": controller})
 
 
 def volcano_queue(name, capability):
@@ -45,6 +54,9 @@ def volcano_queue(name, capability):
     return {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": name}, "spec": spec}
 
 
-def kai_queue(name, limit, parent=""):
-    spec = {"parentQueue": parent, "resources": {"gpu": {"quota": 1, "limit": limit}}}
+def kai_queue(name, limit, parent="", quota=1, **blocks):
+    """CPU and memory have no caps, unless their blocks are given. A block of None is left out."""
+    free = {"quota": -1, "limit": -1}
+    blocks = {"gpu": {"quota": quota, "limit": limit}, "cpu": free, "memory": free, **blocks}
+    spec = {"parentQueue": parent, "resources": {name: block for name, block in blocks.items() if block}}
     return {"apiVersion": "scheduling.run.ai/v2", "kind": "Queue", "metadata": {"name": name}, "spec": spec}

@@ -17,7 +17,7 @@ def test_volcano_caps_cards_at_zero_but_not_cpu_memory_or_parts_of_a_card():
 
 @pytest.mark.parametrize(("limit", "expected"), [(-1, None), (None, 0), (0, 0), (2, 2000), (0.1, 100), (1.1, 1100)])
 def test_a_kai_limit_is_in_cards(limit, expected):
-    assert kai.read_queue(kai_queue("q", limit)).gpu_limit == expected
+    assert kai.read_queue(kai_queue("q", limit)).limits.get(GPU) == expected
 
 
 @pytest.mark.parametrize("limit", ["2", [2], float("nan"), float("inf")])
@@ -29,7 +29,8 @@ def test_a_kai_limit_that_is_no_count_is_malformed(limit):
 def test_every_ancestor_of_a_kai_queue_limits_it_even_on_a_cycle():
     given = [kai_queue("team", 8, "lab"), kai_queue("lab", -1, "org"), kai_queue("org", 4, "team"), kai_queue("far", 1)]
     queues = {queue["metadata"]["name"]: kai.read_queue(queue) for queue in given}
-    assert kai.limits("team", queues) == {"team": 8000, "org": 4000}
+    limits = {name: queue.limits for name, queue in kai.lineage("team", queues).items()}
+    assert limits == {"team": {GPU: 8000}, "lab": {}, "org": {GPU: 4000}}
 
 
 def volcano_job(pod, pods, **spec):
@@ -134,3 +135,72 @@ def test_a_pod_that_has_an_owner_takes_its_kai_queue_from_there():
     owned = by_kai(8)
     owned["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "train", "controller": True}]
     assert outcome(owned, kai_queue("team", 4)) == []
+
+
+@pytest.mark.parametrize(("state", "expected"), [("Open", []), ("Closing", WARNED), ("Closed", WARNED)])
+def test_a_closed_volcano_queue_only_warns(state, expected):
+    queue = EIGHT | {"status": {"state": state}}
+    assert outcome(volcano_job(gpus(4), 2), queue) == expected
+    assert outcome(volcano_job(gpus(4), 3), queue) == REFUSED
+
+
+@pytest.mark.parametrize(
+    ("asked", "blocks", "expected"),
+    [
+        ({"cpu": 4}, {"cpu": {"limit": 4000}}, []),
+        ({"cpu": "4001m"}, {"cpu": {"limit": 4000}}, REFUSED),
+        ({"memory": "1G"}, {"memory": {"limit": 1000}}, []),
+        ({"memory": "1Gi"}, {"memory": {"limit": 1024}}, REFUSED),
+        ({"cpu": 1}, {"cpu": None}, WARNED),
+        ({}, {"cpu": None, "memory": None}, []),
+    ],
+)
+def test_kai_limits_cpu_in_millicores_and_memory_in_megabytes(asked, blocks, expected):
+    assert outcome(by_kai(limits=asked), kai_queue("team", -1, **blocks)) == expected
+    assert outcome(by_kai(limits=asked), kai_queue("team", -1, "lab"), kai_queue("lab", -1, **blocks)) == expected
+
+
+def test_kai_may_not_add_a_sidecars_cpu_to_the_pods():
+    sidecar = {"name": "side", "image": "side", "restartPolicy": "Always", "resources": {"limits": {"cpu": 3}}}
+    assert outcome(by_kai(limits={"cpu": 3}, initContainers=[sidecar]), kai_queue("team", 8, cpu={"limit": 4000})) == []
+
+
+FIXED, MOVABLE = ({"labels": {kai.PREEMPTIBILITY_LABEL: value}} for value in ("non-preemptible", "preemptible"))
+
+
+@pytest.mark.parametrize(
+    ("obj", "expected"),
+    [
+        (job(by_kai(4)), []),
+        (job(by_kai(2), **FIXED), []),
+        (job(by_kai(4), **FIXED), REFUSED),
+        (deployment(by_kai(4)), WARNED),
+        (deployment(by_kai(4), **MOVABLE), []),
+        (deployment(by_kai(4, priorityClassName="low")), []),
+        (job(by_kai(4, priorityClassName="high")), WARNED),
+        (job(by_kai(4, priorityClassName="high"), labels={"priorityClassName": "low"}), []),
+    ],
+)
+def test_kais_quota_binds_what_cannot_be_preempted_and_refuses_only_by_the_label(obj, expected):
+    classes = [
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+        for name, value in (("low", 99), ("high", 100))
+    ]
+    assert outcome(obj, kai_queue("team", -1, quota=2), *classes) == expected
+
+
+def test_only_a_leaf_of_a_whole_kai_tree_takes_work():
+    tree = kai_queue("team", -1, "lab"), kai_queue("lab", -1)
+    assert outcome(by_kai(), *tree) == []
+    assert outcome(by_kai(queue="lab"), *tree) == REFUSED
+    assert "Use a queue below it, such as team." in message(by_kai(queue="lab"), *tree)
+    assert outcome(by_kai(), tree[0], kai_queue("lab", -1, "gone")) == MISSING
+
+
+def test_a_kai_pod_without_a_label_is_warned_by_the_default_queue():
+    bare, other = gpus(4, schedulerName="kai-scheduler"), kai_queue("team", 8)
+    assert outcome(bare, other) == MISSING
+    assert outcome(bare, kai_queue("default-queue", 4)) == []
+    assert outcome(bare, kai_queue("default-queue", 2)) == WARNED
+    assert outcome(job(bare, labels={"project": "team"}), other) == []
+    assert outcome(pytorch_job(gpus(), gpus()), other) == []

@@ -131,7 +131,7 @@ def test_an_older_kueue_counts_the_default_request_where_a_template_has_only_a_l
     [
         ({"nodeSelector": {"pool": "a"}}, []),
         ({"nodeSelector": {"pool": "b"}}, REFUSED),
-        ({"nodeSelector": {"kubernetes.io/hostname": "b"}}, []),
+        ({"nodeSelector": {"kubernetes.io/hostname": "a"}}, []),
         ({"affinity": affinity([expression("pool", "NotIn", "a")])}, REFUSED),
         ({"affinity": affinity([expression("pool", "In", "b")], [expression("pool", "In", "a")])}, []),
         ({"affinity": affinity([expression("pool", "In", "b")], [expression(PRODUCT, "Exists")])}, []),

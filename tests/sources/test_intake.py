@@ -153,7 +153,7 @@ def test_an_object_that_cannot_be_read_is_named_once_and_forgotten_when_it_is_me
 
     assert (intake.take(broken), intake.take(broken), intake.unread_namespaces) == (None, None, {"default"})
     assert told == ["LocalQueue default/q cannot be read (spec.clusterQueue must be text, but is a list)"]
-    assert (intake.take(local_queue()), intake.unread_namespaces) == ("team", set())
+    assert (intake.take(local_queue()).cluster_queue, intake.unread_namespaces) == ("team", set())
 
 
 def test_a_namespace_with_an_unread_object_is_not_judged_by_half_of_that_kind():

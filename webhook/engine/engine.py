@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from webhook.dra.claims import Claim
 from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, Check, concerns_created_pod
 from webhook.engine.checks.workload.kueue import cohorts_of
+from webhook.engine.checks.workload.queue_caps import kai_children
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
 from webhook.engine.placement.mutation import Mutation
@@ -13,7 +14,7 @@ from webhook.engine.plan import Planner
 from webhook.engine.plan_cache import PlanCache, size_limits
 from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
-from webhook.engine.workload.defaults import explained, with_defaults, with_runtime
+from webhook.engine.workload.defaults import explained, with_default_queue, with_defaults, with_runtime
 from webhook.engine.workload.flavors import may_send_elsewhere
 from webhook.engine.workload.pod_sets import JudgedWorkload
 from webhook.fleet.derived import in_namespace
@@ -68,6 +69,7 @@ class Engine:
         fleet = self.fleet
         size_limits(fleet)
         cohorts_of(fleet)
+        kai_children(fleet)
         classes_of_volumes(fleet)
         in_namespace(fleet, QUOTAS, "")
         in_namespace(fleet, LIMIT_RANGES, "")
@@ -89,7 +91,7 @@ class Engine:
         if workload.owner_in_doubt:  # it is held only to maxGpusPerWorkload, the one rule that its pods are not held to
             unowned = self.judge_workload(workload.without_owner(), namespaces, out_of_time=out_of_time)
             return [_only_too_many_gpus(verdict) for verdict in unowned]
-        workload = with_runtime(workload, self.fleet.snapshot)
+        workload = with_default_queue(with_runtime(workload, self.fleet.snapshot), self.fleet.snapshot)
         verdicts: list[Verdict] = []
         for template in workload.templates:
             if out_of_time():
@@ -97,7 +99,7 @@ class Engine:
             verdicts.append(self.judge(template, namespaces.get(template.namespace), final))
         if workload.too_large:
             return [*verdicts, self._not_judged(workload, workload.too_large)]
-        judged = JudgedWorkload(workload, verdicts, self.fleet)
+        judged = JudgedWorkload(workload, verdicts, self.fleet, namespaces.get(workload.namespace))
         self._check_whole(judged, ON_CREATED_POD if judged.is_created_pod else ON_WORKLOAD)
         return verdicts
 
@@ -108,10 +110,12 @@ class Engine:
         """
         if (template := read_created_pod(pod, namespace)) is None:
             return Verdict([])
-        verdict = self.judge_pod(self._parse(template), namespaces.get(template.namespace), final)
+        labels = namespaces.get(template.namespace)
+        verdict = self.judge_pod(self._parse(template), labels, final)
         verdict.template = template
         if verdict.context and concerns_created_pod(template, self.policy):
-            self._check_whole(JudgedWorkload(workload_of_pod(pod, template), [verdict], self.fleet), ON_CREATED_POD)
+            judged = JudgedWorkload(workload_of_pod(pod, template), [verdict], self.fleet, labels)
+            self._check_whole(judged, ON_CREATED_POD)
         return verdict
 
     def judge(self, template: Template, namespace_labels: Labels | None, final: bool = False) -> Verdict:

@@ -66,7 +66,7 @@ class Snapshot:
     known: set[Collection[Any]] = field(default_factory=set)  # the kinds that have been listed; see `knows`
     # For a known kind, the namespaces with an object that `values` lacks, because it is malformed or past a limit.
     unread_namespaces: dict[Collection[Any], frozenset[str]] = field(default_factory=dict)
-    outdated: frozenset[Collection[Any]] = frozenset()  # kinds of which an older release's snapshot has only some
+    outdated: frozenset[Collection[Any]] = frozenset()  # kinds that an older release's snapshot has only in part
     values: dict[Collection[Any], Any] = field(default_factory=dict)  # see `objects`
     # What the values were read from, for `to_json`. The server, which writes no snapshot, keeps none.
     kept: dict[Collection[Any], dict[str, Json]] = field(default_factory=dict)
@@ -94,6 +94,10 @@ class Snapshot:
         return (
             is_listed and key not in self.objects(collection) and not self.has_unread(collection, key.partition("/")[0])
         )
+
+    def has_all_fields(self, collection: Collection[Any], key: str) -> bool:
+        """Returns whether a field that the object lacks is really unset, and not left out by an older snapshot."""
+        return collection not in self.outdated or (collection, key) in self.unstored
 
     @property
     def unread_suppliers(self) -> list[str]:

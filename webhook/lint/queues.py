@@ -25,7 +25,7 @@ def check_queue_flavors(subject: Subject) -> Iterator[Problem]:
         return barred_by(fleet, flavors[flavor], [(r, rule_filter(r)) for r in rules]) if flavor in flavors else None
 
     users: dict[tuple[str, tuple[Rule, ...]], list[str]] = {}
-    for local_queue, name in sorted(snapshot.objects(LOCAL_QUEUES).items()):
+    for local_queue, (name, _) in sorted(snapshot.objects(LOCAL_QUEUES).items()):
         namespace = local_queue.partition("/")[0]
         rules = tuple(rule for rule in restricting if rule.applies(namespace, snapshot.namespaces.get(namespace), {}))
         if rules and namespace not in exempt and name in snapshot.objects(CLUSTER_QUEUES):

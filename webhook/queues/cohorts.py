@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from webhook.kube.fields import FieldPath, Json, as_text, mapping, mappings, sequence, text, texts
+from webhook.kube.fields import FieldPath, Json, as_text, mapping, mappings, sequence, text, text_map, texts
 from webhook.kube.resource_list import read_amount
+from webhook.kube.selectors import Term, equalities, read_term
 
 FlavorResource = tuple[str, str]
 
@@ -36,6 +37,8 @@ class CohortMember(NamedTuple):
     groups: tuple[ResourceGroup, ...]
     quotas: dict[FlavorResource, Quota]
     admission_checks: tuple[str, ...] = ()  # the names of a ClusterQueue's AdmissionChecks
+    namespace_selector: Term | None = None  # a ClusterQueue that has none admits no namespace
+    stop_policy: str = ""
 
 
 _IMPLICIT = CohortMember("", (), {})  # a cohort needs no object
@@ -54,7 +57,22 @@ def read_cohort_member(obj: Json) -> CohortMember:
         groups.append(ResourceGroup(tuple(covered), tuple(names)))
     # Each kind and API version has its own word for the parent.
     parents = (text(spec, key, ("spec",)) for key in ("cohortName", "cohort", "parentName", "parent"))
-    return CohortMember(next(filter(None, parents), ""), tuple(groups), quotas, _admission_checks(spec))
+    conditions = _admission_checks(spec), _namespace_selector(spec), read_stop_policy(spec)
+    return CohortMember(next(filter(None, parents), ""), tuple(groups), quotas, *conditions)
+
+
+def read_stop_policy(spec: Json) -> str:
+    """Returns the stopPolicy of a ClusterQueue or a LocalQueue, or "" if it does not stop the queue."""
+    policy = text(spec, "stopPolicy", ("spec",))
+    return policy if policy in ("Hold", "HoldAndDrain") else ""
+
+
+def _namespace_selector(spec: Json) -> Term | None:
+    """Returns the requirements of a ClusterQueue's namespaceSelector, or None if it is left out."""
+    if spec.get("namespaceSelector") is None:
+        return None
+    selector, at = mapping(spec, "namespaceSelector", ("spec",)), ("spec", "namespaceSelector")
+    return equalities(text_map(selector, "matchLabels", at)) + read_term(selector, at)
 
 
 def _admission_checks(spec: Json) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Reads Volcano's queues. Only `capability` is a cap: `weight`, `deserved` and `guarantee` are shares."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.kube.fields import Json, dig, mapping, text_at
 from webhook.kube.resource_list import ResourceList, read_resource_list
@@ -11,6 +11,16 @@ SCHEDULER, DEFAULT_QUEUE = "volcano", "default"
 _ANNOTATION, _POD_GROUP = "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name"
 # Its device plugins take these out of a pod's requests before the queue is charged.
 _UNCOUNTED = ("volcano.sh/vgpu-memory", "volcano.sh/vgpu-cores", "volcano.sh/gpu-memory")
+
+
+class Queue(NamedTuple):
+    capability: ResourceList
+    is_closed: bool
+
+
+def read_queue(obj: Json) -> Queue:
+    """Returns a Queue's caps and state. One that is closing takes no new work either."""
+    return Queue(read_capability(obj), text_at(obj, "status", "state") in ("Closed", "Closing"))
 
 
 def read_capability(obj: Json) -> ResourceList:

@@ -29,7 +29,7 @@ class Collection(Generic[T]):
     namespaced: bool
     name: str = ""  # if it is set, only the objects of this name are read
     namespace_bytes: int = 2**20  # the most that is kept of one namespace's objects
-    revision: int = 1  # raised when `read` starts to keep objects that it left out, which older snapshots lack
+    revision: int = 1  # raised when `read` starts to keep objects or fields, which older snapshots then lack
 
     @property
     def title(self) -> str:

@@ -31,6 +31,7 @@ class Workload:
     pod_sets: tuple[PodSet, ...] = ()
     gang: int = 0  # the least pods that must all run at once; 0 if it is no gang
     queued_whole: bool = False  # Kueue admits all its pod sets at once, not pod by pod
+    queued_by_default: bool = False  # it names no queue, and is taken to get its namespace's default LocalQueue
     staged: bool = False  # its pod sets may run one after another, as a workflow's steps do
     fragment: bool = False
     too_large: str = ""  # why it was not read

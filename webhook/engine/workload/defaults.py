@@ -1,4 +1,4 @@
-"""Completes a workload as the cluster will: from its TrainingRuntime, its LimitRanges and its RuntimeClass."""
+"""Completes a workload as the cluster will: from its TrainingRuntime, default queue, LimitRanges and RuntimeClass."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,11 +15,13 @@ from webhook.kube.limit_range import Defaults
 from webhook.kube.quantity import format_exact
 from webhook.kube.runtime_class import RuntimeClass
 from webhook.kube.selectors import equalities
+from webhook.queues.kueue import DEFAULT_QUEUE
+from webhook.sources.queues import LOCAL_QUEUES
 from webhook.sources.quotas import LIMIT_RANGES
 from webhook.sources.runtime_classes import RUNTIME_CLASSES
 from webhook.sources.training_runtimes import CLUSTER_RUNTIMES, RUNTIMES, TrainingRuntime
 from webhook.text import listed
-from webhook.workloads.identity import group_of
+from webhook.workloads.identity import controller_of, group_of
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import PodSet, Workload, read_workload
 
@@ -101,6 +103,26 @@ def with_runtime(workload: Workload, snapshot: Snapshot) -> Workload:
     nodes, *others = whole.pod_sets
     pod_sets = nodes._replace(least=nodes.at_once), *(PodSet(other.template, 0, 0, 0) for other in others)
     return replace(whole, pod_sets=pod_sets, gang=nodes.at_once)
+
+
+def with_default_queue(workload: Workload, snapshot: Snapshot) -> Workload:
+    """Returns the workload in its namespace's default LocalQueue, if it names no queue and Kueue is yet to see it.
+
+    What has a uid has passed Kueue's webhook, which would have labelled it. A CronJob's Jobs pass it later.
+    """
+    if f"{workload.namespace}/{DEFAULT_QUEUE}" not in snapshot.objects(LOCAL_QUEUES):
+        return workload
+    metadata = workload.object.get("metadata")
+    is_managed = workload.queued_whole or workload.kind in ("Deployment", "Pod")
+    has_passed = bool(text_at(metadata, "uid")) and workload.kind != "CronJob"
+    # A patch's base may name a queue.
+    may_name_one = workload.fragment or any(t.queued or (t.partial and t.built_in) for t in workload.templates)
+    if not is_managed or has_passed or may_name_one or controller_of(metadata):
+        return workload
+    pod_sets = tuple(
+        each._replace(template=replace(each.template, queued=True, queue=DEFAULT_QUEUE)) for each in workload.pod_sets
+    )
+    return replace(workload, pod_sets=pod_sets, queued_by_default=True)
 
 
 def _runtime(workload: Workload, snapshot: Snapshot) -> TrainingRuntime | None:

@@ -11,8 +11,9 @@ from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.identify import identify, signature
 from webhook.kube.selectors import equalities
 from webhook.policy.policy import Rule
+from webhook.queues.cohorts import CohortMember
 from webhook.queues.kueue import MULTIKUEUE, Flavor
-from webhook.sources.queues import ADMISSION_CHECKS, CLUSTER_QUEUES, LOCAL_QUEUES
+from webhook.sources.queues import ADMISSION_CHECKS, CLUSTER_QUEUES, FLAVORS, LOCAL_QUEUES, TOPOLOGIES
 from webhook.sources.queues import SOURCE as QUEUES
 from webhook.text import listed, quote
 from webhook.workloads.templates import Template
@@ -30,13 +31,26 @@ def may_send_elsewhere(template: Template, snapshot: Snapshot) -> bool:
     """Returns whether the template's queue hands its workloads to MultiKueue, or may do so without our seeing it."""
     if QUEUES.name in snapshot.failing:
         return True
-    name = snapshot.objects(LOCAL_QUEUES).get(f"{template.namespace}/{template.queue}", "")
-    if not (queue := snapshot.objects(CLUSTER_QUEUES).get(name)):
+    local = snapshot.objects(LOCAL_QUEUES).get(f"{template.namespace}/{template.queue}")
+    if not (local and (queue := snapshot.objects(CLUSTER_QUEUES).get(local.cluster_queue))):
         return False
     if_unseen = "" if snapshot.knows(ADMISSION_CHECKS) else MULTIKUEUE
     return any(
         snapshot.objects(ADMISSION_CHECKS).get(check, if_unseen) == MULTIKUEUE for check in queue.admission_checks
     )
+
+
+def flavors_of(queue: CohortMember, snapshot: Snapshot) -> dict[str, Flavor]:
+    """Returns those of a ClusterQueue's flavors that exist, each with what is known of its topology."""
+    found = {}
+    for name in (name for group in queue.groups for name in group.flavors):
+        if flavor := snapshot.objects(FLAVORS).get(name):
+            if flavor.topology:
+                flavor = flavor._replace(levels=snapshot.objects(TOPOLOGIES).get(flavor.topology))
+            elif not snapshot.has_all_fields(FLAVORS, name):
+                flavor = flavor._replace(topology=None)
+            found[name] = flavor
+    return found
 
 
 def is_complete(fleet: Fleet) -> bool:

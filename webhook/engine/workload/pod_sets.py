@@ -142,6 +142,7 @@ class JudgedWorkload:
     workload: Workload
     verdicts: list[Verdict]  # one for each of its pod sets
     fleet: Fleet
+    namespace_labels: Mapping[str, str] | None = None  # None where they are not known
 
     @cached_property
     def pod_sets(self) -> list[JudgedPodSet]:

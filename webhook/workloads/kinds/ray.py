@@ -39,6 +39,6 @@ def _job(name: str, at: str, queued_whole: bool) -> Kind:
 KINDS = (
     Kind("ray.io", "RayCluster", _cluster("spec"), queued_whole=True),
     _job("RayJob", "spec", queued_whole=True),
-    Kind("ray.io", "RayService", _cluster("spec.rayClusterConfig")),
+    Kind("ray.io", "RayService", _cluster("spec.rayClusterConfig"), queued_whole=True),
     _job("RayCronJob", "spec.jobTemplate", queued_whole=False),  # its RayJobs do not get its labels
 )

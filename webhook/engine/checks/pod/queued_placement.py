@@ -1,29 +1,24 @@
-"""Reads a queued workload's template. Kueue picks a flavor from it, before we narrow the pods that are made of it."""
+"""Reads a queued template where Kueue's queues cannot be seen. Where they can, each flavor is judged instead."""
 
 from collections.abc import Iterator
 
-import orjson
-
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
-from webhook.kube.pod import REQUIRED
-from webhook.kube.selectors import term_to_json
+from webhook.fleet.derived import is_in_use
+from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
+from webhook.fleet.filters.resources import Insufficient
+from webhook.sources.queues import LOCAL_QUEUES
 
 
 def check_queued_placement(placed: Placed) -> Iterator[Finding]:
-    """Yields a finding, with the affinity to write, if we would narrow the nodes of a queued template's pods."""
-    template = placed.context.pod
-    if not template.queued or template.is_pod:
+    """Yields a finding if we keep a queued template's pods off GPU nodes that the template itself allows."""
+    pod, fleet, fit = placed.context.pod, placed.context.fleet, placed.fit
+    if not pod.queued or pod.is_pod or pod.dormant or not fit.nodes or is_in_use(fleet, LOCAL_QUEUES):
         return
-    narrowing = [addition for addition in placed.mutation.additions if addition.field in ("nodeSelector", "affinity")]
-    if narrowing:
-        own, final = template.constraints, placed.mutation.constraints
-        added = final.selector[len(own.selector) :]
-        terms = [term_to_json(term + added) for term in final.matchable_terms]
-        affinity = orjson.dumps({REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": terms}}}).decode()
+    allowed = (fleet.gpu_nodes & fleet.certain) - fit.stopped_by(NotSelected, Insufficient)
+    if reason := next((each for each in fit.of(NotSelectedByUs) if each.nodes & allowed), None):
         lines = (
-            "Kueue picks a flavor from this template, and may pick one that its pods cannot use",
-            f"Write their placement into the template: affinity: {affinity}",
+            f"Kueue may give it a flavor that leads to {fleet.describe(reason.nodes & allowed)}, which it cannot use",
+            "Its queue is not known here. Put the nodeLabels of a flavor that it can use into its nodeSelector.",
         )
-        rule = next((rule for addition in narrowing for rule in addition.rules), "")
-        yield Finding("queued-placement", template.path, lines, rule)
+        yield Finding("queued-placement", pod.path, lines, next(iter(reason.rules), ""))
