@@ -176,6 +176,13 @@ rules:
 - apiGroups:
   - kueue.x-k8s.io
   resources:
+  - topologies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
   - admissionchecks
   verbs:
   - list

@@ -124,6 +124,11 @@ rules:
   {{- end }}
   {{- if not (has "queues" $policy.ignoreSources) }}
   - apiGroups: ["kueue.x-k8s.io"]
+    resources: ["topologies"]
+    verbs: ["list", "watch"]
+  {{- end }}
+  {{- if not (has "queues" $policy.ignoreSources) }}
+  - apiGroups: ["kueue.x-k8s.io"]
     resources: ["admissionchecks"]
     verbs: ["list", "watch"]
   {{- end }}
