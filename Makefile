@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint test-airflow bench deploy
+.PHONY: demo test test-quick lint test-clients test-airflow bench deploy
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
@@ -26,8 +26,11 @@ test: lint
 test-quick: .venv/installed
 	$(BIN)/pytest --quiet --numprocesses auto -m 'not programs'
 
+test-clients: .venv/installed
+	$(BIN)/pytest -m clients
+
 test-airflow: .venv/installed
-	$(BIN)/pytest -m airflow
+	$(BIN)/pytest -m clients tests/test_airflow.py
 
 bench: .venv/installed
 	$(BIN)/python -m bench.reviews

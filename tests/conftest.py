@@ -29,6 +29,8 @@ _START_PROGRAMS = (
     "tests/test_demo.py",
     "tests/server/test_http.py",
     "tests/test_airflow.py",
+    "tests/test_jupyterhub.py",
+    "tests/test_kubeflow_pipelines.py",
 )
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import textwrap
 
 import pytest
@@ -13,6 +12,7 @@ import yaml
 from dev.programs import ROOT
 from dev.webhook_server import WebhookServer
 from tests.builders import GPU_TAINT, cli, node, write
+from tests.clients import client_python
 
 EXAMPLE = ROOT / "examples/airflow"
 NODES = [
@@ -34,11 +34,7 @@ def gpus(count):
 @pytest.fixture(scope="module")
 def dag_pods(tmp_path_factory):
     """Runs the example's script."""
-    venv = ROOT / ".tools/airflow"
-    if not (venv / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-q", "apache-airflow-providers-cncf-kubernetes"], check=True)
-        (venv / "installed").touch()
+    python = client_python("airflow", "apache-airflow-providers-cncf-kubernetes")
     settings = {
         "AIRFLOW_HOME": str(tmp_path_factory.mktemp("airflow-home")),
         "AIRFLOW__METRICS__OTEL_ON": "False",
@@ -50,7 +46,7 @@ def dag_pods(tmp_path_factory):
     }
 
     def run(*arguments, status=0):
-        command = [venv / "bin/python", EXAMPLE / "dag_pods.py", *arguments]
+        command = [python, EXAMPLE / "dag_pods.py", *arguments]
         done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stderr
         return done
@@ -65,7 +61,7 @@ def check(pods, folder):
     return done.exit_code, [(r["namespace"], r["name"], [f["code"] for f in r["findings"]]) for r in results]
 
 
-@pytest.mark.airflow
+@pytest.mark.clients
 def test_the_examples_pods_are_placed(dag_pods, plane):
     prepare, train = json.loads(dag_pods(EXAMPLE / "train_dag.py").stdout)["items"]
     assert not any(train["spec"].get(field) for field in ("tolerations", "affinity", "nodeSelector"))
@@ -81,13 +77,13 @@ def test_the_examples_pods_are_placed(dag_pods, plane):
     assert plane.bound_node("prepare", "airflow") == "cpu"
 
 
-@pytest.mark.airflow
+@pytest.mark.clients
 def test_the_examples_pods_pass_check(dag_pods, tmp_path):
     pods = dag_pods(EXAMPLE / "train_dag.py").stdout
     assert check(pods, tmp_path) == (0, [("airflow", "prepare", []), ("airflow", "train", [])])
 
 
-@pytest.mark.airflow
+@pytest.mark.clients
 def test_a_folder_of_dags_is_judged_by_the_rules_for_their_labels(dag_pods, tmp_path):
     (tmp_path / "shared.py").write_text("IMAGE = 'example.com/train:1.0'")
     body = """
@@ -117,7 +113,7 @@ with DAG("other"):
     ]
 
 
-@pytest.mark.airflow
+@pytest.mark.clients
 @pytest.mark.parametrize(
     ("body", "message"), [("import not_installed", "not_installed"), ("", "has no KubernetesPodOperator task")]
 )
