@@ -69,9 +69,9 @@ class Browser:
         return self.open(path, urllib.parse.urlencode({"_xsrf": self.token(path), **fields}).encode())
 
     def start(self, card=None, count=None):
-        """Submits the form that starts a server."""
+        """Submits the form that starts a server, and returns the page that follows."""
         gpu = {"profile": "gpu", "profile-option-gpu--card": card, "profile-option-gpu--count": count}
-        self.submit("/hub/spawn", gpu if card else {"profile": "cpu"})
+        return self.submit("/hub/spawn", gpu if card else {"profile": "cpu"})
 
     def last_progress(self):
         """Returns the event with which the progress bar ends."""
@@ -119,6 +119,12 @@ def shown_refusal():
     return " ".join(code_blocks(PAGE, "text")[0].split())
 
 
+def assert_shows_refusal(page):
+    assert shown_refusal() in html.unescape(page)
+    assert "&lt;gpu@example.com&gt;" in page
+    assert "<gpu@" not in page
+
+
 @pytest.mark.clients
 @pytest.mark.parametrize(("card", "count", "node"), [("l4", "2", "l4-1"), ("a100", "4", "a100-")])
 def test_a_server_lands_on_the_card_that_its_user_chose(cluster, hub, card, count, node):
@@ -129,17 +135,13 @@ def test_a_server_lands_on_the_card_that_its_user_chose(cluster, hub, card, coun
 
 
 @pytest.mark.clients
-def test_the_progress_bar_the_failure_page_and_the_form_show_the_refusal_as_text(hub):
+def test_the_progress_bar_and_the_failure_page_show_the_refusal_as_text(hub):
     browser = Browser(hub, "student")
     browser.start("l4", "4")
     event = browser.last_progress()
     assert event["message"] == f"Spawn failed: {shown_refusal()}"
     assert "html_message" not in event  # which the page would not escape
-    for path in ("/hub/spawn-pending/student", "/hub/spawn"):
-        page = browser.open(path)
-        assert shown_refusal() in html.unescape(page)
-        assert "&lt;gpu@example.com&gt;" in page
-        assert "<gpu@" not in page
+    assert_shows_refusal(browser.open("/hub/spawn-pending/student"))
 
 
 @pytest.mark.clients
@@ -152,29 +154,36 @@ def test_a_refused_user_can_choose_again(cluster, hub):
 
 
 @pytest.mark.clients
+def test_a_hub_that_waits_for_the_server_shows_the_refusal_too_and_keeps_running(cluster, tmp_path):
+    settings = "c.JupyterHub.tornado_settings = {}\nc.Spawner.consecutive_failure_limit = 1"
+    with running_hub(cluster, tmp_path, settings) as url:
+        browser = Browser(url, "student")
+        page = browser.start("l4", "4")
+        # A refusal that comes within a second is shown above the form. A slower one follows the progress bar.
+        if "progress-bar" in page:
+            browser.last_progress()
+            page = browser.open("/hub/spawn-pending/student")
+    assert_shows_refusal(page)
+    assert "Aborting due to" not in (tmp_path / "hub.log").read_text()
+
+
+@pytest.mark.clients
 @pytest.mark.parametrize(
-    ("setting", "cause", "is_raw"),
+    ("setting", "cause"),
     [
-        pytest.param("", "[never-fits]", False, id="the recipe"),
-        pytest.param("c.JupyterHub.spawner_class = 'kubespawner.KubeSpawner'", "[never-fits]", True, id="without it"),
-        pytest.param("c.KubeSpawner.service_account = 'missing'", "service account", True, id="not our error"),
+        pytest.param("c.JupyterHub.spawner_class = 'kubespawner.KubeSpawner'", "[never-fits]", id="no recipe"),
+        pytest.param("c.KubeSpawner.priority_class_name = 'missing'", "no PriorityClass", id="not our refusal"),
     ],
 )
-def test_only_a_raw_error_counts_towards_stopping_the_hub(cluster, tmp_path, setting, cause, is_raw):
-    with running_hub(cluster, tmp_path, f"c.Spawner.consecutive_failure_limit = 2\n{setting}") as url:
-        browsers = [Browser(url, "first"), Browser(url, "second")]
-        browsers[0].start("l4", "4")
-        message = browsers[0].last_progress()["message"]
-        browsers[1].start("l4", "4")
-        # The hub may stop before the second user has an answer, so its log is read instead.
-        log = tmp_path / "hub.log"
-        if is_raw:
-            wait_for(lambda: "Aborting due to" in log.read_text(), "the hub to give up")
-        else:
-            browsers[1].last_progress()
-            assert "Aborting due to" not in log.read_text()
-    assert cause in message
-    assert ("HTTP response headers" in message) == is_raw
+def test_any_other_error_is_raw_and_stops_the_hub(cluster, tmp_path, setting, cause):
+    with running_hub(cluster, tmp_path, f"{setting}\nc.Spawner.consecutive_failure_limit = 2") as url:
+        first, second = Browser(url, "first"), Browser(url, "second")
+        first.start("l4", "4")
+        message = first.last_progress()["message"]
+        assert cause in message
+        assert "HTTP response headers" in message
+        second.start("l4", "4")
+        wait_for(lambda: "Aborting due to" in (tmp_path / "hub.log").read_text(), "the hub to give up")
 
 
 def test_the_manual_shows_the_example():

@@ -53,11 +53,12 @@ def outer(card: str = "l4", gpus: int = 2):
     dsl.importer("gs://example/data", dsl.Dataset)
     inner(), inner(gpus=5), inner(gpus=gpus), inner(gpus=plan().output)
     with dsl.If(card == "l4"):
-        task = gpu_step("branch", gpus).set_memory_limit("4Gi").set_cpu_request("500m")
+        task = gpu_step("branch", 4).set_memory_limit("4Gi").set_cpu_request("500m")
         kubernetes.add_pod_annotation(task, "gpu-policy/models", "l4")
         kubernetes.add_node_selector(task, "zone", "a")
         kubernetes.add_toleration(task, key="spot", operator="Exists", effect="NoExecute", toleration_seconds=5)
         kubernetes.set_timeout(task, 60)
+        gpu_step("unpassed", gpus)
     with dsl.ParallelFor([1, 2]) as item:
         gpu_step("looped", item)
     step("untyped")
@@ -138,16 +139,17 @@ def test_the_pages_command_reads_the_refusal_from_the_runs_workflow(cluster, she
     _, train = yaml.safe_load_all((EXAMPLE / "pods.yaml").read_text())
     with pytest.raises(ApiError) as refusal:
         cluster.create_pod(in_namespace(train), dry_run=True)
+    refused = refusal.value.details["message"]
     cluster.apply(yaml.safe_load(WORKFLOW_CRD))
     cluster.kubectl("wait", "--for=condition=Established", "crd/workflows.argoproj.io")
-    for name, message in (("run-1", str(refusal.value)), ("run-2", "another run's message")):
+    for name, message in (("run-1", refused), ("run-2", "another run's message")):
         metadata = {"name": name, "namespace": "pipelines", "labels": {"pipeline/runid": name}}
         status = {"nodes": {"prepare": {"phase": "Succeeded"}, "train": {"phase": "Error", "message": message}}}
         cluster.apply(
             {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": metadata, "status": status}
         )
     done = shell(code_blocks(PAGE, "sh")[1])
-    assert done.stdout == f"{refusal.value}\n", done.stderr
+    assert done.stdout == f"{refused}\n", done.stderr
     assert "\n".join(shown_refusal()) in done.stdout
 
 
@@ -170,7 +172,7 @@ def test_the_script_follows_parameters_and_names_what_it_leaves_out(python, tmp_
         "activeDeadlineSeconds": 60,
     }
     notes = dict(line.split(" is left out: ") for line in done.stderr.splitlines())
-    assert sorted(notes) == ["looped", "nested-4", "pinned", "untyped"]
+    assert sorted(notes) == ["looped", "nested-4", "pinned", "unpassed", "untyped"]
     assert "will get no GPU" in notes["untyped"]
     assert "one of the pipeline's parameters" in task_pods(tmp_path, "gpu=4").stderr
 
