@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint test-clients test-airflow bench deploy
+.PHONY: demo test test-quick lint test-clients test-airflow bench deploy dist
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
@@ -47,3 +47,6 @@ bench: .venv/installed
 
 deploy: .venv/installed
 	$(BIN)/python -m dev.render_deploy
+
+dist: .venv/installed
+	$(BIN)/python -m dev.release --tag "$(TAG)" --image "$(IMAGE)"

@@ -5,6 +5,8 @@ TCP proxy stands in for the Service.
 """
 
 import base64
+import re
+import shutil
 import signal
 import ssl
 import threading
@@ -58,6 +60,15 @@ class Install:
                 hook["clientConfig"] = {"url": self.url + hook["clientConfig"]["service"]["path"]}
         self.warnings = self.plane.apply(*objects).stderr
 
+    def chart(self, original, folder):
+        """Returns a copy of the chart that differs only in naming the proxy in place of the Service."""
+        chart = shutil.copytree(original, folder)
+        entries = chart / "templates/_entries.tpl"
+        text = re.sub(r"service:\n.*\n.*\n +path: ", f"url: {self.url}", entries.read_text())
+        assert "service:" not in text
+        entries.write_text(text)
+        return chart
+
     def token(self):
         return self.plane.kubectl("create", "token", "gpu-policy", *HOME).stdout.strip()
 
@@ -83,9 +94,9 @@ class Install:
         flags = (*self._access, "--host=127.0.0.1", "--drain-seconds=3")
         return self._stack.push(WebhookServer(*kept, *flags, own_certificates=True, command=command))
 
-    def replace_a_replica(self):
+    def replace_a_replica(self, command=GPU_POLICY):
         old, staying = self.replicas
-        new = self._replica()
+        new = self._replica(command)
         new.start()
         # As in Kubernetes, the signal comes before the Service has stopped sending it connections.
         old.process.popen.send_signal(signal.SIGTERM)

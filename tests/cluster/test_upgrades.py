@@ -1,8 +1,6 @@
 """The life of an install: by Helm from start to end, and from the first release's manifests to the chart."""
 
 import json
-import re
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -39,12 +37,8 @@ def install(plane):
 
 @pytest.fixture
 def release(install, tmp_path):
-    """Runs Helm on the chart, changed only to name the proxy in place of the Service."""
-    chart = shutil.copytree(CHART, tmp_path / "chart")
-    entries = chart / "templates/_entries.tpl"
-    text = re.sub(r"service:\n.*\n.*\n +path: ", f"url: {install.url}", entries.read_text())
-    assert "service:" not in text
-    entries.write_text(text)
+    """Runs Helm on the chart."""
+    chart = install.chart(CHART, tmp_path / "chart")
 
     def run(command, policy, *flags, check=True):
         values = {"image": IMAGE, "policy": policy}
