@@ -16,6 +16,7 @@ from webhook.files.document import InputError
 COMMANDS = {
     "check": "check",
     "mutate": "mutate",
+    "pending": "pending",
     "explain": "explain.command",
     "can-i": "can_i",
     "fleet": "fleet.command",
@@ -76,5 +77,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Places GPU pods on the right card, or refuses them with the fix.
 
-    Exit status: 0 admitted, 1 something is denied, 2 bad usage or input that cannot be read.
+    Exit status: 0 admitted, 1 something is denied or stuck, 2 bad usage or input that cannot be read.
     """

@@ -1,7 +1,9 @@
 """Prints to the terminal, with colour and progress where a person is watching."""
 
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -10,6 +12,8 @@ import orjson
 
 T = TypeVar("T")
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+STATE_COLOURS = {"stuck": "red", "waiting": "yellow", "unknown": "blue"}
+_NARROWEST = 40
 _SHORT_WORK = 500  # fewer items than this are done too soon to need a counter
 
 
@@ -19,6 +23,23 @@ def paint(text: str, colour: str) -> str:
     click.echo strips the colour again where the output is not a terminal.
     """
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=True)
+
+
+def terminal_width() -> int | None:
+    """Returns the columns that COLUMNS or the terminal gives, or None for a pipe, where a line is kept whole."""
+    if not (os.environ.get("COLUMNS") or sys.stdout.isatty()):
+        return None
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def wrapped(line: str, indent: str = "") -> list[str]:
+    """Returns the line after `indent`, broken at spaces to fit the terminal. The later parts are indented further."""
+    width, text = terminal_width(), indent + line
+    if width is None or len(plain := click.unstyle(text)) <= width:
+        return [text]
+    lead = plain[: len(plain) - len(plain.lstrip())]
+    # The codes for colour count as text here, which only breaks a line early.
+    return textwrap.wrap(text, width, subsequent_indent=f"{lead}  ", break_on_hyphens=False)
 
 
 def progress(items: Iterable[T], what: str) -> Iterator[T]:

@@ -1,6 +1,6 @@
 """Gives one type to whatever a pod might run on: a node, a node template, or a node as it was or should be."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ SHARED_TYPE = Origin("{} may advertise other numbers than the type's", partial=T
 ORIGINS = (LIVE, KNOWN_TYPE, REPAIRED, OTHER_TYPE, SHARED_TYPE, REMEMBERED)  # the surest first
 
 CardLabels = tuple[tuple[str, str], ...]
+KeepsTemplate = Callable[[NodeGroup, NodeTemplate], bool]  # False leaves a template out, as if it were retired
 
 
 @dataclass(slots=True, eq=False)
@@ -72,7 +73,9 @@ class Candidate:
         return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
 
 
-def read_candidates(snapshot: Snapshot, policy: Policy, classes: Classes) -> tuple[list[Candidate], list[Autoscaler]]:
+def read_candidates(
+    snapshot: Snapshot, policy: Policy, classes: Classes, keeps: KeepsTemplate | None = None
+) -> tuple[list[Candidate], list[Autoscaler]]:
     """Returns the candidates, and the autoscalers whose templates are among them.
 
     The live nodes come first, by name, so they have the same positions under every policy.
@@ -114,6 +117,8 @@ def read_candidates(snapshot: Snapshot, policy: Policy, classes: Classes) -> tup
     launched: list[Candidate] = []
     for group in (group for autoscaler in autoscalers for group in autoscaler.groups):
         for template in group.templates:
+            if keeps and not keeps(group, template):
+                continue
             each = candidate(_origin_of(template), _without_taints(template.node, transient))
             each.group, each.template = group, template
             (launched if isinstance(template, LaunchTemplate) else stated).append(each)

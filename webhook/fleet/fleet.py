@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
-from webhook.fleet.candidates import LIVE, ORIGINS, REMEMBERED, REPAIRED, Candidate, read_candidates
+from webhook.fleet.candidates import LIVE, ORIGINS, REMEMBERED, REPAIRED, Candidate, KeepsTemplate, read_candidates
 from webhook.fleet.devices import Devices, read_classes
 from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_groups import Unknown, shown_autoscalers
@@ -61,13 +61,13 @@ def _inputs(snapshot: Snapshot, policy: Policy) -> object:
 class Fleet:
     """The candidates of one snapshot under one policy, with their index and the sets that are often asked for."""
 
-    def __init__(self, snapshot: Snapshot | None, policy: Policy) -> None:
+    def __init__(self, snapshot: Snapshot | None, policy: Policy, keeps: KeepsTemplate | None = None) -> None:
         self.given = snapshot is not None
         self.snapshot = snapshot = (snapshot or Snapshot()).without(policy.source.ignore_sources)
         self.policy = policy
         self.tables: dict[object, tuple[list[Any], Any]] = {}  # the cache of derived.py
         classes = read_classes(snapshot)
-        candidates, autoscalers = read_candidates(snapshot, policy, classes)
+        candidates, autoscalers = read_candidates(snapshot, policy, classes, keeps)
         self.candidates, self.node_groups = candidates, [group for each in autoscalers for group in each.groups]
         self.index = NodeIndex(candidates, policy)
         self.unadvertised = Unadvertised(candidates, policy)

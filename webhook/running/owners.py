@@ -55,6 +55,10 @@ class Owners:
                 if name and suffix == text_at(obj, "metadata", "labels", label):
                     self._parents[parent] = Ref(ref.namespace, kind, name, group)
 
+    def top(self, ref: Ref) -> Ref:
+        """Returns the object's top owner, which is the object itself if it has no controller."""
+        return self.chain(ref)[-1]
+
     def chain(self, ref: Ref) -> list[Ref]:
         """Returns the object and its controllers in order, with its top owner last."""
         found = [ref]

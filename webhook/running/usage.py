@@ -1,25 +1,32 @@
 """Counts what running pods hold: their requests on each node, as kube-scheduler does, and their claims' devices."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.dra.products import Product
-from webhook.files.document import Document, InputError
+from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
-from webhook.kube.fields import Json, MalformedField, mapping, text_at
+from webhook.kube.fields import FrozenMap, Json, MalformedField, dig, list_at, mapping, text_at
 from webhook.kube.pod import pod_requests, read_containers
 from webhook.kube.quantity import ONE
-from webhook.running.owners import Owners, Ref, is_pod, ref_of
+from webhook.running.owners import Owners, Ref, is_pod
+from webhook.running.times import time_at
 from webhook.sources.dra import RESOURCE_CLAIMS
+
+# A container that waits for one of these reasons holds its cards and does no work.
+_FAILING = ("CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "CreateContainerConfigError", "RunContainerError")
 
 
 class PodUsage(NamedTuple):
     """The node that a pod is bound to, and what it requests there, by resource."""
 
     node: str
-    amounts: dict[str, int]
+    amounts: Mapping[str, int]  # shared by the pods that request the same
+    since: str = ""
+    failing: str = ""  # why one of its containers does not run, such as CrashLoopBackOff
 
 
 @dataclass(slots=True)
@@ -29,6 +36,28 @@ class Allocation:
     pods: dict[Ref, PodUsage] = field(default_factory=dict)
     by_node: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     owners: Owners = field(default_factory=Owners)
+    _amounts: dict[FrozenMap[int], FrozenMap[int]] = field(default_factory=dict)
+
+    def add(self, ref: Ref, document: Document) -> None:
+        """Takes in one object. Raises InputError for a malformed pod.
+
+        A pod holds its requests from the moment that it is bound until it finishes, also while it is being deleted.
+        """
+        obj = document.value
+        if not is_pod(ref):
+            self.owners.add(ref, obj)
+            return
+        try:
+            spec = mapping(obj, "spec", ())
+            if not (node := text_at(spec, "nodeName")) or has_finished(obj) or ref in self.pods:
+                return
+            amounts = FrozenMap(pod_requests(spec, ("spec",), read_containers(spec, ("spec",))) | {"pods": ONE})
+        except MalformedField as error:
+            raise document.error(error.path, str(error)) from None
+        self.owners.add(ref, obj)
+        since = time_at(obj, "status", "startTime") or time_at(obj, "metadata", "creationTimestamp")
+        self.pods[ref] = PodUsage(sys.intern(node), self._amounts.setdefault(amounts, amounts), since, failure_of(obj))
+        self.by_node[node].update(amounts)
 
     def used(self, node: str, apart_from: Ref | None = None) -> Counter[str]:
         """Returns what the pods on the node request, by resource, without the pod `apart_from`."""
@@ -41,33 +70,16 @@ def has_finished(pod: Json) -> bool:
     return text_at(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
-def read_allocation(documents: Iterable[Document]) -> Allocation:
-    """Returns what the pods among the documents hold. Raises InputError if there are documents, but no pod.
-
-    A pod holds its requests from the moment that it is bound until it finishes, also while it is being deleted.
-    """
-    allocation, any_pod, first = Allocation(), False, None
-    for document in documents:
-        obj, first = document.value, first or document
-        ref = ref_of(obj, "default")
-        if not is_pod(ref):
-            allocation.owners.add(ref, obj)
-            continue
-        any_pod = True
-        try:
-            spec = mapping(obj, "spec", ())
-            if not (node := text_at(spec, "nodeName")) or has_finished(obj) or ref in allocation.pods:
-                continue
-            amounts = pod_requests(spec, ("spec",), read_containers(spec, ("spec",))) | {"pods": ONE}
-        except MalformedField as error:
-            raise document.error(error.path, str(error)) from None
-        allocation.owners.add(ref, obj)
-        allocation.pods[ref] = PodUsage(node, amounts)
-        allocation.by_node[node].update(amounts)
-    if first and not any_pod:
-        cause = "there are no Pods here. Give what `kubectl get pods --all-namespaces -o json` prints"
-        raise InputError(first.file, first.line, cause)
-    return allocation
+def failure_of(pod: Json) -> str:
+    """Returns why one of the pod's containers keeps failing to run, or "" if none does."""
+    for key in ("containerStatuses", "initContainerStatuses"):
+        for status in list_at(pod, "status", key):
+            if (reason := text_at(status, "state", "waiting", "reason")) in _FAILING:
+                return reason
+            # Between two waits, a container in a crash loop shows as terminated.
+            if dig(status, "state", "terminated", "exitCode") and dig(status, "restartCount"):
+                return _FAILING[0]
+    return ""
 
 
 class HeldDevices(NamedTuple):

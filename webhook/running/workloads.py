@@ -1,5 +1,6 @@
 """Reads pods and workloads in any order, and sorts those that concern GPUs under their top owners."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,9 @@ from webhook.workloads.pod import Pod
 from webhook.workloads.templates import MANAGED_ELSEWHERE
 from webhook.workloads.workload import Workload, read_workload
 
-_ENDINGS = ("Complete", "Completed", "Succeeded", "Failed")
+_ENDINGS = re.compile("completed?|succeeded|successcriteriamet|failed|failuretarget|aborted|terminated", re.IGNORECASE)
+# Where the kinds that we know keep their state, if not in a condition.
+_STATE_FIELDS = (("phase",), ("state", "phase"), ("applicationState", "state"), ("jobDeploymentStatus",))
 
 
 class Trimmer:
@@ -38,16 +41,18 @@ class Trimmer:
             lambda name: name.startswith(DRA_PREFIX) or any(policy.resources.get(name) for policy in policies)
         )
 
-    def trim(self, pod: Pod) -> Pod | None:
-        """Returns the pod without what nothing reads, or None if no check has anything to say about it."""
-        if not (
-            self._guarding
-            or any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
+    def may_ask_for_gpus(self, pod: Pod) -> bool:
+        """Returns whether the pod names a GPU resource, asks for a share of a card, or has a claim of any kind."""
+        return bool(
+            any(any(map(self._is_gpu, (*each.limits, *each.requests))) for each in pod.containers)
             or asks_by_annotation(pod.annotations)
             or pod.claims
-            or pod.visible_devices
             or (pod.unread and any("gpu" in written for written in pod.unread.resources))
-        ):
+        )
+
+    def trim(self, pod: Pod) -> Pod | None:
+        """Returns the pod without what nothing reads, or None if no check has anything to say about it."""
+        if not (self._guarding or pod.visible_devices or self.may_ask_for_gpus(pod)):
             return None
         return pod._replace(
             labels=FrozenMap({key: value for key, value in pod.labels.items() if key in self._labels}),
@@ -102,7 +107,7 @@ class ObjectsByOwner:
         specs = [pod for template in templates if (pod := self._trimmer.trim(self._engine.read(template)))]
         if not is_pod(ref):
             self._owners.add(ref, obj)
-            if specs and _may_start_pods(obj):
+            if specs and may_start_pods(obj):
                 self._templates[ref], self._workloads[ref] = specs, workload
         elif specs and not has_finished(obj):
             self._owners.add(ref, obj)
@@ -133,15 +138,15 @@ class ObjectsByOwner:
         return dict(sorted(found.items()))
 
 
-def _may_start_pods(workload: Json) -> bool:
+def may_start_pods(workload: Json) -> bool:
     """Returns False for a workload that has ended, and for a controller's ReplicaSet that is scaled to zero."""
     if controller_of(workload.get("metadata")) and workload.get("kind") == "ReplicaSet":
         return bool(dig(workload, "spec", "replicas") != 0)  # one with no replicas is an earlier revision
     conditions = dig(workload, "status", "conditions")
-    states = [text_at(workload, "status", "phase"), text_at(workload, "status", "state", "phase")]
+    states = [text_at(workload, "status", *keys) for keys in _STATE_FIELDS]
     if isinstance(conditions, list):
         states += [text_at(each, "type") for each in conditions if text_at(each, "status") == "True"]
-    return not any(state in _ENDINGS for state in states)
+    return not any(map(_ENDINGS.fullmatch, states))
 
 
 def _at_next_start(template: Pod, kind: str, pods: list[RunningPod]) -> Pod:

@@ -25,14 +25,14 @@ from webhook.workloads.pod import Pod
 from webhook.workloads.templates import Template
 from webhook.workloads.workload import Workload
 
-ChangeType = Literal["refused", "forbidden-card", "moved", "warned", "admitted"]
+ChangeType = Literal["refused", "no-room", "forbidden-card", "moved", "warned", "admitted"]
 
 
 class Change(NamedTuple):
     type: ChangeType
     lines: tuple[str, ...]
     code: str = ""
-    pods: tuple[str, ...] = ()  # those on the forbidden card
+    pods: tuple[str, ...] = ()  # those on the forbidden card, or without room
 
     def to_json(self) -> Json:
         return {"type": self.type, "code": self.code or None, "message": "\n".join(self.lines), "pods": [*self.pods]}
@@ -48,8 +48,8 @@ class Outcome(NamedTuple):
 
     @property
     def breaks(self) -> bool:
-        """Returns whether the owner would be newly refused, or runs on a card that is newly forbidden."""
-        return any(change.type in ("refused", "forbidden-card") for change in self.changes)
+        """Returns whether the owner would be newly refused or left without room, or runs on a forbidden card."""
+        return any(change.type in ("refused", "no-room", "forbidden-card") for change in self.changes)
 
     def to_json(self) -> Json:
         return {**self.owner.to_json(), "pods": self.pods, "changes": [change.to_json() for change in self.changes]}
@@ -132,10 +132,10 @@ class Auditor:
     def _pod(self, spec: Pod) -> _Judged:
         """Returns what changes for a running pod. Pods with equal specs are compared once."""
         if spec not in self._pods:
-            self._pods[spec] = self._compare(self._as_submitted(spec), running=spec)
+            self._pods[spec] = self._compare(self.as_submitted(spec), running=spec)
         return self._pods[spec]
 
-    def _as_submitted(self, pod: Pod) -> Pod:
+    def as_submitted(self, pod: Pod) -> Pod:
         """Returns the running pod as its author most likely submitted it, without our additions."""
         record = read_record(pod)
         likely = list(readings(pod, record, self._policies)) if record.added and not pod.unread else [pod]

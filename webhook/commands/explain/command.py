@@ -1,23 +1,24 @@
 """Defines the command `gpu-policy explain`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import click
 
 from webhook.cli.columns import Cell, Painted, table
 from webhook.cli.options import FleetSource, fleet_options, namespace_option, output_option, policy_in_force_option
-from webhook.cli.pods_option import load_allocation, pods_option
+from webhook.cli.pods_option import knows_allocation, load_allocation, load_engine, pods_option
 from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
 from webhook.cli.results import Result
-from webhook.cli.terminal import echo_json, echo_sections, note, progress
+from webhook.cli.terminal import echo_json, echo_sections, note, progress, terminal_width, wrapped
 from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, outcome, state_lines
-from webhook.commands.explain.nodes import Explainer, Explanation, Shape
+from webhook.commands.explain.nodes import Distance, Explainer, Explanation, Shape
 from webhook.commands.explain.whole import whole_of
 from webhook.engine.context import GpuPodContext
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
+from webhook.fleet.candidates import REMEMBERED
 from webhook.fleet.filters.filter import Addition
 from webhook.gpus.sharing import CARD_LIMITS
 from webhook.kube.fields import dotted, text_at
@@ -25,6 +26,7 @@ from webhook.kube.quantity import format_short
 from webhook.text import counted, listed, printable, quote
 
 _MOST_RANKED = 10
+_MOST_ROWS = 12
 
 
 @click.command("explain")
@@ -33,6 +35,7 @@ _MOST_RANKED = 10
 @fleet_options
 @pods_option
 @click.option("--volcano-config", metavar="FILE", help="Rank nodes by binpack: Volcano's configuration or ConfigMap.")
+@click.option("--all-nodes", is_flag=True, help="Also show the nodes that lack such a GPU, or that are not chosen.")
 @namespace_option
 @output_option("text", "json")
 def command(
@@ -41,27 +44,32 @@ def command(
     source: FleetSource,
     pods: str | None,
     volcano_config: str | None,
+    all_nodes: bool,
     namespace: str | None,
     output: str,
 ) -> None:
-    """Show the rules that match a pod, and where it fits.
+    """Show why a workload waits, the rules that match it, and where it fits.
 
-    For each kind of node it says what stops the pod, or whether there is room now. A PATH may also name a live
-    object: pod/NAME, deployment/NAME or job/NAME.
+    For each kind of node that matters it says what stops the pod, or whether there is room now. A PATH may also name
+    an object of the cluster, as KIND/NAME. The output then opens with its state and cause, as `pending` gives them.
 
     \b
     Examples:
       gpu-policy explain job.yaml --policy policy.yaml --cluster
-      gpu-policy explain pod/train --namespace vision
+      gpu-policy explain statefulset/serve --namespace vision
       gpu-policy explain job.yaml --cluster --volcano-config volcano-scheduler.conf
     """
     binpack = _load_binpack(volcano_config) if volcano_config else None
-    subjects = Subjects(paths, source, namespace)
-    if subjects.need_the_webhook():
-        raise SystemExit(subjects.explain_by_webhook(output))
-    engine, allocation = Engine(source.policy(policy), source.load()), None
-    if engine.fleet.given:
-        without = "room is not checked" + (" and nodes are scored as if empty" if binpack else "")
+    subjects, allocation = Subjects(paths, source, namespace, pods), None
+    without = "room is not checked" + (" and nodes are scored as if empty" if binpack else "")
+    if subjects.names:
+        engine = load_engine(source, policy)
+        census = subjects.read_live(engine)
+        if source.cluster and not engine.fleet.given:
+            raise SystemExit(subjects.explain_by_webhook(engine, output))
+        if census and knows_allocation(source, pods, without):
+            engine, allocation = census.engine(), census.allocation
+    elif (engine := Engine(source.policy(policy), source.load())).fleet.given:
         allocation = load_allocation(source, pods, without)
     else:
         note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
@@ -73,16 +81,22 @@ def command(
     if output == "json":
         results = [each.to_json() for _, parts in progress(workloads, "explaining") for each in parts]
         wholes = [whole.to_json() for whole, _ in workloads if whole.worth_showing]
-        echo_json({"results": results, "workloads": wholes, "errors": errors_json(report.errors)})
-    elif report.results:
-        echo_sections(
-            lines
-            for whole, parts in progress(workloads, "explaining")
-            for lines in (whole.lines(), *(_lines(each, explainer, engine, binpack) for each in parts))
-        )
+        found = {"results": results, "workloads": wholes, "errors": errors_json(report.errors)}
+        echo_json(subjects.pending_json() | found)
+    elif report.results or subjects.names:
+        sections: list[Iterable[str]] = [subjects.opening()]
+        for whole, parts in progress(workloads, "explaining"):
+            sections.append(_fitted(whole.lines()))
+            sections += (list(_fitted(_lines(each, explainer, engine, binpack, all_nodes))) for each in parts)
+        echo_sections(sections)
     elif not report.errors:
         note("the input has no pod spec")
     raise SystemExit(report.exit_status())
+
+
+def _fitted(lines: Iterable[str]) -> Iterator[str]:
+    """Yields the lines, broken to fit the terminal."""
+    return (part for line in lines for part in wrapped(line))
 
 
 def _load_binpack(path: str) -> Binpack | None:
@@ -97,7 +111,9 @@ def _load_binpack(path: str) -> Binpack | None:
     return binpack if binpack.weight else None
 
 
-def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpack: Binpack | None) -> Iterator[str]:
+def _lines(
+    explanation: Explanation, explainer: Explainer, engine: Engine, binpack: Binpack | None, all_nodes: bool
+) -> Iterator[str]:
     """Yields the text for one pod spec: its verdict, needs, rules, findings, state, nodes and ranking."""
     result = explanation.result
     template = result.template
@@ -109,7 +125,7 @@ def _lines(explanation: Explanation, explainer: Explainer, engine: Engine, binpa
     yield from (f"  {printable(line)}" for line in _rules(result, engine))
     sections = [list(finding_lines(result)), list(state_lines(result.document))]
     if shapes := explainer.shapes(explanation):
-        sections.append(list(table(("NODES", "GPUS", "FITS", "ROOM NOW", "WHAT STOPS IT"), _rows(shapes))))
+        sections.append(list(_node_lines(shapes, all_nodes)))
     if binpack:
         sections.append(list(_ranking(explanation, binpack, engine)))
     for section in filter(None, sections):
@@ -162,12 +178,24 @@ def _describe(addition: Addition, verdict: Verdict) -> str:
     return addition.describe()
 
 
+def _node_lines(shapes: list[Shape], all_nodes: bool) -> Iterator[str]:
+    """Yields the table of nodes. Unless all are asked for, it has only those that come nearest to taking the pod."""
+    nearest = max(min(shape.distance for shape in shapes), Distance.CHOSEN)
+    shown = shapes if all_nodes else [shape for shape in shapes if shape.distance <= nearest][:_MOST_ROWS]
+    width = terminal_width()
+    yield from table(("NODES", "GPUS", "FITS", "ROOM NOW", "WHAT STOPS IT"), _rows(shown), width and width - 2)
+    if hidden := sum(len(shape.nodes) for shape in shapes) - sum(len(shape.nodes) for shape in shown):
+        yield f"--all-nodes shows {hidden:,} more."
+
+
 def _rows(shapes: list[Shape]) -> Iterator[Sequence[Cell]]:
     for shape in shapes:
         names = listed((node.name for node in shape.nodes), 2)
         if shape.stops:
             yield [names, shape.offers, Painted("no", "red"), "", shape.stops[0]]
             yield from (["", "", "", "", stop] for stop in shape.stops[1:])
+        elif shape.nodes[0].candidate.origin is REMEMBERED:
+            yield [names, shape.offers, Painted("no", "red"), "", "it has left the cluster"]
         else:
             yield [names, shape.offers, Painted("yes", "green"), _room(shape), ""]
 

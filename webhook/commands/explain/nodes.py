@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from webhook.commands.explain.binpack import Binpack
 from webhook.commands.explain.live import state_json
 from webhook.engine.checks.pod.request_form import MALFORMED
 from webhook.engine.engine import Engine
-from webhook.fleet.candidates import ORIGINS, Candidate
+from webhook.fleet.candidates import ORIGINS, REMEMBERED, Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
 from webhook.fleet.filters.policy import RuledOut
@@ -54,11 +55,21 @@ class NodeFit(NamedTuple):
         return {"name": self.name, "fits": not self.reasons, "room": self.room, "score": self.score}
 
 
+class Distance(IntEnum):
+    """How far a node is from taking a pod."""
+
+    FITS = 0
+    CHOSEN = 1  # the pod and its rules would have it, but it is too small, tainted or the like
+    NOT_CHOSEN = 2
+    NO_SUCH_GPU = 3
+
+
 class Shape(NamedTuple):
     """Holds nodes that are alike and that treat the pod alike, so that they share a row."""
 
     offers: str
     stops: tuple[str, ...]
+    distance: Distance
     nodes: list[NodeFit]
     busy: str = ""  # why none of them has room
 
@@ -178,8 +189,21 @@ class Explainer:
                 stops = tuple(reason.describe(self._fleet, node.candidate) for reason in self._worth_saying(node))
                 words[key] = self._offers(like, explanation.amounts), stops
             rows[*words[key], None if node.candidate in self._largest_alike else node.candidate].append(node)
-        shapes = [Shape(offers, stops, *part) for (offers, stops, _), alike in rows.items() for part in _split(alike)]
-        return sorted(shapes, key=lambda shape: bool(shape.stops))
+        shapes = [
+            Shape(offers, stops, self._distance(alike[0]), *part)
+            for (offers, stops, _), alike in rows.items()
+            for part in _split(alike)
+        ]
+        return sorted(shapes, key=lambda shape: (shape.distance, shape.nodes[0].candidate.origin is REMEMBERED))
+
+    def _distance(self, node: NodeFit) -> Distance:
+        """Returns how far the node is from taking the pod. One whose plugin is down counts as having its GPUs."""
+        lacks = any(isinstance(r, Insufficient) and r.lacks_gpus(self._fleet, node.candidate) for r in node.reasons)
+        if lacks and not node.candidate.plugin_down:
+            return Distance.NO_SUCH_GPU
+        if any(isinstance(reason, RuledOut | NotSelected | NotSelectedByUs) for reason in node.reasons):
+            return Distance.NOT_CHOSEN
+        return Distance.CHOSEN if node.reasons else Distance.FITS
 
     def _worth_saying(self, node: NodeFit) -> Sequence[Reason]:
         """Returns the reasons to show for a node.

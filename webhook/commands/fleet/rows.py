@@ -1,15 +1,14 @@
-"""Counts the fleet's GPUs by model, by node and by the workload that holds them, and lists Karpenter's NodePools."""
+"""Counts the fleet's GPUs by model, by node and by the workload that holds them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.autoscalers.karpenter.node_groups import NODE_POOL_KIND
 from webhook.dra.products import Product
-from webhook.fleet.candidates import KNOWN_TYPE, OTHER_TYPE, SHARED_TYPE, Candidate
 from webhook.fleet.fleet import Fleet
-from webhook.gpus.base import UNLIMITED, Card
+from webhook.gpus.base import NVIDIA_GPU, UNLIMITED, Card
 from webhook.gpus.sharing import COUNT_RESOURCES
+from webhook.gpus.sharing.mig import slice_size
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.fields import Json
 from webhook.kube.node import Node
@@ -17,6 +16,10 @@ from webhook.kube.quantity import ONE
 from webhook.policy.policy import Policy
 from webhook.running.owners import Ref
 from webhook.running.usage import Allocation, HeldDevices, held_devices
+from webhook.text import counted
+
+_DEVICE_UNITS = ("cards", "slices", "replicas", "shares")
+_LEAST_SHARE = 3  # a device is of use if a third of its share of the node's CPU and memory is free beside it
 
 
 class Allocatable(NamedTuple):
@@ -32,6 +35,13 @@ class Allocatable(NamedTuple):
     free: int | None  # nothing is free on a node that takes no pods
     largest: int  # the most that one pod can have
     largest_now: int | None
+    stranded: int = 0  # those of the free ones beside which too little of the resource `lacks` is left
+    lacks: str = ""
+
+    @property
+    def closed(self) -> int:
+        """Returns how many are neither held nor free, because their node takes no pods."""
+        return max(self.total - (self.allocated or 0) - self.free, 0) if self.free is not None else 0
 
     def to_json(self) -> Json:
         return {
@@ -42,7 +52,32 @@ class Allocatable(NamedTuple):
             "free": self.free,
             "largestPod": self.largest,
             "largestPodNow": self.largest_now,
-        }
+        } | ({"memoryGB": size} if (size := slice_size(self.resource)) else {})
+
+
+def amount_in_words(amount: int, resource: str, unit: str) -> str:
+    """Returns an amount. nvidia.com/gpu goes by its unit, and any other resource by the name that a pod asks for."""
+    if resource == NVIDIA_GPU and unit:
+        return counted(amount, unit.removesuffix("s"))
+    return f"{amount:,} {resource}" + (f" ({unit})" if unit in ("GiB", "MiB") else "")
+
+
+def _with_stranded(offer: Allocatable, node: Node, used: Counter[str] | None, devices: int) -> Allocatable:
+    """Returns the offer with what is stranded of it, on a node that has so many devices in all."""
+    if used is None or not offer.free or not devices:
+        return offer
+    usable = {}
+    for name in ("cpu", "memory", "pods"):
+        if has := node.allocatable.get(name):
+            left = max(has - used[name], 0)
+            # One pod may take all the devices, so any free place for a pod is enough.
+            usable[name] = (devices if left else 0) if name == "pods" else left * devices * _LEAST_SHARE // has
+    lacks = min(usable, key=usable.__getitem__, default="")
+    # Memory or compute of a card goes with one device, so it is lost only if no pod can start at all.
+    if not lacks or usable[lacks] >= (offer.free if offer.unit in _DEVICE_UNITS else 1):
+        return offer
+    most = usable[lacks]
+    return offer._replace(stranded=offer.free - most, lacks=lacks, largest_now=min(offer.largest, most))
 
 
 def _allocatable(gpus: GpuSupply, policy: Policy, used: Counter[str] | None) -> list[Allocatable]:
@@ -61,7 +96,8 @@ def _allocatable(gpus: GpuSupply, policy: Policy, used: Counter[str] | None) -> 
             allocated = used[name] // ONE
             free = 0 if gpus.node.unavailable else max(total - allocated, 0)
             found.append(Allocatable(name, unit, total, allocated, free, largest, min(free, largest)))
-    return found
+    devices = sum(offer.total for offer in found if offer.unit in _DEVICE_UNITS)
+    return [_with_stranded(offer, gpus.node, used, devices or gpus.physical_cards() or 1) for offer in found]
 
 
 def _summed(resources: list[Allocatable]) -> Allocatable:
@@ -73,6 +109,7 @@ def _summed(resources: list[Allocatable]) -> Allocatable:
         free=sum(offer.free or 0 for offer in resources) if known else None,
         largest=max(offer.largest for offer in resources),
         largest_now=max(offer.largest_now or 0 for offer in resources) if known else None,
+        stranded=sum(offer.stranded for offer in resources),
     )
 
 
@@ -94,6 +131,7 @@ class NodeRow(NamedTuple):
     resources: list[Allocatable]
     used: Counter[str] | None
     problem: str
+    device: str = ""  # the title of its card, in the row of a DRA driver
 
     def to_json(self) -> Json:
         return {
@@ -136,14 +174,23 @@ class FleetRows(NamedTuple):
     models: list[ModelRow]
     nodes: list[NodeRow]
     holdings: list[Holding] | None  # None where allocation is not known
-    node_pools: list[Json]
+
+    @property
+    def stranded(self) -> list[Json]:
+        """Returns each node's whole cards that are free but of no use, as JSON."""
+        return [
+            {"node": row.node.name, "model": row.kind.model or None, "cards": offer.stranded, "lacks": offer.lacks}
+            for row in self.nodes
+            for offer in row.resources
+            if offer.stranded and offer.unit == "cards"
+        ]
 
     def to_json(self) -> Json:
         return {
             "models": [row.to_json() for row in self.models],
             "nodes": [row.to_json() for row in self.nodes],
             "workloads": None if self.holdings is None else [holding.to_json() for holding in self.holdings],
-            **({"nodePools": self.node_pools} if self.node_pools else {}),
+            "stranded": None if self.holdings is None else self.stranded,
         }
 
 
@@ -163,7 +210,7 @@ def read_rows(fleet: Fleet, allocation: Allocation | None) -> FleetRows:
         by_driver += _device_rows(node, fleet, held, allocation, counts_cards=not has_plugin)
     nodes = sorted(by_plugin + by_driver, key=lambda row: row.node.name)
     holdings = _holdings(allocation, by_plugin, held, fleet) if allocation else None
-    return FleetRows(_model_rows(nodes), nodes, holdings, _node_pools(fleet))
+    return FleetRows(_model_rows(nodes), nodes, holdings)
 
 
 def _device_rows(
@@ -185,8 +232,9 @@ def _device_rows(
             allocated = sum(held.by_node[node.name][product] for product in products)
             free = 0 if node.unavailable else total - allocated
         offer = Allocatable(driver, _unit(card), total, allocated, free, total, free)
+        offer = _with_stranded(offer, node, used, devices.gpus[node.name].total())
         kind = Kind(card.name, _memory(card), "DRA slices" if card.sliced else "DRA")
-        yield NodeRow(node, kind, uncounted.pop(card.name, None), [offer], used, "")
+        yield NodeRow(node, kind, uncounted.pop(card.name, None), [offer], used, "", card.title)
 
 
 def _unit(card: Card) -> str:
@@ -200,8 +248,10 @@ def _memory(card: Card) -> float | None:
 
 def _node_row(gpus: GpuSupply, policy: Policy, allocation: Allocation | None) -> NodeRow:
     used = allocation.used(gpus.node.name) if allocation else None
-    kind = Kind(gpus.card.name, _memory(gpus.card), gpus.sharing or "whole")
     resources = _allocatable(gpus, policy, used)
+    sizes = {slice_size(offer.resource) for offer in resources}
+    memory = (sizes.pop() if len(sizes) == 1 else None) or _memory(gpus.card)
+    kind = Kind(gpus.card.name, memory, gpus.sharing or "whole")
     return NodeRow(gpus.node, kind, gpus.physical_cards(), resources, used, _problem(gpus, policy))
 
 
@@ -236,38 +286,14 @@ def _model_rows(nodes: list[NodeRow]) -> list[ModelRow]:
 def _holdings(allocation: Allocation, nodes: list[NodeRow], claimed: HeldDevices | None, fleet: Fleet) -> list[Holding]:
     rows = {row.node.name: row for row in nodes}
     held: dict[tuple[Ref, str, str, str], list[int]] = defaultdict(list)
-    for pod, (node, amounts) in allocation.pods.items():
+    for pod, (node, amounts, *_) in allocation.pods.items():
         row = rows.get(node)
         for name in filter(fleet.policy.resources.get, amounts):
             model, resources = (row.kind.model, row.resources) if row else ("", [])
             unit = next((offer.unit for offer in resources if offer.resource == name), "")
-            held[allocation.owners.chain(pod)[-1], model, name, unit].append(amounts[name] // ONE)
+            held[allocation.owners.top(pod), model, name, unit].append(amounts[name] // ONE)
         products = claimed.by_pod.get(pod, ()) if claimed else ()
         for product, count in Counter(products).items():
             card = fleet.devices.cards[product]
-            held[allocation.owners.chain(pod)[-1], card.name, product.driver, _unit(card)].append(count)
+            held[allocation.owners.top(pod), card.name, product.driver, _unit(card)].append(count)
     return [Holding(*key, len(amounts), sum(amounts)) for key, amounts in sorted(held.items())]
-
-
-def _node_pools(fleet: Fleet) -> list[Json]:
-    """Returns each of Karpenter's NodePools as JSON, with the cards that it can launch."""
-    by_pool: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in fleet.candidates_in(fleet.launchable):
-        by_pool[candidate.node.name].append(candidate)
-    rows = []
-    for pool in (group for group in fleet.node_groups if group.kind == NODE_POOL_KIND):
-        origins = {candidate.origin for candidate in by_pool[pool.name]}
-        known = [candidate for candidate in by_pool[pool.name] if candidate.origin is KNOWN_TYPE]
-        cards = (amount for candidate in known for amount in candidate.gpus.advertised.values())
-        row = {
-            "name": pool.name,
-            "models": sorted({candidate.card.name for candidate in known} - {""}),
-            "instanceTypes": [candidate.template.instance_type for candidate in known if candidate.template],
-            "otherTypes": OTHER_TYPE in origins,
-            "mostCards": max(cards, default=0) // ONE,
-            "shared": SHARED_TYPE in origins,
-            "taints": [str(taint) for taint in pool.taints],
-            "idle": pool.idle,
-        }
-        rows.append(row)
-    return rows

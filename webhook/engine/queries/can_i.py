@@ -19,6 +19,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.base import NVIDIA_GPU, Card
 from webhook.gpus.sharing import COUNT_RESOURCES
+from webhook.gpus.sharing.mig import slice_size
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_short
 from webhook.policy.policy import Match, Rule
@@ -256,7 +257,7 @@ def _offer(prober: Prober, kind: CardKind, nodes: NodeSet) -> Json | None:
     return {
         "model": kind.ask.model or None,
         "title": kind.title,
-        "memoryGB": card.memory[1] if card.memory else None,
+        "memoryGB": slice_size(ask.resource) or (card.memory[1] if card.memory else None),
         "resource": ask.resource or None,
         "deviceClass": ask.device_class or None,
         "unit": unit,
