@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint test-clients test-airflow bench deploy dist
+.PHONY: demo test test-quick lint test-clients test-airflow bench deploy dist picture
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
@@ -43,6 +43,7 @@ bench: .venv/installed
 	$(BIN)/python -m bench.check
 	$(BIN)/python -m bench.explain_and_lint
 	$(BIN)/python -m bench.audit
+	$(BIN)/python -m bench.pending
 	$(BIN)/python -m bench.scheduler
 
 deploy: .venv/installed
@@ -50,3 +51,7 @@ deploy: .venv/installed
 
 dist: .venv/installed
 	$(BIN)/python -m dev.release --tag "$(TAG)" --image "$(IMAGE)"
+
+# The README's picture of `fleet --output html`. It needs Chromium.
+picture: .venv/installed
+	$(BIN)/python -m dev.fleet_picture

@@ -165,18 +165,18 @@ def write_list(path: Path, items: Iterator[Json]) -> None:
             file.write("kind: List\n")
 
 
-def measure(folder: Path, dump: Path) -> str:
-    flags = ["--policy", "new.json", "--baseline", "old.json", "--nodes", "nodes.json"]
+def measure(folder: Path, dump: Path, command: list[str], summary_line: int = -1) -> str:
+    """Runs a command on the dump, and returns its time, its peak memory and one line of its output."""
     started = time.monotonic()
     with (folder / "report.txt").open("w") as report:
         child = subprocess.Popen(
-            [sys.executable, "-m", "webhook", "audit", dump.name, *flags], cwd=folder, stdout=report
+            [sys.executable, "-m", "webhook", *command, "--pods", dump.name], cwd=folder, stdout=report
         )
         _, code, usage = os.wait4(child.pid, 0)
     elapsed, child.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(code)
-    summary = (folder / "report.txt").read_text().strip().rpartition("\n")[2]
+    summary = (folder / "report.txt").read_text().strip().split("\n")[summary_line]
     if child.returncode not in (0, 1) or not summary:
-        raise SystemExit(f"audit failed with status {child.returncode}")
+        raise SystemExit(f"{command[0]} failed with status {child.returncode}")
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return (
         f"{dump.suffix[1:]}, {dump.stat().st_size / 2**20:.0f} MiB: {elapsed:.1f} s, "
@@ -200,7 +200,8 @@ def main() -> None:
         for suffix in arguments.format or ["json", "yaml"]:
             dump = folder / f"dump.{suffix}"
             write_list(dump, objects(arguments.pods, arguments.gpu_share, engine))
-            print(measure(folder, dump), flush=True)
+            flags = ["--policy", "new.json", "--baseline", "old.json", "--nodes", "nodes.json"]
+            print(measure(folder, dump, ["audit", *flags]), flush=True)
             dump.unlink()
 
 

@@ -54,7 +54,23 @@ def on_a_control_plane() -> None:
             for name in UNDER_THE_POOL:
                 if admitted := _apply(plane, name):
                     print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
+            _pending(plane)
     print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
+
+
+def _pending(plane: ControlPlane) -> None:
+    """Adds a Job for which the cards are taken, and shows why it and all else that was admitted does not run."""
+    print(plane.kubectl("apply", "-f", ROOT / _introduce("waiting", "kubectl apply -f")).stdout, end="")
+
+    def is_looked_at() -> bool:
+        pods = list(plane.api.items("/api/v1/pods"))
+        return any("ownerReferences" in p["metadata"] for p in pods) and all(
+            p["status"].get("conditions") for p in pods
+        )
+
+    wait_for(is_looked_at, "the scheduler to look at every pod")
+    print("\n# What was admitted, and does not run?\n$ gpu-policy pending --policy examples/policy.yaml", flush=True)
+    subprocess.run([*GPU_POLICY, "pending", "--policy", POLICY, "--kubeconfig", plane.kubeconfig], check=False)
 
 
 def _claim(plane: ControlPlane) -> None:
@@ -88,6 +104,9 @@ def without_a_cluster() -> None:
     for name in UNDER_THE_POOL:
         path = _introduce(name, f"gpu-policy check {' '.join(files)}")
         subprocess.run([*GPU_POLICY, "check", *files, path], input=nodes, text=True, cwd=ROOT, check=False)
+    dump = ["--nodes", "examples/fleet.yaml", "--pods", "examples/running-pods.yaml"]
+    print(f"\n# What was admitted, and does not run?\n$ gpu-policy pending {' '.join(dump)}", flush=True)
+    subprocess.run([*GPU_POLICY, "pending", *dump], cwd=ROOT, check=False)
 
 
 def main() -> int:

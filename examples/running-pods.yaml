@@ -96,3 +96,38 @@ items:
           resources:
             limits: {cpu: 16, memory: 128Gi, nvidia.com/gpu: 4}
     status: {phase: Succeeded}
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: distill-x2c8w
+      namespace: train
+      ownerReferences: [{apiVersion: batch/v1, kind: Job, name: distill, controller: true}]
+    spec:
+      nodeSelector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+      containers:
+        - name: main
+          image: example.com/distill:1
+          resources:
+            limits: {nvidia.com/gpu: 2}
+    status:
+      phase: Pending
+      conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: embed-7f4b-q6n3d
+      namespace: serve
+      labels: {pod-template-hash: 7f4b}
+      ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: embed-7f4b, controller: true}]
+    spec:
+      nodeSelector: {nvidia.com/gpu.product: NVIDIA-L4}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+      containers:
+        - name: main
+          image: example.com/embed:1
+          resources:
+            limits: {nvidia.com/gpu: 4}
+    status:
+      phase: Pending
+      conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]

@@ -25,6 +25,7 @@ def test_the_demo_binds_and_refuses_and_cleans_up(real_programs, tmp_path):
     assert from_zero.startswith("pod/from-zero waits for Karpenter")
     assert "the largest has 4" in over_limit
     assert "pod/embed is bound to dra-1; its claim holds the NVIDIA L4" in output
+    assert "waiting  cards-in-use  Job default/pretrain" in output.partition("$ gpu-policy pending")[2]
     assert list(tmp_path.iterdir()) == []
     shown = (ROOT / "README.md").read_text().partition("$ kubectl apply -f examples/pods/too-big.yaml\n")[2]
     assert " ".join(shown.partition("```")[0].split()) in " ".join(output.split())
@@ -47,4 +48,4 @@ def test_without_the_programs_it_shows_the_same_verdicts(monkeypatch, capfd):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     assert demo.main() == 0
     output = capfd.readouterr().out
-    assert all(words in output for words in ("there is no control plane", *CODES))
+    assert all(words in output for words in ("there is no control plane", "cards-in-use", *CODES))

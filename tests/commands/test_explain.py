@@ -42,7 +42,7 @@ def row(done, name):
 
 
 def test_each_shape_says_what_stops_the_pod(explain):
-    done = explain(pod(limits={GPU: 4}), pods=[running("x", "a100-1", limits={GPU: 6})])
+    done = explain(pod(limits={GPU: 4}), "--all-nodes", pods=[running("x", "a100-1", limits={GPU: 6})])
     assert done.exit_code == 0
     assert row(done, "a100-2") == "a100-2, a100-1 8 x a100-40gb yes on 1 of 2"
     assert row(done, "cpu-1") == "cpu-1 none no has no nvidia.com/gpu"
@@ -61,8 +61,17 @@ def test_each_shape_says_what_stops_the_pod(explain):
     ],
 )
 def test_an_obstacle_names_who_put_it_there(explain, fields, rule, why):
-    done = explain(pod(**fields), rules=[{"name": "team", **rule}])
+    done = explain(pod(**fields), "--all-nodes", rules=[{"name": "team", **rule}])
     assert row(done, "t4-1") == f"t4-1 2 x t4 no {why}"
+
+
+def test_only_the_nodes_that_come_nearest_are_shown(explain):
+    def shown(**fields):
+        table = explain(pod(**fields)).stdout.partition("WHAT STOPS IT\n")[2]
+        return [line.split()[0] for line in table.splitlines()]
+
+    assert shown(limits={GPU: 4}, nodeSelector={PRODUCT: T4}) == ["t4-1", "--all-nodes"]
+    assert {"h100-1", "t4-1", "cpu-1"}.intersection(shown(nodeSelector={"pool": "absent"})) == {"h100-1", "t4-1"}
 
 
 def test_rules_are_shown_with_what_each_adds(explain):

@@ -135,7 +135,7 @@ def test_the_policy_names_a_sites_cards_and_pools(fleet, tmp_path):
     (tmp_path / "policy.yaml").write_text(policy_text(models=models, pools=pools))
     shown = fleet([node("a", "proto-7", 2)], None, "--policy", tmp_path / "policy.yaml").stdout
     assert shown.splitlines()[1].split()[:2] == ["lab-card", "48GB"]
-    assert "pool burst (t4)" in shown
+    assert "pool burst t4 1 0" in " ".join(shown.split())
 
 
 def test_the_snapshot_reads_back_to_the_same(fleet, tmp_path):

@@ -1,4 +1,4 @@
-"""One real control plane with a workload for each cause. Kueue and the autoscaler do not run: the test speaks for them."""
+"""One real control plane with a workload for each cause. The test speaks for Kueue and for the autoscaler."""
 
 import json
 import time

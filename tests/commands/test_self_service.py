@@ -167,11 +167,19 @@ def waiting(cluster):
 def test_explain_gives_an_author_the_verdict_and_the_schedulers_message(cluster, waiting):
     done = cluster.author("explain", "pod/late")
     assert done.exit_code == 0
-    assert done.stdout.startswith("Pod class/late: admitted\n  It fits a node")
+    assert done.stdout.startswith("Pod class/late is waiting [cards-in-use]: It fits a node, but none has enough")
+    assert "Pod class/late: a new copy would be admitted\n  It fits a node" in done.stdout
     assert "Pod late: Unschedulable: 0/5 nodes are available: 1 Insufficient nvidia.com/gpu" in done.stdout
     assert names_no_other_team(done)
     (result,) = json.loads(cluster.author("explain", "po/late", "-o", "json").stdout)["results"]
     assert (result["fit"], result["nodes"], result["states"][0]["reason"]) == ("fits", [], "Unschedulable")
+
+
+def test_pending_asks_the_webhook_for_an_author_who_may_not_list_nodes(cluster, waiting):
+    done = cluster.author("pending", "-o", "json")
+    found = {each["name"]: each["cause"] for each in json.loads(done.stdout)["workloads"]}
+    assert found == {"late": "cards-in-use", "serve": "cards-in-use"}
+    assert names_no_other_team(done)
 
 
 def test_explain_shows_the_nodes_to_whoever_may_list_them(cluster, waiting):

@@ -14,7 +14,8 @@ _REQUIREMENT = re.compile(
 
 def parse_selector(written: str) -> Term:
     """Returns the requirements of a selector such as "pool=old,zone in (a, b)". Raises ValueError for anything else."""
-    requirements, position = [], 0
+    requirements: list[Requirement] = []
+    position = 0
     while position < len(written) or not requirements:
         if not (found := _REQUIREMENT.match(written, position)):
             raise ValueError(f"{quote(written)} is no label selector, such as KEY=VALUE or 'KEY in (A, B)'")

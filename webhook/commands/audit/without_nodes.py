@@ -68,7 +68,8 @@ class Removal:
         self, owners: Iterable[tuple[Ref, Owner]], allocation: Allocation, submitted: Callable[[Pod], Pod]
     ) -> list[Outcome]:
         """Returns what breaks for each owner. `submitted` gives a running pod as its author would submit it again."""
-        outcomes, displaced = {}, []
+        outcomes: dict[Ref, Outcome] = {}
+        displaced: list[_Displaced] = []
         for ref, owner in owners:
             bare = map(submitted, dict.fromkeys(pod.spec for pod in owner.pods if not pod.templated))
             subjects: list[Workload | Pod] = [*owner.workloads, *bare]

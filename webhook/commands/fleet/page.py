@@ -22,7 +22,6 @@ from webhook.text import printable
 _COLOURS = 10  # that the template defines. The teams that hold least share a grey, and keep their own letters
 _MOST_CELLS = 16  # past this, a node's units are drawn as one bar
 _WIDEST_NAME = 290  # in pixels. A longer one takes two lines
-_RESOURCE_NAMES = {"cpu": "CPU", "memory": "memory", "pods": "pod slots"}
 
 
 class Team(NamedTuple):
@@ -47,9 +46,9 @@ class Strip(NamedTuple):
     """One resource of one node, as a row of its units."""
 
     node: str
-    label: str  # the resource, where the node offers several
+    label: str  # what it counts, unless that is plain
     parts: list[Part]
-    note: str
+    unit: str = ""
 
     @property
     def is_bar(self) -> bool:
@@ -80,6 +79,7 @@ def render_page(
     for row in sorted(rows.nodes, key=lambda row: _naturally(row.node.name)):
         strips[row.kind] += _strips(row, held, marked)
     cards = [offer for row in rows.nodes for offer in row.resources if offer.unit == "cards"]
+    boxes = [part for each in strips.values() for strip in each if strip.unit == "cards" for part in strip.parts]
     environment = jinja2.Environment(
         autoescape=True,
         trim_blocks=True,
@@ -98,6 +98,7 @@ def render_page(
         used=sum(offer.allocated or 0 for offer in cards),
         free=sum((offer.free or 0) - offer.stranded for offer in cards),
         stranded=sum(offer.stranded for offer in cards),
+        failing=sum(part.amount for part in boxes if part.style.endswith("failing")),
         closed=sum(offer.closed for offer in cards),
         models=rows.models,
         strips=strips,
@@ -151,17 +152,20 @@ def _held_on_nodes(fleet: Fleet, allocation: Allocation, teams: Teams) -> dict[t
 
 def _strips(row: NodeRow, held: dict[tuple[str, ...], Counter[_Held]], teams: dict[str, Team]) -> Iterator[Strip]:
     """Yields a strip for each resource that the node offers."""
-    name, note = row.node.name, "cordoned or not ready" if row.node.unavailable else ""
+    name = row.node.name
     if not row.resources:
-        yield Strip(name, "", [Part("down", "?", row.cards or 1, row.problem)], "no device plugin")
+        yield Strip(name, "", [Part("down", "?", row.cards or 1, row.problem)])
     for offer in row.resources:
         parts = list(_parts(offer, held.get((name, offer.resource, row.device), Counter()), teams))
         missing = (row.cards or 1) - sum(part.amount for part in parts)
         if row.problem and offer.unit == "cards" and len(row.resources) == 1 and missing > 0:
             parts.append(Part("down", "?", missing, row.problem))
-        lacks = f"no {_RESOURCE_NAMES[offer.lacks]} left" if offer.stranded else ""
-        label = offer.resource.rpartition("/")[2] if len(row.resources) > 1 else ""
-        yield Strip(name, label, parts, note or lacks or ("device plugin" if row.problem else ""))
+        label = (
+            amount_in_words(offer.total, offer.resource, offer.unit)
+            if len(row.resources) > 1 or offer.unit != "cards"
+            else ""
+        )
+        yield Strip(name, label, parts, offer.unit)
 
 
 def _parts(offer: Allocatable, holders: Counter[_Held], teams: dict[str, Team]) -> Iterator[Part]:

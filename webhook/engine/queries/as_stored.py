@@ -21,6 +21,7 @@ from webhook.engine.workload.pod_sets import Ceiling, JudgedWorkload
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import FrozenMap, Json
 from webhook.policy.policy import Policy
+from webhook.text import listed
 from webhook.workloads.pod import Pod
 from webhook.workloads.workload import Workload
 
@@ -84,6 +85,10 @@ class StoredJudge:
             ruled = self._ruled.judge_pod(pod, labels, final=True).findings
             found = [finding for finding in ruled if finding.code in _OF_NO_NODE and not finding.trial] + found
         doubt = next((finding for finding in bare.findings if finding.code in _OF_DOUBT), None)
+        if not fit.nodes and bare.fit and bare.fit.nodes and bare.mutation:
+            lacking = listed(addition.describe() for addition in bare.mutation.additions)
+            lines = (f"no node fits now, but {fit.doubt}", f"it lacks the {lacking}", "Create it again, or add that.")
+            doubt = Finding("fit-unknown", pod.path, lines)
         return StoredPod(found, bare.context, fit, doubt)
 
     def judge_queued_pod(self, pod: Json, namespace: str) -> list[Finding]:

@@ -78,7 +78,8 @@ class Uncreated:
             return unexplained(f"Its pods cannot be made. {says('its controller', said)}")
         if finding := next(iter(stored.refusals + stored.obstacles), None):
             return stuck_on(finding)
-        return unexplained(f"It lacks {counted(shortfall.lacks, 'pod')}, and its controller has not said why.")
+        failed = " Earlier pods have failed, so it may be backing off." if dig(obj, "status", "failed") else ""
+        return unexplained(f"It lacks {counted(shortfall.lacks, 'pod')}, and its controller has not said why.{failed}")
 
     def _quota_in_use(self, ref: Ref, stored: StoredWorkload, said: str) -> Cause | None:
         """Returns the cause if a quota has no room for the workload's next pod."""

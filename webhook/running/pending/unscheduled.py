@@ -27,7 +27,7 @@ from webhook.running.pending.causes import (
 from webhook.running.room import Room, needs_of
 from webhook.running.signals import FAILED_SCHEDULING, condition_of, message_at
 from webhook.running.times import seconds_between, time_at
-from webhook.text import counted, listed, quote
+from webhook.text import listed, quote
 from webhook.workloads.templates import gates
 
 _BACKLOG_SECONDS = 60  # a scheduler that is at work may take so long to reach a new pod
@@ -151,7 +151,8 @@ class Unscheduled:
         if with_cards := room.with_free(nodes, gpus):
             return self._stranded(with_cards, needs)
         resource = next((name for name in gpus if not room.with_free(nodes, {name: gpus[name]})), next(iter(gpus)))
-        free, where = room.total_free(nodes, resource), f"the {counted(len(nodes), 'node')} that it fits"
+        free = room.total_free(nodes, resource)
+        where = f"the {len(nodes):,} nodes that it fits" if len(nodes) > 1 else f"node {self._fleet.names(nodes)}"
         lead, held = f"It needs {amount_of(gpus[resource], resource)}", self._held(nodes, resource)
         if free >= gpus[resource]:
             most = format_short(room.free(room.with_most_free(nodes, resource), resource))
