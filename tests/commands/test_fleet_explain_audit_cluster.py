@@ -121,7 +121,7 @@ def test_without_the_right_to_list_pods_fleet_says_so_and_audit_fails(cluster, n
 
 def test_audit_needs_only_to_list_and_falls_back_on_pods(cluster, no_t4):
     done = cli("audit", "--policy", no_t4, "--kubeconfig", account(cluster, "pods-too", "nodes,pods"))
-    assert "you may not list deployments" in done.stderr
+    assert "you may not list replicationcontrollers, daemonsets, deployments" in done.stderr
     assert done.stdout.startswith("Deployment default/web (2 pods)\n  refused:")
 
 

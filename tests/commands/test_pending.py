@@ -84,8 +84,10 @@ def test_under_an_autoscaler_a_lacking_toleration_is_still_named(answers):
     [
         [with_status(job("j"), conditions=[{"type": "Complete", "status": "True"}])],
         [with_status(job("j", spec={"parallelism": 2}), succeeded=1)],
-        [with_status(job("j", spec={"parallelism": 2, "completions": 3}), succeeded=2)]
-        + [owned_by(running("j-x", "t4-1"), "Job", "j", "batch/v1")],
+        [
+            with_status(job("j", spec={"parallelism": 2, "completions": 3}), succeeded=2),
+            owned_by(running("j-x", "t4-1"), "Job", "j", "batch/v1"),
+        ],
         [job("j", spec={"managedBy": "kueue.x-k8s.io/multikueue"})],
         [workload("s", "StatefulSet", replicas=2), owned_by(running("s-0", "t4-1", "Pending"), "StatefulSet", "s")],
         [workload("web"), replica("web", 1, "t4-1")],

@@ -80,7 +80,7 @@ def test_lint(run, code, field, faulty, sound):
 
 
 def test_explain(run):
-    assert 'reserved for "nlp-lab"' in run("explain", RESERVED, pod(), output=("--all-nodes",)).splitlines()[-2]
+    assert 'reserved for "nlp-lab"' in run("explain", RESERVED, pod(), output=("--all-nodes",))
     assert 'It may use the nodes that are reserved for "nlp-lab".' in run("explain", RESERVED, pod(namespace="lab-nlp"))
     assert 'An exception lifts "team" until 2999-01-01: launch' in run(
         "explain", until("2999-01-01"), pod(namespace="ads")

@@ -9,7 +9,7 @@ from webhook.autoscalers.node_group import NodeGroup, NodeTemplate
 from webhook.commands.audit.changes import Change, Outcome
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
-from webhook.engine.queries.as_stored import obstacles_in
+from webhook.engine.queries.as_stored import OF_SPARE_PODS, obstacles_in, unowned
 from webhook.engine.queries.flavor_nodes import flavor_nodes
 from webhook.engine.verdict import Verdict
 from webhook.fleet.fit import surely_stopped
@@ -25,8 +25,6 @@ from webhook.running.workloads import Owner, RunningPod
 from webhook.text import counted, listed, printable
 from webhook.workloads.pod import Pod
 from webhook.workloads.workload import Workload
-
-_OF_SPARE_PODS = ("replicas-never-fit", "rollout-stalls")  # the other pods run all the same
 
 
 class _Displaced(NamedTuple):
@@ -92,13 +90,13 @@ class Removal:
 
     def _verdicts(self, engine: Engine, subject: Workload | Pod) -> list[Verdict]:
         if isinstance(subject, Workload):
-            return engine.judge_workload(subject.without_owner(), self._namespaces)
+            return engine.judge_workload(unowned(subject), self._namespaces)
         return [engine.judge_pod(subject, self._namespaces.get(subject.namespace))]
 
     def _refusals(self, engine: Engine, subject: Workload | Pod) -> Iterator[Finding]:
         """Yields why the pods could not run in this engine's fleet, whatever the mode and the policy's `checks`."""
         for verdict in self._verdicts(engine, subject):
-            certain = [f for f in obstacles_in(verdict.findings) if f.code not in (*_OF_SPARE_PODS, "missing-object")]
+            certain = [f for f in obstacles_in(verdict.findings) if f.code not in (*OF_SPARE_PODS, "missing-object")]
             if found := certain or [finding for finding in verdict.findings if finding.severity == "error"]:
                 yield from found
             elif verdict.context and verdict.fit and (path := verdict.context.pod.path):

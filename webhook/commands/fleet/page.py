@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, product
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import jinja2
@@ -99,6 +100,7 @@ def render_page(
         free=sum((offer.free or 0) - offer.stranded for offer in cards),
         stranded=sum(offer.stranded for offer in cards),
         failing=sum(part.amount for part in boxes if part.style.endswith("failing")),
+        down=sum(part.amount for part in boxes if part.style == "down"),
         closed=sum(offer.closed for offer in cards),
         models=rows.models,
         strips=strips,
@@ -122,9 +124,11 @@ def _marked(rows: Iterable[TeamRow]) -> dict[str, Team]:
     for row in rows:
         by_team[row.team].append(row)
     ranked = sorted(by_team, key=lambda name: (-sum(r.amount for r in by_team[name] if r.unit == "cards"), name))
-    teams, taken, numbers = {}, set(), map(str, count(1))
+    teams, taken = {}, set()
+    # These are letters, since a number in a box would read as an amount.
+    spare = ("".join(each) for size in count(2) for each in product(ascii_lowercase, repeat=size))
     for rank, name in enumerate(ranked):
-        letters = next(each for each in chain(_abbreviations(name), numbers) if each not in taken)
+        letters = next(each for each in chain(_abbreviations(name), spare) if each not in taken)
         taken.add(letters)
         teams[name] = Team(name, letters, f"t{rank}" if rank < _COLOURS else "rest", by_team[name])
     return teams

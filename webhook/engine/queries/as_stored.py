@@ -22,6 +22,7 @@ from webhook.fleet.fit import Fit
 from webhook.kube.fields import FrozenMap, Json
 from webhook.policy.policy import Policy
 from webhook.text import listed
+from webhook.workloads.identity import controller_of
 from webhook.workloads.pod import Pod
 from webhook.workloads.workload import Workload
 
@@ -37,6 +38,7 @@ OBSTACLES = (
     "replicas-never-fit",
     "rollout-stalls",
 )
+OF_SPARE_PODS = ("replicas-never-fit", "rollout-stalls")  # the other pods run all the same
 _OF_NO_NODE = ("placement-undone", "unknown-gpu-resource", "never-fits", "reserved-node")
 _OF_DOUBT = ("fit-unknown", "no-scale-up")
 
@@ -93,12 +95,13 @@ class StoredJudge:
 
     def judge_queued_pod(self, pod: Json, namespace: str) -> list[Finding]:
         """Returns the obstacles that the pod's own queue puts in its way."""
-        return obstacles_in(self._bare.judge_created_pod(pod, namespace, self._namespaces, final=False).findings)
+        findings = self._bare.judge_created_pod(pod, namespace, self._namespaces, final=False).findings
+        return [finding for finding in obstacles_in(findings) if finding.code not in _OF_NO_NODE]
 
     def judge_workload(self, workload: Workload) -> StoredWorkload:
         """Returns what stops the workload, whether a person or a controller made it."""
         engine = self._bare if workload.namespace in self._ruled.exempt else self._ruled
-        workload = with_runtime(workload.without_owner(), engine.fleet.snapshot)
+        workload = with_runtime(unowned(workload), engine.fleet.snapshot)
         verdicts = engine.judge_workload(workload, self._namespaces)
         findings = [finding for verdict in verdicts for finding in verdict.findings if _is_in_force(finding, engine)]
         judged = JudgedWorkload(workload, verdicts, engine.fleet)
@@ -109,6 +112,11 @@ class StoredJudge:
             [] if workload.too_large else list(quotas.ceilings(judged)),
             any(map(_has_gpus, verdicts)),
         )
+
+
+def unowned(workload: Workload) -> Workload:
+    """Returns the workload without any controller, since the engine leaves one that has a controller to its owner."""
+    return workload.without_owner() if controller_of(workload.object.get("metadata")) else workload
 
 
 def obstacles_in(findings: Iterable[Finding]) -> list[Finding]:

@@ -10,7 +10,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from webhook.engine.findings import Finding
-from webhook.engine.queries.as_stored import StoredJudge, StoredPod, StoredWorkload, obstacles_in
+from webhook.engine.queries.as_stored import (
+    OF_SPARE_PODS,
+    StoredJudge,
+    StoredPod,
+    StoredWorkload,
+    obstacles_in,
+    unowned,
+)
 from webhook.engine.verdict import Verdict
 from webhook.kube.fields import Json, dig
 from webhook.running.census import Backlog, Census, Shortfall, wanted_pods
@@ -30,7 +37,6 @@ AskWebhook = Callable[[Json], Sequence[Verdict]]
 
 # What these fields name matters until a pod is made and admitted, and then no longer.
 _BEFORE_SCHEDULING = ("runtimeClassName", "priorityClassName", QUEUE_LABEL)
-_OF_SPARE_PODS = ("replicas-never-fit", "rollout-stalls")  # the other pods run all the same
 _ACTORS = {"author": " Its author can act.", "platform": " The platform team can act.", None: ""}
 _STATES = {"stuck": "is stuck", "waiting": "is waiting", "unknown": "does not run, and the cause is unknown"}
 
@@ -130,7 +136,7 @@ class Diagnoser:
             workload = self._census.workloads[ref]
             stored = self._judge.judge_workload(workload)
             if self._ask_webhook and stored.has_gpus:
-                verdicts = self._ask_webhook(workload.without_owner().object)
+                verdicts = self._ask_webhook(unowned(workload).object)
                 found = obstacles_in(finding for verdict in verdicts for finding in verdict.findings)
                 stored = stored._replace(obstacles=found or stored.obstacles)
             self._workloads[ref] = stored
@@ -143,7 +149,7 @@ class Diagnoser:
         gated = [pod for pod in pods if gates(pod.object.get("spec") or {})]
         stored = [self._judge_workload(ref) for ref in workloads]
         obstacles = [finding for pod in gated for finding in pod.stored.obstacles]
-        obstacles += (finding for each in stored for finding in each.obstacles if finding.code not in _OF_SPARE_PODS)
+        obstacles += (finding for each in stored for finding in each.obstacles if finding.code not in OF_SPARE_PODS)
         suspicions = [finding for each in stored for finding in each.suspicions]
         count = len(gated) + sum(each.lacks for each in backlog.shortfalls if self._is_suspended(each.ref))
         count = count or sum(wanted_pods(self._census.workloads[ref]) for ref in workloads[:1])
@@ -187,7 +193,7 @@ class Diagnoser:
         top = [each for each in self._census.owners.chain(ref) if each in workloads][-1]
         if is_held or not any(template.queued for template in workloads[top].templates):
             return None  # without a queue, a person has suspended it
-        obstacles = (each for each in self._judge_workload(top).obstacles if each.code not in _OF_SPARE_PODS)
+        obstacles = (each for each in self._judge_workload(top).obstacles if each.code not in OF_SPARE_PODS)
         silent = unexplained("It is suspended until Kueue admits it, and no Workload of Kueue's says why it waits.")
         return _Part(next(map(stuck_on, obstacles), silent), shortfall.lacks, created)
 

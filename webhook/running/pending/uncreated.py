@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from webhook.engine.queries.as_stored import StoredWorkload
+from webhook.engine.queries.as_stored import OF_SPARE_PODS, StoredWorkload
 from webhook.engine.workload.pod_sets import Ceiling
 from webhook.kube.fields import Json, dig, text_at
 from webhook.kube.quantity import ONE, format_short
@@ -25,7 +25,7 @@ _OVER_QUOTA = re.compile(r"exceeded quota: ([^,\s]+), requested: ([^=\s]+)=")
 # Each attempt names another pod, so with this the message would change at every run.
 _ATTEMPT = re.compile(r'^(?:\(combined from similar events\): )?(?:Error creating: )?(?:pods "[^"]*" is forbidden: )?')
 _SERVICES = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController", "Rollout")  # their pods never end
-_OF_COUNTS = ("gang-never-fits", "replicas-never-fit", "rollout-stalls")  # these keep no pod from being made
+_OF_COUNTS = ("gang-never-fits", *OF_SPARE_PODS)  # these keep no pod from being made
 
 
 class Complaint(NamedTuple):
