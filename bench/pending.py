@@ -1,7 +1,7 @@
 """Compares `pending` with `audit` on one generated dump: python -m bench.pending [--pods N] [--waiting N]
 
-The running pods are those of bench.audit. Each waiting pod is a workload by itself, with its own size, and one in five
-is tied to one node, so that few of them share an answer.
+The running pods are those of bench.audit, and one on each node that fills it. Each waiting pod is a workload by itself,
+with its own size, and one in five is tied to one node, so that few of them share an answer.
 """
 
 import argparse
@@ -16,6 +16,14 @@ from bench.audit import GPU, NODES, NOW, OLD_RULES, PRODUCTS, Json, measure, nod
 from webhook.engine.engine import Engine
 from webhook.fleet.snapshot import load_snapshot
 from webhook.policy.loader import load_policy
+
+
+def fillers() -> Iterator[Json]:
+    """Yields a pod for each node that takes all its cards, so that every waiting pod's holders must be found."""
+    for number in range(NODES):
+        container = {"name": "main", "image": "app", "resources": {"limits": {GPU: "8"}}}
+        spec = {"nodeName": f"node-{number}", "containers": [container]}
+        yield {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"filler-{number}"}, "spec": spec}
 
 
 def waiting(pods: int) -> Iterator[Json]:
@@ -46,7 +54,7 @@ def main() -> None:
         policy.write_text(json.dumps({"apiVersion": "gpu-policy/v1", "kind": "GPUPolicy", "rules": OLD_RULES}))
         write_list(nodes, map(node, range(NODES)))
         engine = Engine(load_policy(str(policy)), load_snapshot(str(nodes)))
-        write_list(dump, chain(objects(arguments.pods, 1, engine), waiting(arguments.waiting)))
+        write_list(dump, chain(objects(arguments.pods - NODES, 1, engine), fillers(), waiting(arguments.waiting)))
         flags = ["--policy", policy.name, "--nodes", nodes.name]
         print("audit:", measure(folder, dump, ["audit", *flags]), flush=True)
         print("pending:", measure(folder, dump, ["pending", *flags], summary_line=0))

@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=24)
     parser.add_argument("--dark", action="store_true")
-    parser.add_argument("--size", default="1200,850")
+    parser.add_argument("--size", default="1200,824")
     parser.add_argument("--to", type=Path, default=ROOT / "docs/fleet.png")
     arguments = parser.parse_args()
     if not (browser := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):

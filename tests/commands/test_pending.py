@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from dev.programs import ROOT
 from tests.builders import GPU, GPU_TAINT, PRODUCT, cli, node, pod, policy_text, write
 from tests.commands.running import owned_by, replica, running, workload
 from tests.commands.waiting import L4, LONG_AGO, QUEUE, T4, autoscaler_status, event, job, kueue_workload, unschedulable
@@ -221,6 +222,13 @@ def test_a_node_pool_is_held_to_its_limits(causes, cards, cause):
     assert causes([WAITS, FULL], nodes=[node("t4-1", T4, 2, labels={"karpenter.sh/nodepool": "gpu"}), pool]) == [cause]
 
 
+def test_a_full_group_hides_no_cause_that_lasts(causes):
+    pool, full = {"eks.amazonaws.com/nodegroup": "gpu"}, autoscaler_status(gpu=(1, 1, "NoActivity"))
+    assert causes([WAITS, full], nodes=[node("a", T4, labels=pool | {"nvidia.com/gpu.count": 2})]) == ["plugin-down"]
+    too_big = unschedulable(limits={GPU: 4}, nodeSelector=pool)
+    assert causes([too_big, full, event(too_big, "NotTriggerScaleUp", "1 Insufficient")]) == ["no-scale-up"]
+
+
 def test_a_pod_that_the_autoscaler_has_declined_is_stuck(causes):
     wants_l4 = unschedulable(nodeSelector={PRODUCT: L4})
     declined = event(wants_l4, "NotTriggerScaleUp", "1 node(s) didn't match Pod's node affinity/selector")
@@ -238,7 +246,14 @@ def test_a_scheduler_that_is_at_work_gets_a_minute(answers):
 
 def test_nodes_that_are_missing_or_cordoned(answers):
     assert answers([running("lost", "gone", "Pending")])[0]["cause"] == "node-gone"
+    assert answers([unschedulable(nodeSelector={"kubernetes.io/hostname": "gone"})])[0]["cause"] == "node-gone"
     assert "cordoned or not ready: a" in answers([WAITS], nodes=[node("a", T4, 1, unschedulable=True)])[0]["message"]
+
+
+def test_the_manual_shows_what_a_terminal_does(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "110")
+    done = cli("pending", "--nodes", ROOT / "examples/fleet.yaml", "--pods", ROOT / "examples/running-pods.yaml")
+    assert (done.exit_code, done.stdout in (ROOT / "docs/pending.md").read_text()) == (1, True)
 
 
 def test_names_are_printed_as_text(pending):

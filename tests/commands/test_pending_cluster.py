@@ -46,7 +46,7 @@ EXPECTED = {
     "follower": ("Pod", "unknown", "unexplained"),
     "no-controller": ("StatefulSet", "unknown", "unexplained"),
 }
-DUMPED = "pods,deployments,replicasets,statefulsets,jobs,resourcequotas,events,configmaps,workloads.kueue.x-k8s.io"
+DUMPED = "pods,deployments,replicasets,statefulsets,jobs,resourcequotas,events,workloads.kueue.x-k8s.io"
 
 
 def member(pool, gpus, number=1, product=T4, labels=None, **fields):
@@ -205,7 +205,8 @@ def test_the_message_names_what_is_in_the_way(found, name, words):
 def test_a_dump_gives_the_same_answer(cluster, run, found, tmp_path):
     nodes, dump = tmp_path / "fleet.yaml", tmp_path / "dump.json"
     nodes.write_text(run("fleet", "--with-policy", "-o", "yaml").stdout)
-    dump.write_text(cluster.kubectl("get", DUMPED, "--all-namespaces", "-o", "json").stdout)
+    lists = ([DUMPED], ["configmaps", "--field-selector=metadata.name=cluster-autoscaler-status"])
+    dump.write_text("".join(cluster.kubectl("get", *each, "--all-namespaces", "-o", "json").stdout for each in lists))
     done = cli("pending", "--nodes", nodes, "--pods", dump, "-o", "json")
     assert (done.exit_code, list(by_name(done).items())) == (1, list(found.items()))
     assert found["wide"]["message"] in cli("explain", "pod/wide", "--nodes", nodes, "--pods", dump).stdout

@@ -100,7 +100,7 @@ def load_census(
         return census
     from webhook.cluster.listing import Lister, workload_resources  # slow to import
 
-    lister = Lister(source.api, note, namespace)
+    lister = Lister(source.api, note, namespace, strict=False)
     read(lister.pods())
     if not only_pods:
         read(chain(lister.workloads(workload_resources([engine.policy])), lister.reports()))

@@ -29,7 +29,9 @@ def workload_resources(policies: Iterable[Policy]) -> dict[str, list[str]]:
 class Lister:
     """Lists all namespaces. What may not be listed in all of them is listed in `namespace`, if one is given."""
 
-    def __init__(self, api: Api, warn: Callable[[str], None], namespace: str = "") -> None:
+    def __init__(self, api: Api, warn: Callable[[str], None], namespace: str = "", strict: bool = True) -> None:
+        """Without `strict`, a kind that the API server fails to list is only warned of, unless it is pods."""
+        self._strict = strict
         self._api, self._warn, self._namespace = api, warn, namespace
         self.narrowed: set[str] = set()  # the resources that could not be listed in all namespaces
         self._served = cache(lambda version: dig(api.find(version), "resources") or ())
@@ -76,9 +78,12 @@ class Lister:
                 if resource not in forbidden or group:
                     yield from self._documents(group, resource, **({"fieldSelector": selector} if selector else {}))
             except ApiError as error:
-                if error.status != 403:
+                if error.status == 403:
+                    forbidden.append(resource)
+                elif self._strict or not error.status:
                     raise
-                forbidden.append(resource)
+                else:  # as when the conversion webhook of some operator is down
+                    self._warn(f"{resource} cannot be listed ({error.cause}), so {consequence}")
         if forbidden:
             self._warn(f"you may not list {listed(forbidden)}, so {consequence}")
 

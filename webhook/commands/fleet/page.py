@@ -13,12 +13,13 @@ import jinja2
 from webhook.commands.fleet.rows import Allocatable, FleetRows, Kind, NodeRow, amount_in_words
 from webhook.commands.fleet.teams import TeamRow, Teams
 from webhook.fleet.fleet import Fleet
+from webhook.gpus.sharing.mig import is_slice
 from webhook.kube.quantity import ONE
 from webhook.running.owners import Ref
 from webhook.running.pending.diagnosis import Diagnosis
 from webhook.running.times import age
 from webhook.running.usage import Allocation, held_devices
-from webhook.text import printable
+from webhook.text import counted, printable
 
 _COLOURS = 10  # that the template defines. The teams that hold least share a grey, and keep their own letters
 _MOST_CELLS = 16  # past this, a node's units are drawn as one bar
@@ -46,7 +47,6 @@ class Part(NamedTuple):
 class Strip(NamedTuple):
     """One resource of one node, as a row of its units."""
 
-    node: str
     label: str  # what it counts, unless that is plain
     parts: list[Part]
     unit: str = ""
@@ -76,11 +76,12 @@ def render_page(
     """Returns the page. `allocation` and `pending` are None where the pods are not known."""
     marked = _marked(team_rows)
     held = _held_on_nodes(fleet, allocation, teams) if allocation else {}
-    strips: dict[Kind, list[Strip]] = {model.kind: [] for model in rows.models}
+    strips: dict[Kind, dict[str, list[Strip]]] = {model.kind: defaultdict(list) for model in rows.models}
     for row in sorted(rows.nodes, key=lambda row: _naturally(row.node.name)):
-        strips[row.kind] += _strips(row, held, marked)
+        strips[row.kind][row.node.name] += _strips(row, held, marked)
+    drawn = [strip for by_node in strips.values() for own in by_node.values() for strip in own]
     cards = [offer for row in rows.nodes for offer in row.resources if offer.unit == "cards"]
-    boxes = [part for each in strips.values() for strip in each if strip.unit == "cards" for part in strip.parts]
+    boxes = [part for strip in drawn if strip.unit == "cards" for part in strip.parts]
     environment = jinja2.Environment(
         autoescape=True,
         trim_blocks=True,
@@ -89,7 +90,7 @@ def render_page(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(number="{:,}".format, age=lambda since: age(since, now))
-    environment.globals.update(in_words=amount_in_words)
+    environment.globals.update(in_words=_in_words)
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         now=now,
         known=allocation is not None,
@@ -109,8 +110,15 @@ def render_page(
         team_label=teams.label,
         pending=pending or [],
         stuck=sum(diagnosis.cause.state == "stuck" for diagnosis in pending or ()),
-        styles={word for each in strips.values() for strip in each for p in strip.parts for word in p.style.split()},
+        styles={word for strip in drawn for part in strip.parts for word in part.style.split()},
     )
+
+
+def _in_words(amount: int, resource: str, unit: str) -> str:
+    """Returns an amount with a short name. Only a slice needs its resource, which gives its size."""
+    if is_slice(resource) or not unit:
+        return f"{amount:,} {resource.rpartition('/')[2]}"
+    return counted(amount, unit[:-1]) if unit.endswith("s") else f"{amount:,} {unit}"
 
 
 def _naturally(name: str) -> str:
@@ -158,18 +166,18 @@ def _strips(row: NodeRow, held: dict[tuple[str, ...], Counter[_Held]], teams: di
     """Yields a strip for each resource that the node offers."""
     name = row.node.name
     if not row.resources:
-        yield Strip(name, "", [Part("down", "?", row.cards or 1, row.problem)])
+        yield Strip("", [Part("down", "?", row.cards or 1, row.problem)])
     for offer in row.resources:
         parts = list(_parts(offer, held.get((name, offer.resource, row.device), Counter()), teams))
         missing = (row.cards or 1) - sum(part.amount for part in parts)
         if row.problem and offer.unit == "cards" and len(row.resources) == 1 and missing > 0:
             parts.append(Part("down", "?", missing, row.problem))
         label = (
-            amount_in_words(offer.total, offer.resource, offer.unit)
+            _in_words(offer.total, offer.resource, offer.unit)
             if len(row.resources) > 1 or offer.unit != "cards"
             else ""
         )
-        yield Strip(name, label, parts, offer.unit)
+        yield Strip(label, parts, offer.unit)
 
 
 def _parts(offer: Allocatable, holders: Counter[_Held], teams: dict[str, Team]) -> Iterator[Part]:

@@ -82,7 +82,12 @@ class Autoscaling:
     def of_pod(self, ref: Ref, pod: Json, nodes: NodeSet, constraints: Constraints) -> Scaling:
         """Returns what is done for a pod that could use these candidates."""
         named = {value for r in constraints.requirements if r.operator == "In" for value in r.values}
-        own = [status for status, pool, members in self._groups if members & nodes or named & {pool, status.name}]
+        own = [
+            status
+            for status, pool, members in self._groups
+            # An empty group shows nothing of its nodes, so there the pod's own choice of the pool must do.
+            if members & nodes or (not members and named & {pool, status.name})
+        ]
         event = next(self._events(ref, pod), None)
         said = says(event.source or "the autoscaler", event.message) if event else ""
         if event and self._is_scaling_up(event):

@@ -10,6 +10,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import Json, text_at
 from webhook.kube.quantity import format_short
+from webhook.kube.selectors import HOSTNAME, NODE_NAME
 from webhook.running.census import DEFAULT_SCHEDULER, Census, scheduler_of
 from webhook.running.owners import Ref
 from webhook.running.pending.autoscaling import Autoscaling, Scaling
@@ -57,6 +58,8 @@ class Unscheduled:
         context, fit, said = pod.stored.context, pod.stored.fit, self._scheduler_message(pod)
         if node := text_at(pod.object, "spec", "nodeName"):
             return Cause("stuck", "node-gone", f"It is bound to node {node}, which is not in the cluster.", "author")
+        if context and (absent := self._absent_hosts(context)):
+            return Cause("stuck", "node-gone", f"It is tied to node {absent}, which is not in the cluster.", "author")
         if pod.stored.obstacles:
             return stuck_on(pod.stored.obstacles[0])
         if names := [text_at(gate, "name") for gate in gates(pod.object.get("spec") or {})]:
@@ -75,13 +78,21 @@ class Unscheduled:
         if self._census.hides_nodes:
             return scaling.cause or self._without_nodes(pod, context, said, remark)
         if not (live := fit.nodes & self._fleet.live) or fit.verdict != "fits":
-            return scaling.cause or self._no_live_node(pod.stored, fit, scaling, remark)
+            return self._no_live_node(pod.stored, fit, scaling, remark)
         cause = self._no_room(pod, context, live, said) or unexplained(
             f"What it requests is free on {self._fleet.names(self._roomy(context, live))}. {remark}"
         )
         if scaling.cause and cause.state == "waiting":
             return scaling.cause._replace(message=f"{scaling.cause.message} {cause.message}")
         return cause._replace(message=f"{cause.message} {scaling.remark}".rstrip())
+
+    def _absent_hosts(self, context: GpuPodContext) -> str:
+        """Returns the names of the nodes to which the pod is tied, if none of them is in the cluster, or else ""."""
+        fleet, own = self._fleet, context.pod.constraints
+        pins = [r for r in own.requirements if r.key in (HOSTNAME, NODE_NAME) and r.operator == "In"]
+        if not (fleet.known and context.pins_one_node) or any(fleet.index.meeting(r) & fleet.live for r in pins):
+            return ""
+        return listed((name for requirement in pins for name in requirement.values), 3)
 
     def _scheduler_message(self, pod: WaitingPod) -> str:
         """Returns what the scheduler last said of the pod, in its condition or else in an Event."""
@@ -116,6 +127,8 @@ class Unscheduled:
         if down := fit.nodes & fleet.repaired:
             message = f"Only {fleet.names(down)} could take it, and the GPUs there are not all advertised."
             return Cause("stuck", "plugin-down", f"{message} Check the device plugin and the driver.", "platform")
+        if scaling.cause:
+            return scaling.cause
         if gone := fit.nodes & fleet.remembered:
             message = f"Only {fleet.describe(gone)} could take it, and that has left the cluster. {scaling.remark}"
             return Cause("stuck", "node-gone", message.rstrip(), "platform")
