@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from dev.chart.go_template import Block, Raw, lines, merge, unless_empty, value_of
+from dev.chart.pending import ENABLED, pending_objects
 from dev.programs import ROOT
 from webhook.admission.policy_changes import PROPOSED_CONFIG_MAP
 from webhook.gpus.resources import GpuResources
@@ -65,6 +66,9 @@ def templates() -> dict[str, str]:
         files.setdefault(name, []).extend(lines(merged, "---"))
         if kind == "ConfigMap":
             files[name] += lines(Block("if $.Release.IsUpgrade", _proposal(obj)), "---")
+        if kind == "Deployment":
+            job = (Block(ENABLED, _with_values(each)) for each in pending_objects(obj))
+            files["pending.yaml"] = [line for each in job for line in lines(each, "---")]
     files = {name: [_POLICY, *text] if "$policy" in "".join(text) else text for name, text in files.items()}
     monitoring = [Block("if $.Values.monitoring.enabled", _monitor(obj)) for obj in _monitoring()]
     files |= {"_entries.tpl": entries, "monitoring.yaml": [line for obj in monitoring for line in lines(obj, "---")]}

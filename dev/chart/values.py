@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from dev.chart import pending
 from webhook import __version__
 from webhook.files.json_schema import json_schema
 from webhook.files.writer import dump_yaml
@@ -78,6 +79,12 @@ def _values(deployment: Json) -> list[tuple[str, Any, Json, str]]:
             {"enabled": False, "labels": {}},
             _section("enabled", enabled=_SWITCH, labels=_TEXTS),
             "A ServiceMonitor, a PrometheusRule and Grafana's dashboard, with the labels that Prometheus selects by.",
+        ),
+        (
+            "pending",
+            pending.DEFAULTS,
+            _section("enabled", enabled=_SWITCH, schedule=_TEXT, resources=_OBJECT),
+            "A CronJob that writes an Event on each stuck GPU workload. Its ServiceAccount may list every pod.",
         ),
     ]
 

@@ -61,3 +61,14 @@ certManager:
 monitoring:
   enabled: false
   labels: {}
+
+# A CronJob that writes an Event on each stuck GPU workload. Its ServiceAccount may list every pod.
+pending:
+  enabled: false
+  schedule: '*/10 * * * *'
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 1Gi
