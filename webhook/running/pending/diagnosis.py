@@ -93,10 +93,8 @@ class Diagnoser:
         self._workloads, self._answers = {}, {}
         pods = [WaitingPod(ref, obj, self._judge_pod(ref, obj)) for ref, obj in backlog.pods.items()]
         below = [*backlog.pods, *(shortfall.ref for shortfall in backlog.shortfalls), owner]
-        chains = (self._census.owners.chain(ref) for ref in below)
-        workloads = [
-            ref for ref in dict.fromkeys(r for c in chains for r in reversed(c)) if ref in self._census.workloads
-        ]
+        from_the_top = dict.fromkeys(each for ref in below for each in reversed(self._census.owners.chain(ref)))
+        workloads = [ref for ref in from_the_top if ref in self._census.workloads]
         with_gpus = [pod for pod in pods if self._has_gpus(pod)]
         if not (with_gpus or any(self._judge_workload(ref).has_gpus for ref in workloads)):
             return None
