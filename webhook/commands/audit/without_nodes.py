@@ -10,7 +10,7 @@ from webhook.commands.audit.changes import Change, Outcome
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.queries.as_stored import OF_SPARE_PODS, obstacles_in, unowned
-from webhook.engine.queries.flavor_nodes import flavor_nodes
+from webhook.engine.queries.queues import flavor_nodes
 from webhook.engine.verdict import Verdict
 from webhook.fleet.fit import surely_stopped
 from webhook.fleet.fleet import Fleet

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import cache
 
 from webhook.engine.findings import Finding
+from webhook.engine.queries.queues import cluster_queue_of
 from webhook.fleet.fleet import Fleet
 from webhook.running.census import Census
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import Cause, holders_text, missing_object, says, stuck_on, unexplained
 from webhook.running.room import Holder, Holders, first_holders
 from webhook.running.signals import QueuedWorkload
-from webhook.sources.queues import LOCAL_QUEUES
 
 _IN_USE = re.compile(r"insufficient unused quota|borrowing limit for|Pending the preemption|Preempted to")
 _TOO_LARGE = "> maximum capacity"
@@ -25,11 +25,11 @@ class Queued:
     def __init__(self, fleet: Fleet, census: Census, now: str) -> None:
         self._fleet, self._census, self._now = fleet, census, now
         self._holding: dict[str, list[QueuedWorkload]] = defaultdict(list)
-        self._cluster_queues = dict(fleet.snapshot.objects(LOCAL_QUEUES))  # by "namespace/name" of the LocalQueue
+        self._cluster_queues: dict[tuple[str, str], str] = {}  # by LocalQueue, as admitted Workloads show them
         for ref, queued in census.signals.queued.items():
             if queued.cluster_queue and queued.owners:
                 self._holding[queued.cluster_queue].append(queued)
-                self._cluster_queues.setdefault(f"{ref.namespace}/{queued.local_queue}", queued.cluster_queue)
+                self._cluster_queues[ref.namespace, queued.local_queue] = queued.cluster_queue
         self._failing = {census.owners.top(p): use.failing for p, use in census.allocation.pods.items() if use.failing}
         self._holders = cache(self._find_holders)
 
@@ -42,7 +42,8 @@ class Queued:
             return unexplained(f"It has its quota, and waits for an admission check. {said}")
         if missing := missing_object("Kueue", queued.message):
             return missing
-        name = self._cluster_queues.get(f"{owner.namespace}/{queued.local_queue}", "")
+        local = owner.namespace, queued.local_queue
+        name = cluster_queue_of(self._fleet, *local) or self._cluster_queues.get(local, "")
         title = f"queue {queued.local_queue}" + (f" (ClusterQueue {name})" if name else "")
         holders = self._holders(name)
         # Behind the head of a StrictFIFO queue, Kueue does not try a Workload, and so says nothing of it.

@@ -1,4 +1,4 @@
-"""Finds the nodes to which Kueue could send a queued workload's pods."""
+"""Finds where a queue of Kueue leads: its ClusterQueue, and the nodes to which it could send a workload's pods."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,11 @@ class FlavorNodes(NamedTuple):
     nodes: NodeSet
 
 
+def cluster_queue_of(fleet: Fleet, namespace: str, local_queue: str) -> str:
+    """Returns the name of the ClusterQueue that a LocalQueue leads to, or "" if that is not known."""
+    return fleet.snapshot.objects(LOCAL_QUEUES).get(f"{namespace}/{local_queue}", "")
+
+
 def flavor_nodes(fleet: Fleet, verdict: Verdict) -> FlavorNodes | None:
     """Returns where the queue can send the pods of one template, or None if it has no queue, or that is not known."""
     template, context, snapshot = verdict.template, verdict.context, fleet.snapshot
@@ -26,7 +31,7 @@ def flavor_nodes(fleet: Fleet, verdict: Verdict) -> FlavorNodes | None:
         return None
     places = (metadata for _, metadata in template.outer_metadata)
     names = (text_at(metadata, "labels", QUEUE_LABEL) for metadata in (*places, template.metadata))
-    name = snapshot.objects(LOCAL_QUEUES).get(f"{template.namespace}/{next(filter(None, names), '')}", "")
+    name = cluster_queue_of(fleet, template.namespace, next(filter(None, names), ""))
     queue, known = snapshot.objects(CLUSTER_QUEUES).get(name), snapshot.objects(FLAVORS)
     groups = (group for group in (queue.groups if queue else ()) if context.request.gpus.keys() & group.resources)
     flavors = [flavor for group in groups for flavor in group.flavors]
