@@ -134,6 +134,11 @@ rules:
     resources: ["runtimeclasses"]
     verbs: ["list"]
   {{- end }}
+  {{- if not (has "priority-classes" $policy.ignoreSources) }}
+  - apiGroups: ["scheduling.k8s.io"]
+    resources: ["priorityclasses"]
+    verbs: ["list"]
+  {{- end }}
   {{- if not (has "volumes" $policy.ignoreSources) }}
   - apiGroups: [""]
     resources: ["persistentvolumeclaims"]
@@ -142,6 +147,11 @@ rules:
   {{- if not (has "volumes" $policy.ignoreSources) }}
   - apiGroups: [""]
     resources: ["persistentvolumes"]
+    verbs: ["list"]
+  {{- end }}
+  {{- if not (has "storage-classes" $policy.ignoreSources) }}
+  - apiGroups: ["storage.k8s.io"]
+    resources: ["storageclasses"]
     verbs: ["list"]
   {{- end }}
   {{- if not (has "daemonsets" $policy.ignoreSources) }}
