@@ -21,7 +21,8 @@ class FlavorNodes(NamedTuple):
 
 def cluster_queue_of(fleet: Fleet, namespace: str, local_queue: str) -> str:
     """Returns the name of the ClusterQueue that a LocalQueue leads to, or "" if that is not known."""
-    return fleet.snapshot.objects(LOCAL_QUEUES).get(f"{namespace}/{local_queue}", "")
+    local = fleet.snapshot.objects(LOCAL_QUEUES).get(f"{namespace}/{local_queue}")
+    return local.cluster_queue if local else ""
 
 
 def flavor_nodes(fleet: Fleet, verdict: Verdict) -> FlavorNodes | None:

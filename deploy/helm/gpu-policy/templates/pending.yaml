@@ -181,6 +181,11 @@ rules:
   {{- end }}
   {{- if not (has "queues" $policy.ignoreSources) }}
   - apiGroups: ["kueue.x-k8s.io"]
+    resources: ["topologies"]
+    verbs: ["list"]
+  {{- end }}
+  {{- if not (has "queues" $policy.ignoreSources) }}
+  - apiGroups: ["kueue.x-k8s.io"]
     resources: ["admissionchecks"]
     verbs: ["list"]
   {{- end }}
