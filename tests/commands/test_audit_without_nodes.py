@@ -65,11 +65,14 @@ def test_a_group_goes_with_its_nodes_and_another_one_is_room(broken):
     assert set(broken(objects, pools=[pool("old", T4), pool("new", L4)])) == {"tied"}
 
 
-def test_a_queues_flavors_count(broken):
+@pytest.mark.parametrize("policy", [{}, {"mode": "warn"}, {"autoscaler": "present"}])
+def test_a_queues_flavors_count(broken, policy):
     queues = [flavor("old", nodeLabels=OLD), flavor("new", nodeLabels=NEW)]
     queues += [cluster_queue("one", group(old=4)), cluster_queue("both", group(old=4, new=2))]
     queues += [local_queue("one", "one"), local_queue("both", "both")]
-    assert list(broken([job("tied", queue="one"), job("free", queue="both")], nodes=FLEET + queues)) == ["tied"]
+    assert list(broken([job("tied", queue="one"), job("free", queue="both")], nodes=FLEET + queues, **policy)) == [
+        "tied"
+    ]
 
 
 @pytest.mark.parametrize("selector", ["pool=odl", "", "pool=old,", "pool in old", "a b"])

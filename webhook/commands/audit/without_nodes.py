@@ -10,7 +10,6 @@ from webhook.commands.audit.changes import Change, Outcome
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.queries.as_stored import OF_SPARE_PODS, obstacles_in, unowned
-from webhook.engine.queries.queues import flavor_nodes
 from webhook.engine.verdict import Verdict
 from webhook.fleet.fit import surely_stopped
 from webhook.fleet.fleet import Fleet
@@ -99,13 +98,9 @@ class Removal:
             certain = [f for f in obstacles_in(verdict.findings) if f.code not in (*OF_SPARE_PODS, "missing-object")]
             if found := certain or [finding for finding in verdict.findings if finding.severity == "error"]:
                 yield from found
-            elif verdict.context and verdict.fit and (path := verdict.context.pod.path):
-                nodes = _candidates(engine, verdict)
-                if not nodes:  # the engine gives the benefit of the doubt, as to a workload that is scaled to zero
-                    yield Finding("never-fits", path, ("no node that is left would take it",))
-                elif (queue := flavor_nodes(engine.fleet, verdict)) and not nodes & queue.nodes:
-                    headline = f"no flavor of ClusterQueue {queue.name} has a node left that would take it"
-                    yield Finding("queue-never-admits", path, (headline, f"Its flavors: {listed(queue.flavors)}"))
+            elif verdict.context and verdict.fit and not _candidates(engine, verdict):
+                # The engine gives the benefit of the doubt, as to a workload that is scaled to zero.
+                yield Finding("never-fits", verdict.context.pod.path, ("no node that is left would take it",))
 
     def _displaced(self, ref: Ref, owner: Owner, submitted: Callable[[Pod], Pod]) -> Iterator[_Displaced]:
         """Yields the owner's GPU pods that run on the selected nodes."""

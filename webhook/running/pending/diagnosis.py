@@ -22,7 +22,7 @@ from webhook.engine.verdict import Verdict
 from webhook.kube.fields import Json, dig
 from webhook.running.census import Backlog, Census, Shortfall, wanted_pods
 from webhook.running.owners import Ref
-from webhook.running.pending.causes import STATES, Cause, stuck_on, unexplained
+from webhook.running.pending.causes import STATES, Cause, finding_text, stuck_on, unexplained
 from webhook.running.pending.queued import Queued
 from webhook.running.pending.uncreated import Uncreated, is_suspended
 from webhook.running.pending.unscheduled import Unscheduled, WaitingPod
@@ -191,8 +191,10 @@ class Diagnoser:
         top = [each for each in self._census.owners.chain(ref) if each in workloads][-1]
         if is_held or not any(template.queued for template in workloads[top].templates):
             return None  # without a queue, a person has suspended it
-        obstacles = (each for each in self._judge_workload(top).obstacles if each.code not in OF_SPARE_PODS)
-        silent = unexplained("It is suspended until Kueue admits it, and no Workload of Kueue's says why it waits.")
+        stored = self._judge_workload(top)
+        obstacles = (each for each in stored.obstacles if each.code not in OF_SPARE_PODS)
+        lead = "It is suspended until Kueue admits it, and no Workload of Kueue's says why it waits."
+        silent = unexplained(" ".join((lead, *map(finding_text, stored.suspicions[:1]))))
         return _Part(next(map(stuck_on, obstacles), silent), shortfall.lacks, created)
 
     def _is_suspended(self, ref: Ref) -> bool:

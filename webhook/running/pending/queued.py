@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import cache
 
 from webhook.engine.findings import Finding
-from webhook.engine.queries.queues import cluster_queue_of
 from webhook.fleet.fleet import Fleet
 from webhook.running.census import Census
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import Cause, holders_text, missing_object, says, stuck_on, unexplained
 from webhook.running.room import Holder, Holders, first_holders
 from webhook.running.signals import QueuedWorkload
+from webhook.sources.queues import LOCAL_QUEUES
 
 _IN_USE = re.compile(r"insufficient unused quota|borrowing limit for|Pending the preemption|Preempted to")
 _TOO_LARGE = "> maximum capacity"
@@ -42,8 +42,8 @@ class Queued:
             return unexplained(f"It has its quota, and waits for an admission check. {said}")
         if missing := missing_object("Kueue", queued.message):
             return missing
-        local = owner.namespace, queued.local_queue
-        name = cluster_queue_of(self._fleet, *local) or self._cluster_queues.get(local, "")
+        local = self._fleet.snapshot.objects(LOCAL_QUEUES).get(f"{owner.namespace}/{queued.local_queue}")
+        name = local.cluster_queue if local else self._cluster_queues.get((owner.namespace, queued.local_queue), "")
         title = f"queue {queued.local_queue}" + (f" (ClusterQueue {name})" if name else "")
         holders = self._holders(name)
         # Behind the head of a StrictFIFO queue, Kueue does not try a Workload, and so says nothing of it.
