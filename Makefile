@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint test-clients test-airflow bench deploy dist picture
+.PHONY: demo practice test test-quick lint test-clients test-airflow bench deploy dist picture
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("gpu-policy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
@@ -12,6 +12,9 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	@$(BIN)/python -m dev.demo
+
+practice: .venv/installed
+	@$(BIN)/python -m dev.practice
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +23,10 @@ _CONTROLLERS = "deployment,replicaset,job,garbagecollector,namespace,resourcequo
 
 
 class ControlPlane:
-    def __init__(self, scheduler: bool = False, controllers: bool = False, feature_gates: str = "") -> None:
+    def __init__(
+        self, scheduler: bool = False, controllers: bool = False, feature_gates: str = "", api_flags: Sequence[str] = ()
+    ) -> None:
+        self._api_flags = api_flags
         self._gates = (f"--feature-gates={feature_gates}",) if feature_gates else ()
         self._wanted = {"kube-scheduler": scheduler, "kube-controller-manager": controllers}
         self._folder = tempfile.TemporaryDirectory(prefix="gpu-policy-")
@@ -108,6 +112,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
             *self._gates,
+            *self._api_flags,
         )
         process.wait_until((self.folder / "pki/apiserver.key").exists, "the API server's certificate")
         self.api = Api(str(self.kubeconfig))
