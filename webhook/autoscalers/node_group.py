@@ -1,11 +1,15 @@
 """Defines the terms that describe every way of getting nodes: autoscalers, node groups and node templates."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from webhook.kube.node import Node
-from webhook.kube.selectors import Requirement
+from webhook.kube.pod import Constraints
 from webhook.kube.taints import Taint
+
+# Says whether an autoscaler adds a node for a pod that requires a label which the template lacks. It is given the
+# label's key, and whether the pod tolerates a taint with that key.
+ForeseesLabel = Callable[[str, bool], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,11 @@ class NodeGroup:
     node_label: tuple[str, str] | None = None  # the key and the value by which its nodes show that they belong to it
     taints: Sequence[Taint] = ()
     idle: str = ""  # why it adds no node for a pod, if that is so
+    may_add_others: bool = False  # it is known to allow nodes that none of its templates stands for
+    has_firm_limits: bool = False  # the policy states them, so they can refuse a workload. Others only warn
+    must_be_selected: bool = False  # it adds nodes only for the pods that require its `node_label`
+    # Set where the templates are all that the autoscaler knows of a node, which may get more labels after it boots.
+    foresees_label: ForeseesLabel | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,5 +51,7 @@ class Autoscaler:
     is_complete: bool = False  # it can add nothing but its groups' templates
     problems: Sequence[str] = ()  # a clause for each of its objects that cannot be read
     label_keys: frozenset[str] = frozenset()  # keys that its nodes will have, though no template may show them
-    # Given a pod's requirements, it says why a node that no template describes may meet them, or returns "".
-    unlisted_node: Callable[[Iterable[Requirement]], str] = lambda _: ""
+    # Given a pod's constraints, it says why a node that no template describes may meet them, or returns "".
+    unlisted_node: Callable[[Constraints], str] = lambda _: ""
+    # Given a pod's constraints, it says whether they leave the pod no new node but these groups' templates.
+    confines: Callable[[Constraints], bool] = lambda _: False

@@ -13,10 +13,10 @@ _AUTOSCALER_LABELS = {
 }
 # A node with one of these labels is made up, and says nothing of the machines that run its pods.
 _STAND_IN_LABELS = {"vcluster.loft.sh/fake-node": "the host of this vCluster schedules it"}
-_NODE_POOL_LABELS = (
+# The value of each of these labels names the pool that a node is in.
+NODE_POOL_LABELS = (
     "cloud.google.com/gke-nodepool",
     "eks.amazonaws.com/nodegroup",
-    "eks.amazonaws.com/compute-type",
     "alpha.eksctl.io/nodegroup-name",
     "kubernetes.azure.com/agentpool",
     "alibabacloud.com/nodepool-id",
@@ -29,6 +29,7 @@ _NODE_POOL_LABELS = (
     "nebius.com/node-group-id",
     "vke.vultr.com/node-pool",
 )
+_CLOUD_LABELS = (*NODE_POOL_LABELS, "eks.amazonaws.com/compute-type")
 # These write a providerID on one's own machines. Any other provider counts as a cloud.
 _OWN_MACHINES = (
     *("k3s", "rke2", "k0s", "microk8s", "talos"),
@@ -51,4 +52,4 @@ def why_nodes_are_hidden(nodes: Collection[Node]) -> str:
 
 def is_on_a_cloud(node: Node) -> bool:
     """Returns whether the node's providerID or its label for a node pool shows a cloud."""
-    return node.provider not in ("", *_OWN_MACHINES) or not node.labels.keys().isdisjoint(_NODE_POOL_LABELS)
+    return node.provider not in ("", *_OWN_MACHINES) or not node.labels.keys().isdisjoint(_CLOUD_LABELS)

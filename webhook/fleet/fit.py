@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
+from webhook.autoscalers.karpenter.labels import KARPENTER
 from webhook.fleet.candidates import REMEMBERED
 from webhook.fleet.filters import FILTERS
 from webhook.fleet.filters.filter import PodInfo, Reason
@@ -32,7 +33,8 @@ class Fit(NamedTuple):
     nodes: NodeSet = NO_NODES  # those that could take the pod, now or when the doubt has passed
     doubt: str = ""  # why it is `unknown`
     reasons: Sequence[Reason] = ()  # why the others cannot
-    not_launched: NotLaunched | None = None  # set where it needs a node that Karpenter would not launch for it
+    not_launched: NotLaunched | None = None  # set where it needs a node that would not be launched for it
+    launcher: str = ""  # then, who would not launch it: Karpenter, or another autoscaler's node group
 
     def of(self, *kinds: type[R]) -> list[R]:
         """Returns the reasons of these kinds."""
@@ -67,15 +69,20 @@ def judge_fit(fleet: Fleet, info: PodInfo) -> Fit:
     if nodes := fleet.certain - stopped(reasons):
         return Fit("fits", nodes, "", reasons)
     possible = fleet.index.everything - surely_stopped(reasons)
-    launchable = possible & fleet.launchable
-    not_launched = [reason for reason in reasons if isinstance(reason, NotLaunched)] if launchable else []
-    nodes, doubt = _doubt(fleet, info, reasons, possible - stopped(not_launched))
-    # A node that Karpenter launches for another pod may take it. That doubt is preferred to one about a departed node.
-    if launchable and (not doubt or (nodes and nodes <= fleet.remembered and not fleet.unknown.node)):
-        best = NodeSet.of([(launchable & fleet.certain or launchable).first])
+    not_launched = [reason for reason in reasons if isinstance(reason, NotLaunched)]
+    unlaunched = possible & stopped(not_launched)
+    nodes, doubt = _doubt(fleet, info, reasons, possible - unlaunched)
+    # A node that is launched for another pod may take it. That doubt is preferred to one about a departed node, and to
+    # the general one about the very autoscaler that would not launch it.
+    is_departed = nodes and nodes <= fleet.remembered and not fleet.unknown.node
+    is_general = unlaunched & fleet.index.described and doubt == fleet.unknown.node
+    if unlaunched and (not doubt or is_departed or is_general):
+        preferred = unlaunched & fleet.index.described or unlaunched & fleet.certain or unlaunched
+        best = NodeSet.of([preferred.first])
         reason = next(reason for reason in not_launched if reason.nodes & best)
         doubt = f"it may still run on a node that {fleet.names(best)} has for another reason"
-        return Fit("unknown", nodes | launchable, doubt, reasons, reason)
+        launcher = KARPENTER if best <= fleet.launchable else fleet.names(best)
+        return Fit("unknown", nodes | unlaunched, doubt, reasons, reason, launcher)
     return Fit("unknown" if doubt else "never", nodes, doubt, reasons)
 
 

@@ -10,6 +10,7 @@ from webhook.fleet.devices import Devices, read_classes
 from webhook.fleet.index import NodeIndex
 from webhook.fleet.node_groups import Unknown, shown_autoscalers
 from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.fleet.scaled_groups import scaled_machine_groups
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.base import Card
 from webhook.gpus.sharing.time_slicing import is_time_shared
@@ -51,11 +52,11 @@ def has_gpus(node: Node, policy: Policy) -> bool:
 
 
 def _inputs(snapshot: Snapshot, policy: Policy) -> object:
-    """Returns all that the candidates are made of. No object that a tenant writes is among it."""
+    """Returns all that the candidates are made of. Of the kinds that a tenant may write, it has only what counts."""
     kinds = [each for source in SOURCES if source.supplies_nodes for each in source.collections]
     supplied = [(snapshot.objects(each), snapshot.knows(each)) for each in kinds if not each.namespaced]
     summaries = shown_autoscalers(snapshot, policy), snapshot.startup_taints, snapshot.unread_suppliers, snapshot.stale
-    return snapshot.nodes, snapshot.remembered, supplied, summaries
+    return snapshot.nodes, snapshot.remembered, supplied, scaled_machine_groups(snapshot, policy), summaries
 
 
 class Fleet:
@@ -80,6 +81,12 @@ class Fleet:
         self.certain = NodeSet.union(nodes for origin, nodes in self.by_origin.items() if not origin.doubt)
         self.launchable = self.index.launches.everything  # the templates of Karpenter's NodePools
         self.stated_templates = self.index.partial - self.launchable  # those of all other node groups
+        described = [(c.position, c.group) for c in self.candidates_in(self.index.described) if c.group]
+        # The described templates, by what their autoscaler foresees, and by the label that a pod must select them by.
+        self.by_foreseen_labels = NodeSet.by_key((p, g.foresees_label) for p, g in described if g.foresees_label)
+        self.selected_by = NodeSet.by_key(
+            (p, g.node_label[0]) for p, g in described if g.must_be_selected and g.node_label
+        )
         self.plugin_down = self.where(lambda candidate: candidate.plugin_down)
         self.time_shared = self.where(lambda candidate: is_time_shared(candidate.node))
 
@@ -99,8 +106,9 @@ class Fleet:
         keys = self.index.label_keys | {key for each in autoscalers for key in each.label_keys}
         # These are the model labels of the platforms that show on any node, even one without GPUs.
         self.platform_labels = [label for label in labels if any(key.startswith(tuple(label.platform)) for key in keys)]
-        # These templates stand for types that we do not know, so they may hold any card.
-        self.any_card = (self.index.partial - self.certain) & self.with_card(lambda card: not card.readings)
+        # These templates stand for types that we do not know, or name no model, so they may hold any card.
+        unsure = (self.index.partial - self.certain) | self.index.described
+        self.any_card = unsure & self.with_card(lambda card: not card.readings)
         self.unknown = Unknown(snapshot, policy, autoscalers, bool(self.any_card), bool(self.gpu_nodes))
         self.autoscaler = " and ".join(self.unknown.autoscalers)  # for messages; empty if none runs here
         self.known = bool(self.live) and not snapshot.stale  # the cluster has nodes, and our view of them is current
@@ -150,7 +158,7 @@ class Fleet:
 
     def names(self, nodes: NodeSet) -> str:
         """Returns the names of these candidates for a message. A long list is cut short."""
-        return listed((candidate.name for candidate in self.candidates_in(nodes)), 3)
+        return listed(dict.fromkeys(candidate.name for candidate in self.candidates_in(nodes)), 3)
 
     def describe(self, nodes: NodeSet) -> str:
         """Returns what a message calls the first of these candidates."""

@@ -1,18 +1,19 @@
 """Answers "which candidates have this label, or so much of that resource?" by look-up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from webhook.autoscalers.karpenter.labels import stable
 from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
 from webhook.fleet.candidates import Candidate
+from webhook.fleet.late_labels import LateLabels
 from webhook.fleet.launch_index import LaunchIndex
 from webhook.fleet.node_set import NO_NODES, Ladder, NodeSet, label_ladder
 from webhook.gpus.base import UNLIMITED
 from webhook.gpus.sharing import CARD_LIMITS
-from webhook.kube.label_values import values_of
+from webhook.kube.label_values import only, values_of
 from webhook.kube.pod import Constraints
-from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, integer
+from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, equalities, integer
 from webhook.kube.taints import untolerated
 from webhook.policy.policy import Policy
 
@@ -30,9 +31,12 @@ class NodeIndex:
     def __init__(self, candidates: Sequence[Candidate], policy: Policy) -> None:
         self._candidates, self._gpus, self._catalogue = candidates, policy.resources, policy.catalogue
         templates = {c.position: c.template for c in candidates if isinstance(c.template, LaunchTemplate)}
-        self.launches = LaunchIndex(templates)
+        self._late = LateLabels((c for c in candidates if c.template), policy.catalogue)
+        self.launches = LaunchIndex(templates, self._late)
         self.everything = NodeSet.of(range(len(candidates)))
         self.partial = NodeSet.of(c.position for c in candidates if c.origin.partial)
+        # The templates that are all that their autoscaler knows of a node. It may get a model label after it boots.
+        self.described = NodeSet.of(c.position for c in candidates if c.group and c.group.foresees_label)
         self.label_keys: set[str] = set().union(*(c.node.labels for c in candidates))
         self.resources: set[str] = set().union(*(c.amounts for c in candidates))
         self.taints = NodeSet.by_key((c.position, taint) for c in candidates for taint in c.node.taints)
@@ -73,6 +77,8 @@ class NodeIndex:
             return nodes  # it names nodes that are there already
         if not self._must_state(key, values):
             nodes |= self.partial - labelled
+        if unlabelled := self.described and self.described - labelled:
+            nodes = (nodes | unlabelled) - (unlabelled & self._late.contradicted(key, values_of((requirement,))))
         if launchable := self.launches.everything:
             nodes = (nodes - launchable) | self.launches.matching(stable(key), values_of((requirement,))).running
         return nodes
@@ -99,6 +105,14 @@ class NodeIndex:
         for requirement in term:
             if not (nodes := nodes & self.meeting(requirement, certain)):
                 break
+        return nodes
+
+    def labelled_at_launch(self, labels: Mapping[str, str]) -> NodeSet:
+        """Returns the candidates with these labels, apart from the templates that could get one only after boot."""
+        nodes = self.meeting_all(equalities(labels))
+        for key, value in labels.items() if self.partial else ():
+            nodes -= self.launches.everything - self.launches.matching(stable(key), only(value)).launched
+            nodes -= self.described - self.values(key)[1]
         return nodes
 
     def _meeting_any(self, clause: Clause, certain: bool = False) -> NodeSet:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from webhook.autoscalers.karpenter.labels import UNKNOWN_PROVIDER, is_rewritten
+from webhook.autoscalers.karpenter.labels import OTHER_GROUPS, UNKNOWN_PROVIDER, is_rewritten
 from webhook.autoscalers.karpenter.node_groups import LaunchTemplate
+from webhook.fleet.late_labels import LateLabels
 from webhook.fleet.node_set import NO_NODES, Ladder, NodeSet, label_ladder
 from webhook.kube.label_values import ABSENT, ANY, Values
 
@@ -28,24 +29,33 @@ class _Label(NamedTuple):
 class LaunchIndex:
     """Finds Karpenter's templates by their labels. It is given them by their positions among the candidates."""
 
-    def __init__(self, templates: Mapping[int, LaunchTemplate]) -> None:
+    def __init__(self, templates: Mapping[int, LaunchTemplate], late: LateLabels) -> None:
+        self._late = late
         self._launches = launches = {position: template.launch for position, template in templates.items()}
         self.any_gpu = NodeSet.of(position for position, template in templates.items() if template.any_gpu)
         self.by_obstacle = NodeSet.by_key((p, each.obstacle) for p, each in templates.items() if each.obstacle)
         self.everything = NodeSet.of(launches)
-        self._by_provider = NodeSet.by_key((position, launch.pool.provider) for position, launch in launches.items())
+        self.by_provider = NodeSet.by_key((position, launch.pool.provider) for position, launch in launches.items())
         self._keys = {key for each in launches.values() for key in (*each.labels, *each.chosen, *each.unset)}
+        self._keys |= OTHER_GROUPS
         self._labels: dict[str, _Label] = {}  # built on first use, and only for those keys
         self._overlaid = NodeSet.by_key((p, name) for p, launch in launches.items() for name in launch.overlaid)
 
     def counting(self, resource: str) -> NodeSet:
         """Returns the templates on which Karpenter may count a resource that it does not know by itself."""
-        return self._overlaid.get(resource, NO_NODES) | self._by_provider.get(UNKNOWN_PROVIDER, NO_NODES)
+        return self._overlaid.get(resource, NO_NODES) | self.by_provider.get(UNKNOWN_PROVIDER, NO_NODES)
 
     def matching(self, key: str, wanted: Values) -> Match:
         """Returns the templates on which a label can have one of the wanted values. `key` must be the stable key."""
+        running, launched = self._by_pool(key, wanted)
+        if running != launched:
+            running = launched | (running - self._late.contradicted(key, wanted))
+        return Match(running, launched)
+
+    def _by_pool(self, key: str, wanted: Values) -> Match:
+        """Returns the match by what the pools say, as if a label that comes after boot could have any value."""
         if key not in self._keys:
-            knowing = (nodes for provider, nodes in self._by_provider.items() if provider.knows(key))
+            knowing = (nodes for provider, nodes in self.by_provider.items() if provider.knows(key))
             possible = self.everything if wanted.overlaps(ANY) else NO_NODES
             return Match(possible, possible if wanted.overlaps(ABSENT) else possible & NodeSet.union(knowing))
         fixed, labelled, numbers, others = self._labels.get(key) or self._label(key)

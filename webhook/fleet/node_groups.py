@@ -2,25 +2,29 @@
 
 from collections.abc import Callable, Sequence
 
+from webhook.autoscalers.compute_class import compute_class_groups
+from webhook.autoscalers.declared_pool import pool_group
 from webhook.autoscalers.karpenter.node_groups import read_karpenter
-from webhook.autoscalers.node_group import Autoscaler, NodeGroup, NodeTemplate
+from webhook.autoscalers.machine_group import machine_node_groups
+from webhook.autoscalers.node_group import Autoscaler
 from webhook.autoscalers.signs import CLUSTER_AUTOSCALER, autoscalers_on, is_on_a_cloud, why_nodes_are_hidden
+from webhook.fleet.scaled_groups import scaled_machine_groups
 from webhook.fleet.snapshot import Snapshot
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node, lasting
 from webhook.kube.pod import Constraints
 from webhook.policy.policy import Policy
 from webhook.sources.cluster_autoscaler import STATUS, shows_autoscaler
+from webhook.sources.compute_classes import COMPUTE_CLASSES
 from webhook.sources.karpenter import NODE_OVERLAYS, NODE_POOLS
 from webhook.text import listed
 
 
 def _declared_pools(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
     """Returns the pools that the policy declares, as the groups of an autoscaler that has no name."""
-    groups = []
-    for pool in policy.source.pools:
-        node = Node(pool.name, pool.labels, lasting(tuple(t.compiled() for t in pool.taints)), pool.allocatable, {})
-        groups.append(NodeGroup("pool", pool.name, [NodeTemplate(node)]))
+    pools, live = policy.source.pools, snapshot.nodes.values()
+    nodes = [Node(p.name, p.labels, lasting(tuple(t.compiled() for t in p.taints)), p.allocatable, {}) for p in pools]
+    groups = [pool_group(node, pool.max_nodes, nodes, live) for node, pool in zip(nodes, pools, strict=True)]
     return Autoscaler("", groups)
 
 
@@ -31,13 +35,30 @@ def _karpenter(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) ->
     return read_karpenter(pools, overlays, snapshot.knows(NODE_POOLS), live, seen, policy.resources)
 
 
+def _compute_classes(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    """Returns what GKE adds for its ComputeClasses. They are ignored if the policy says that no autoscaler runs."""
+    classes = () if policy.source.autoscaler == "absent" else snapshot.objects(COMPUTE_CLASSES).values()
+    return compute_class_groups(classes)
+
+
+def _machine_groups(snapshot: Snapshot, policy: Policy, seen: Sequence[GpuSupply]) -> Autoscaler:
+    """Returns what cluster-autoscaler can add to Cluster API's and OpenShift's groups of machines."""
+    return machine_node_groups(scaled_machine_groups(snapshot, policy), policy.resources)
+
+
 # Each is given the snapshot, the policy, and the nodes of today and of the last days.
-AUTOSCALERS: list[Callable[[Snapshot, Policy, Sequence[GpuSupply]], Autoscaler]] = [_declared_pools, _karpenter]
+AUTOSCALERS: list[Callable[[Snapshot, Policy, Sequence[GpuSupply]], Autoscaler]] = [
+    _declared_pools,
+    _karpenter,
+    _compute_classes,
+    _machine_groups,
+]
 
 
 def shown_autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
     """Returns the autoscalers that the objects show. An exempt namespace is the platform's, so its status counts."""
-    if shows_autoscaler(snapshot.objects(STATUS), policy.exempt_namespaces(snapshot.own_namespace)):
+    keys = (*snapshot.objects(STATUS), *snapshot.unread_namespaces.get(STATUS, ()))  # one may be too large to keep
+    if shows_autoscaler(keys, policy.exempt_namespaces(snapshot.own_namespace)):
         return snapshot.autoscalers | {CLUSTER_AUTOSCALER}
     return set(snapshot.autoscalers)
 
@@ -84,9 +105,10 @@ class Unknown:
         """Returns why a node that is not among the candidates may take the pod, or "" if none can."""
         if self.hidden_nodes:
             return self.hidden_nodes
-        if not constraints.node_name and (reason := self._unreadable or self.node):
+        is_confined = any(each.confines(constraints) for each in self._autoscalers if each.groups)
+        if not (constraints.node_name or is_confined) and (reason := self._unreadable or self.node):
             return reason
         if self._unread_sources:
             return f"the source {listed(self._unread_sources)} cannot be read, and may have a node that takes it"
-        doubts = (each.unlisted_node(constraints.requirements) for each in self._autoscalers if each.groups)
+        doubts = (each.unlisted_node(constraints) for each in self._autoscalers if each.groups)
         return "" if constraints.node_name else next(filter(None, doubts), "")

@@ -61,6 +61,15 @@ class Constraints(NamedTuple):
         """Returns whether the selector, or else every term, has a requirement that passes the test."""
         return any(map(test, self.selector)) or all(any(map(test, term)) for term in self.matchable_terms)
 
+    def required_value(self, key: str) -> str:
+        """Returns the one value that the selector, or else every term, requires of a label, or "" if there is none."""
+
+        def named(term: Term) -> str:
+            return next((r.values[0] for r in term if r.key == key and r.operator == "In" and len(r.values) == 1), "")
+
+        by_terms = set(map(named, self.matchable_terms))
+        return named(self.selector) or (by_terms.pop() if len(by_terms) == 1 else "")
+
     def is_contradictory(self) -> bool:
         """Returns whether no labels at all could meet the constraints, as with two zones at once."""
         selector = by_key(self.selector)

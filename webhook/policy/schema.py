@@ -101,6 +101,7 @@ class Pool(Section):
     labels: dict[Key, Value] = Field({}, description="Its nodes' labels. State the model label at least.")
     taints: list[Taint] = Field([], description="Its nodes' taints.")
     allocatable: dict[Key, Quantity] = Field({}, description="What one node offers. State the GPU resources at least.")
+    max_nodes: int | None = Field(None, ge=0, lt=10**9, description="The most nodes that it can have at once.")
 
 
 class Workload(Section):

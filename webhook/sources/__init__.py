@@ -4,10 +4,13 @@ The watches, the RBAC rules, the snapshot and what `--nodes` reads all follow fr
 """
 
 from webhook.sources import (
+    cluster_api,
     cluster_autoscaler,
+    compute_classes,
     daemonsets,
     dra,
     karpenter,
+    openshift,
     priority_classes,
     queues,
     quotas,
@@ -20,6 +23,9 @@ from webhook.sources import (
 SOURCES = (
     karpenter.SOURCE,
     cluster_autoscaler.SOURCE,
+    compute_classes.SOURCE,
+    cluster_api.SOURCE,
+    openshift.SOURCE,
     dra.SOURCE,
     quotas.SOURCE,
     runtime_classes.SOURCE,

@@ -9,12 +9,13 @@ from webhook.kube.label_values import Values, values_of
 from webhook.kube.selectors import Requirement
 
 KARPENTER = "Karpenter"
-NODE_POOL = "karpenter.sh/nodepool"
+NODE_POOL, CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
 _ZONE, _REGION, _OS = "topology.kubernetes.io/zone", "topology.kubernetes.io/region", "kubernetes.io/os"
 _WELL_KNOWN = frozenset(
-    {NODE_POOL, "karpenter.sh/capacity-type", _ZONE, _REGION, INSTANCE_TYPE, ARCH, _OS}
-    | {"node.kubernetes.io/windows-build"}
+    {NODE_POOL, CAPACITY_TYPE, _ZONE, _REGION, INSTANCE_TYPE, ARCH, _OS, "node.kubernetes.io/windows-build"}
 )
+# These name a node group that something else manages. A node of Karpenter's has one only if its pool says so.
+OTHER_GROUPS = frozenset({"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"})
 _ALIASES = {
     "beta.kubernetes.io/arch": ARCH,
     "beta.kubernetes.io/os": _OS,
@@ -52,7 +53,7 @@ class Provider(NamedTuple):
 
     def knows(self, key: str) -> bool:
         """Returns whether a pod may choose the label's value, though the pool does not mention it."""
-        return key in _WELL_KNOWN or key.startswith(self.prefixes) or not self.group
+        return key not in OTHER_GROUPS and (key in _WELL_KNOWN or key.startswith(self.prefixes) or not self.group)
 
 
 def _on_aws(prefix: str, node_class: str) -> Provider:

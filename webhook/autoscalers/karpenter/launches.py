@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from webhook.autoscalers.karpenter.labels import Provider, by_key, is_rewritten
+from webhook.autoscalers.karpenter.labels import OTHER_GROUPS, Provider, by_key, is_rewritten
 from webhook.autoscalers.karpenter.objects import NodeOverlay, NodePool
 from webhook.gpus.base import UNLIMITED
 from webhook.gpus.instance_types import (
@@ -68,7 +68,8 @@ class Launch:
 
     def allows(self, key: str) -> Values:
         """Returns the values that the label may have once the node runs."""
-        return self.offers(key) if (key in self.labels or key in self.chosen) and not is_rewritten(key) else ANY
+        is_settled = key in self.labels or key in self.chosen or key in OTHER_GROUPS
+        return self.offers(key) if is_settled and not is_rewritten(key) else ANY
 
 
 class _Row(NamedTuple):

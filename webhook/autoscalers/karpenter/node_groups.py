@@ -14,8 +14,8 @@ from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS, VENDOR_RESOURCES, in
 from webhook.gpus.resources import GpuResources
 from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node
+from webhook.kube.pod import Constraints
 from webhook.kube.quantity import ONE
-from webhook.kube.selectors import Requirement
 
 NODE_POOL_KIND = "NodePool"
 _PROVISIONER = "karpenter.sh/provisioner-name"  # from before there were NodePools
@@ -115,11 +115,12 @@ def _uncounted(launch: Launch) -> str:
     return f"it counts no card on {launch.name}, unless a NodeOverlay gives it one" if fractional else ""
 
 
-def _unlisted_size(pool_of_family: Mapping[str, str], requirements: Iterable[Requirement]) -> str:
+def _unlisted_size(pool_of_family: Mapping[str, str], constraints: Constraints) -> str:
     """Returns a doubt if a pod names an instance type that our table lacks, of a family that a pool allows.
 
     Otherwise it returns "".
     """
+    requirements = constraints.requirements
     named = (name for r in requirements if r.key in INSTANCE_TYPE_KEYS and r.operator == "In" for name in r.values)
     for name in named:
         if (parts := _SIZED.fullmatch(name)) and parts[1] in pool_of_family and not instance_type(name):

@@ -145,6 +145,8 @@ def _idle(obj: Json, metadata: Json, spec: Json) -> str:
         return "is being deleted"
     if spec.get("replicas") is not None:
         return "keeps a fixed number of nodes"
+    if dict(_amounts(spec, "limits")).get("nodes") == 0:
+        return "has a limit of 0 nodes"
     conditions = mappings(mapping(obj, "status", ()), "conditions", ("status",))
     unready = any(c.get("type") == "Ready" and c.get("status") in ("False", False) for c in conditions)
     return "is not ready" if unready else ""

@@ -6,6 +6,7 @@ It knows less than the scheduler: a node that it launched for another pod may st
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from webhook.autoscalers.karpenter.ignored import why_ignored
 from webhook.autoscalers.karpenter.labels import by_key, stable
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
@@ -25,7 +26,7 @@ _COUNTED_PREFIXES = ("vpc.amazonaws.com/", "aws.amazon.com/neuron")
 
 @dataclass(slots=True)
 class NotLaunched(Reason):
-    """Karpenter would not launch the node for this pod. It is always a doubt, which says what Karpenter lacks."""
+    """Its autoscaler would not launch the node for this pod. It is always a doubt, which says what is lacking."""
 
     by_host_name: bool = False  # because the pod selects nodes by their names
 
@@ -86,6 +87,9 @@ def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     if any(r.key in (HOSTNAME, NODE_NAME) for r in constraints.requirements):
         doubt, fix = "it ignores a pod that selects nodes by name", f"Remove {HOSTNAME} and matchFields from the pod."
         yield NotLaunched(launches.everything, by_host_name=True, fix=fix, doubt=doubt)
+    for provider, nodes in launches.by_provider.items():
+        if ignored := why_ignored(constraints.requirements, provider):
+            yield NotLaunched(nodes, fix=ignored.fix, doubt=ignored.why)
     left = running - launched
     for key, nodes in unknown.items():
         if nodes & left:

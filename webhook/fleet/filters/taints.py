@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from webhook.autoscalers.compute_class import COMPUTE_CLASS
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
@@ -21,6 +22,8 @@ class Untolerated(Reason):
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields a reason for each taint that the pod does not tolerate, with the candidates that have it."""
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
+        if taint.key == COMPUTE_CLASS and taint.value == info.constraints.required_value(COMPUTE_CLASS):
+            continue  # GKE gives the pod this toleration when it is created
         if not info.constraints.node_name or taint.effect == "NoExecute":
             reason = Untolerated(fleet.index.taints[taint], taint)
             if info.pod.gains_tolerations:
