@@ -82,6 +82,9 @@ class NoRoom(NamedTuple):
         for kind in dict.fromkeys(group.kind for group in self.limited):
             names = listed(group.name for group in self.limited if group.kind == kind)
             lines.append(f"The limits of {kind} {names} allow no more.")
+        for group in _firm_groups(fleet, self.pod_sets)[:3]:
+            most = counted(group.limits["nodes"] // ONE, "node")
+            lines.append(f"The policy gives {group.kind} {group.name} at most {most}.")
         placements = [each.context.placement for each in self.pod_sets if each.context]
         ruled_out = (item for placement in placements for item in placement.ruled_out)
         if rule := next((rule for rule, others in ruled_out if rule and others & fleet.gpu_nodes), None):
@@ -187,12 +190,20 @@ def _limited_groups(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> list[Node
     return [group for group in groups if group and group.limits and group not in sharing]
 
 
+def _firm_groups(fleet: Fleet, pod_sets: Sequence[JudgedPodSet]) -> list[NodeGroup]:
+    """Returns those of the limited groups whose size the policy states. Their limits count in every way."""
+    if not any(group.has_firm_limits for group in fleet.node_groups):
+        return []
+    return [group for group in _limited_groups(fleet, pod_sets) if group.has_firm_limits]
+
+
 def _nodes(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], limited: Sequence[NodeGroup]) -> list[Nodes]:
     """Returns the candidates, with those that are alike for these pods as one. A limited group is one large node."""
     resources = sorted({resource for each in pod_sets for resource in each.need})
     candidates = NodeSet.union(each.nodes for each in pod_sets)
     if len(candidates) * (len(pod_sets) + len(resources)) > MAX_STEPS:
         return [Nodes(UNLIMITED, dict.fromkeys(resources, UNLIMITED), frozenset(range(len(pod_sets))))]
+    limited = [*limited, *_firm_groups(fleet, pod_sets)]
     by_label = {group.node_label: group for group in limited if group.node_label}
     keys = {key for key, _ in by_label}
     alike: dict[NodeGroup | None, Counter[tuple[tuple[int, ...], frozenset[int]]]] = defaultdict(Counter)
@@ -210,10 +221,14 @@ def _nodes(fleet: Fleet, pod_sets: Sequence[JudgedPodSet], limited: Sequence[Nod
 
 
 def _whole_group(nodes: Sequence[Nodes], group: NodeGroup) -> Nodes:
-    """Returns one node that has all that the group may ever have."""
+    """Returns the group's nodes if only their number is limited, or else one node with all that it may ever have."""
     most_nodes = group.limits.get("nodes", UNLIMITED) // ONE
+    takes = frozenset(index for each in nodes for index in each.takes)
+    if group.limits.keys() == {"nodes"} and most_nodes:
+        largest = {resource: max(n.allocatable[resource] for n in nodes) for resource in nodes[0].allocatable}
+        return Nodes(most_nodes, largest, takes)
     allocatable = {
         resource: min(group.limits.get(resource, UNLIMITED), most_nodes * max(n.allocatable[resource] for n in nodes))
         for resource in nodes[0].allocatable
     }
-    return Nodes(1, allocatable, frozenset(index for each in nodes for index in each.takes))
+    return Nodes(1, allocatable, takes)
