@@ -100,8 +100,7 @@ class Explainer:
         shapes = group_by_shape([candidate.node for candidate in live])
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
         # A remembered node that advertised too few cards is entered twice, and the later entry counts.
-        gone = {f"{candidate.node.name} (gone)": candidate for candidate in fleet.candidates_in(fleet.remembered)}
-        self._possible = {candidate.name: candidate for candidate in fleet.candidates_in(fleet.stated_templates)} | gone
+        self._gone = {f"{each.node.name} (gone)": each for each in fleet.candidates_in(fleet.remembered)}
 
     def explain(self, result: Result) -> Explanation:
         """Returns how the pod fits each node. It lists none for a spec that is malformed or is not judged as a pod."""
@@ -119,7 +118,10 @@ class Explainer:
         itself = Ref(template.namespace, "Pod", template.name) if template.is_pod else None
         nodes = [self._fit_on(candidate, reasons[candidate.position], info, itself) for candidate in self._live]
         nodes.sort(key=lambda node: (bool(node.reasons), node.room is False, -(node.score or 0), node.name))
-        possible = [NodeFit(name, each, tuple(reasons[each.position]), None) for name, each in self._possible.items()]
+        # A group with several templates is shown by the one that comes closest.
+        groups = groupby(self._fleet.candidates_in(self._fleet.stated_templates), key=lambda each: each.name)
+        closest = {name: min(alike, key=lambda each: len(reasons[each.position])) for name, alike in groups}
+        possible = [NodeFit(name, c, tuple(reasons[c.position]), None) for name, c in (closest | self._gone).items()]
         return Explanation(result, info.requests, nodes, possible + self._node_pools(reasons))
 
     def _node_pools(self, reasons: Mapping[int, list[Reason]]) -> list[NodeFit]:

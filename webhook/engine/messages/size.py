@@ -64,6 +64,8 @@ def too_small(placed: Placed, name: str, nodes: NodeSet) -> Refusal:
         lines = [f"it needs {wanted} {name}, and no {kind} with enough GPUs has any"]
     else:
         lines = [f"it needs {wanted} {name} on one {kind}; of those with enough GPUs, {closest} has the most: {have}"]
+    if groups := nodes & index.described:
+        lines.append(f"{fleet.names(groups)} adds no larger node.")
     lines += adding_up(context, name)
     others = [r for r in placed.fit.of(Insufficient) if r.resource not in (name, "pods") and best.position in r.nodes]
     lines += [

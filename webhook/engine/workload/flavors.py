@@ -76,7 +76,10 @@ def barred_by(fleet: Fleet, flavor: Flavor, filters: Sequence[tuple[Rule, CardFi
     nodes = fleet.index.meeting_all(equalities(flavor.node_labels)) & fleet.gpu_nodes
     by_labels = [named] if named.readings else []
     by_nodes = [group.card for group in fleet.card_groups if group.nodes & nodes]
-    for cards, certain in ((by_labels, True), (by_nodes, is_complete(fleet))):
+    # No node is launched for a label that its group does not foresee, though one might get it later.
+    launched = nodes & fleet.index.labelled_at_launch(flavor.node_labels)
+    at_launch = [group.card for group in fleet.card_groups if group.nodes & launched]
+    for cards, certain in ((by_labels, True), (by_nodes, is_complete(fleet)), (at_launch, False)):
         rules = [next((rule for rule, f in filters if not f.accepts(card, doubt=True)), None) for card in cards]
         if rules and all(rules):
             titles = listed(sorted(card.title for card in cards), 3)

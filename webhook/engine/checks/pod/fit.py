@@ -29,7 +29,7 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
         why = why_it_never_fits(placed)
         yield Finding("never-fits", path, ("can never be scheduled", *why.lines), why.rule, culprit=why.culprit)
     elif fit.not_launched:
-        headline = f"Karpenter will launch no node for this pod: {fit.not_launched.doubt}"
+        headline = f"{fit.launcher} will launch no node for this pod: {fit.not_launched.doubt}"
         fix = fit.not_launched.fix
         if fit.not_launched.by_host_name and not any(r.key in (HOSTNAME, NODE_NAME) for r in own.requirements):
             fix = "The policy adds those names. Ask the platform team to have it select by a label."
