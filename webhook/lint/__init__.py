@@ -3,7 +3,7 @@
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
-from webhook.lint import models, no_card, nodes, queues, rules, teams
+from webhook.lint import models, no_card, node_groups, nodes, queues, rules, teams
 from webhook.lint.overlap import Overlaps
 from webhook.lint.problem import SEVERITIES, Problem, Subject
 from webhook.policy.loader import compile_policy
@@ -23,6 +23,7 @@ CHECKS = (
     models.check_absent_models,
     models.check_late_labels,
     models.check_karpenter_preferences,
+    node_groups.check_empty_groups,
     nodes.check_gpu_nodes,
     nodes.check_labels,
     nodes.check_taints,

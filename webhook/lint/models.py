@@ -50,6 +50,8 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
             fields[group.card.readings[0]] = ("modelLabels",)
     late: dict[tuple[FieldPath, str], list[str]] = {}
     for models, field in fields.items():
+        if not _may_be_added(subject, models):
+            continue
         if key := _late_key(subject, CardAffinity(catalogue, fleet, CardFilter(models)).towards([models])):
             late.setdefault((field, key), []).append(catalogue.describe(models))
     for rule in policy.rules:
@@ -65,8 +67,23 @@ def check_late_labels(subject: Subject) -> Iterator[Problem]:
         yield Problem("late-label", field, lines)
 
 
+def _may_be_added(subject: Subject, models: Models) -> bool:
+    """Returns whether an autoscaler may add a node with one of these models. If not, no label could make it add one."""
+    fleet = subject.fleet
+    with_model = fleet.with_card(lambda card: any(reading & models for reading in card.readings))
+    if fleet.unknown.node or not fleet.unknown.groups_are_listed:
+        return True
+    return bool(with_model & fleet.index.partial if with_model else fleet.any_card)
+
+
 def _late_key(subject: Subject, clause: Clause) -> str:
-    """Returns a label that appears only after boot, if every term needs one, and otherwise an empty string."""
+    """Returns a label that appears only after boot, if every term needs one, and otherwise an empty string.
+
+    A node group that states such a label makes it known before boot.
+    """
+    index = subject.fleet.index
+    if index.meeting_any(clause, True) & (index.described | subject.fleet.launchable):
+        return ""
     labels = [label for label in subject.policy.catalogue.labels.values() if label.late]
     late = {key for label in labels for key in (label.key, label.memory, label.count)}
     keys = [next((r.key for r in term if r.key in late and not r.holds(None)), "") for term in clause]

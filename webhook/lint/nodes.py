@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.engine.queries.blocked_nodes import blocking_reasons
+from webhook.fleet.filters.node_groups import GroupNotSelected
 from webhook.fleet.filters.taints import Untolerated
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.fields import FieldPath
@@ -38,7 +39,8 @@ def check_labels(subject: Subject) -> Iterator[Problem]:
 def check_taints(subject: Subject) -> Iterator[Problem]:
     """Yields a problem if some GPU nodes have no taint."""
     fleet = subject.fleet
-    if bare := subject.gpu_nodes - NodeSet.union(fleet.index.taints.values()):
+    # A platform may taint the nodes of a group that it describes, as GKE does, without saying so.
+    if bare := subject.gpu_nodes - fleet.index.described - NodeSet.union(fleet.index.taints.values()):
         lines = (
             f"GPU nodes have no taint: {fleet.names(bare)}",
             "Pods that need no GPU can fill them. Taint them with the vendor's key, as in nvidia.com/gpu:NoSchedule.",
@@ -52,7 +54,7 @@ def check_unusable_nodes(subject: Subject) -> Iterator[Problem]:
     given = [t for rule in subject.policy.rules if subject.overlaps.can_match(rule) for t in rule.tolerations]
     given += (toleration for reservation in subject.policy.reservations for toleration in reservation.tolerations)
     for reason in blocking_reasons(fleet, given):
-        if not (nodes := reason.nodes & subject.gpu_nodes):
+        if isinstance(reason, GroupNotSelected) or not (nodes := reason.nodes & subject.gpu_nodes):
             continue
         if isinstance(reason, Untolerated):
             lines = (

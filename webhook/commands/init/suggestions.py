@@ -140,7 +140,7 @@ def _new_models(fleet: Fleet) -> dict[str, Json]:
 def _pools(fleet: Fleet) -> list[Json]:
     """Returns a pool for each kind of GPU node, as large as the largest of its kind.
 
-    The nodes of a NodePool that we read need none.
+    A node group that we read needs none, and nor do the nodes of such a NodePool.
     """
     read = {group.name for group in fleet.node_groups if group.kind == NODE_POOL_KIND}
     kinds: dict[str, tuple[str, Json, list[Candidate]]] = {}
@@ -150,7 +150,7 @@ def _pools(fleet: Fleet) -> list[Json]:
             node = candidate.node
             gpus = candidate.gpus.advertised
             named = {key: node.labels[key] for key in POOL_LABELS if key in node.labels}
-            if node.labels.get(NODE_POOL) in read:
+            if candidate.group or node.labels.get(NODE_POOL) in read:
                 continue
             if gpus and max(gpus.values()) < UNLIMITED and (named or fleet.autoscaler):
                 pool: Json = {

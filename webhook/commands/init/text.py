@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.commands.init.suggestions import HEADER, BlockingTaint, Suggestions
 from webhook.files.scalars import resolve
+from webhook.fleet.empty_groups import pool_name, undescribed_groups
 from webhook.fleet.node_set import NodeSet
 from webhook.sources.cluster_autoscaler import STATUS
 from webhook.text import counted, listed, printable, shorten
@@ -116,7 +117,7 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
         yield f"# This cluster runs {autoscaler}, so a pod that fits no node is admitted with a warning."
         yield "# poolsComplete: true switches on the refusal of pods that fit no node and no pool [never-fits]."
         yield "# Before you set it, list every kind of node that can be added, those now scaled to zero too."
-        yield from ("poolsComplete: false", *lines)
+        yield from ("poolsComplete: false", *lines, *_empty_groups(suggestions))
     elif statuses := sorted(suggestions.fleet.snapshot.objects(STATUS)):
         yield f"# This cluster runs cluster-autoscaler, unless a tenant wrote the ConfigMap {_flow(statuses[0])}."
         yield "# It is not detected there. With this line, a pod that fits no node is admitted with a warning."
@@ -125,6 +126,17 @@ def _pools(suggestions: Suggestions) -> Iterator[str]:
         yield "# No autoscaler was seen, so enforce will refuse a pod that fits no node. If there is one, say so here."
         yield "# Such pods are then admitted, until poolsComplete: true says that pools lists all that it can add."
         yield from _commented(["autoscaler: present", *lines])
+
+
+def _empty_groups(suggestions: Suggestions) -> Iterator[str]:
+    """Yields, in comments, the start of a pool for each of cluster-autoscaler's empty groups that has none."""
+    groups = undescribed_groups(suggestions.fleet, ((pool["name"], pool["labels"]) for pool in suggestions.pools))
+    if groups:
+        yield "# These groups of cluster-autoscaler are empty, so their nodes are not known."
+        yield "# Give each one with GPUs its labels, taints and allocatable. For the others, the name alone will do."
+        yield from _commented([] if suggestions.pools else ["pools:"])
+    for group in groups:
+        yield from _commented([f"  - name: {_flow(pool_name(group))}", f"    maxNodes: {group.max_size}"])
 
 
 def _rules(suggestions: Suggestions) -> Iterator[str]:
