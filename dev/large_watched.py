@@ -83,8 +83,28 @@ def runtime_resources(count: int) -> Json:
     return _object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", spec=spec)
 
 
+def _machine_group(api_version: str, kind: str, count: int) -> Json:
+    start, capacity = api_version.partition("/")[0], "capacity.cluster-autoscaler.kubernetes.io"
+    annotations = {f"{start}/cluster-api-autoscaler-node-group-{end}-size": "9" for end in ("min", "max")}
+    shape = {"cpu": "64", "memory": "1Ti", "gpu-count": "16", "gpu-type": "nvidia.com/gpu"}
+    shape["labels"] = ",".join(f"k{number}=v" for number in range(min(count, 20_000)))  # annotations hold 256 KiB
+    annotations |= {f"{capacity}/{key}": value for key, value in shape.items()}
+    taints = [{"key": f"k{number}", "effect": "PreferNoSchedule"} for number in range(count)]
+    obj = _object(api_version, kind, spec={"template": {"spec": {"taints": taints}}})
+    return obj | {"metadata": {"name": "large", "annotations": annotations}}
+
+
+def machine_deployment_labels(count: int) -> Json:
+    return _machine_group("cluster.x-k8s.io/v1beta1", "MachineDeployment", count)
+
+
+def machine_set_labels(count: int) -> Json:
+    return _machine_group("machine.openshift.io/v1beta1", "MachineSet", count)
+
+
 def autoscaler_status(count: int) -> Json:
-    data = {f"key-{number}": "text" for number in range(count)}
+    groups = "".join(f"- name: MachineSet/tenant/large-{number}\n" for number in range(count))
+    data = {"status": f"autoscalerStatus: Running\nnodeGroups:\n{groups}"}
     return _object("v1", "ConfigMap", data=data) | {"metadata": {"name": "cluster-autoscaler-status"}}
 
 
@@ -101,6 +121,8 @@ WATCHED_SHAPES: dict[str, Callable[[int], Json]] = {
         volume_claim_labels,
         local_queue_lists,
         runtime_resources,
+        machine_deployment_labels,
+        machine_set_labels,
         autoscaler_status,
     )
 }
