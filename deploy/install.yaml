@@ -62,6 +62,27 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cloud.google.com
+  resources:
+  - computeclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinedeployments
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machine.openshift.io
+  resources:
+  - machinesets
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - resource.k8s.io
   resources:
   - deviceclasses

@@ -99,6 +99,21 @@ rules:
     resourceNames: ["cluster-autoscaler-status"]
     verbs: ["list"]
   {{- end }}
+  {{- if not (has "compute-classes" $policy.ignoreSources) }}
+  - apiGroups: ["cloud.google.com"]
+    resources: ["computeclasses"]
+    verbs: ["list"]
+  {{- end }}
+  {{- if not (has "cluster-api" $policy.ignoreSources) }}
+  - apiGroups: ["cluster.x-k8s.io"]
+    resources: ["machinedeployments"]
+    verbs: ["list"]
+  {{- end }}
+  {{- if not (has "openshift-machines" $policy.ignoreSources) }}
+  - apiGroups: ["machine.openshift.io"]
+    resources: ["machinesets"]
+    verbs: ["list"]
+  {{- end }}
   {{- if not (has "dra" $policy.ignoreSources) }}
   - apiGroups: ["resource.k8s.io"]
     resources: ["deviceclasses"]
