@@ -36,9 +36,14 @@ class Product(NamedTuple):
     mebibytes: int = 0
 
     @property
+    def is_whole(self) -> bool:
+        """Returns whether it is a whole card, and no slice or partition of one."""
+        return self.profile in GPU_DRIVERS[self.driver].whole
+
+    @property
     def gb_of_card(self) -> float:
         """Returns the GB of the whole card, or 0 for a part of a card, whose memory does not show that."""
-        return self.mebibytes / 1024 if self.profile in GPU_DRIVERS[self.driver].whole else 0
+        return self.mebibytes / 1024 if self.is_whole else 0
 
 
 def product_of(device: Device) -> Product | None:

@@ -38,6 +38,13 @@ def write_selector(driver: str, accepted: Mapping[Product, bool], closed: bool) 
     return f"device.driver != {_string(driver)} || {either if closed else f'!({either})'}"
 
 
+def write_whole_selector(driver: str) -> str:
+    """Returns a CEL expression that passes the driver's whole cards, of any model. Other drivers' devices pass."""
+    known = GPU_DRIVERS[driver]
+    profile = f"device.attributes[{_string(driver)}].?{known.profile}.orValue('')"
+    return f"device.driver != {_string(driver)} || {profile} in {_list(known.whole)}"
+
+
 def _string(text: str) -> str:
     """Returns a CEL string literal. JSON's escapes are CEL's too, as long as it writes no surrogates."""
     return json.dumps(text, ensure_ascii=False)

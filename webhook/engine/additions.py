@@ -80,6 +80,13 @@ def is_in_conflict(context: GpuPodContext, step: Step) -> bool:
     )
 
 
+def add_whole_cards(context: GpuPodContext, mutation: Mutation) -> None:
+    """Keeps a pod that must have whole cards off the nodes that share theirs."""
+    if whole := context.placement.whole:
+        for clause in whole.clauses:
+            mutation.require(clause, (whole.rule,) if whole.rule else ())
+
+
 def add_default_model(context: GpuPodContext, mutation: Mutation) -> None:
     """Keeps the pod to a rule's default model, unless it is queued, has chosen a card, or might not fit there."""
     default = context.placement.default
@@ -158,10 +165,12 @@ def add_preferences(context: GpuPodContext, mutation: Mutation) -> None:
         mutation.prefer(context.placement.preferences, context.placement.preferred_by)
 
 
+# Whole cards go before the default model, which is left out if its nodes all share their cards.
 # The default model goes before the card placement. It is the narrower, so the latter often has nothing left to add.
 MUTATIONS: tuple[Callable[[GpuPodContext, Mutation], None], ...] = (
     add_tolerations,
     add_rule_settings,
+    add_whole_cards,
     add_default_model,
     add_card_placement,
     add_reservations,

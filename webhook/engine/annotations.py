@@ -10,7 +10,7 @@ from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.catalogue import Catalogue, Models, parse_memory
 from webhook.text import listed, nearest, quote, suggestion
-from webhook.workloads.metadata import APPLIED, EXCLUDE, KEYS, MIN_MEMORY, MODELS, PREFER
+from webhook.workloads.metadata import EXCLUDE, KEYS, MIN_MEMORY, MODELS, PREFER, RECORDS, WHOLE_CARDS
 from webhook.workloads.pod import Pod
 
 MAX_LENGTH = 2048
@@ -30,10 +30,11 @@ class Annotations(NamedTuple):
     min_memory: float | None = None
     unlisted: tuple[str, ...] = ()  # label values, as written, that neither the catalogue nor the fleet has
     findings: tuple[Finding, ...] = ()  # their fields are annotation keys
+    whole_cards: bool = False
 
     @property
     def chooses(self) -> bool:
-        """Returns whether they rule out any card. A preference alone does not."""
+        """Returns whether they rule out any model or size. A preference alone does not."""
         return bool(self.models or self.excluded or self.min_memory)
 
     @property
@@ -51,7 +52,7 @@ def our_annotations(annotations: Mapping[str, str]) -> Written:
 
     They are cut to a length that is still refused, so that a cache keyed on them stays small.
     """
-    found = [key for key in annotations if key != APPLIED and is_ours(key)]
+    found = [key for key in annotations if key not in RECORDS and is_ours(key)]
     if not found:
         return ()
     keys = nsmallest(8, found, key=lambda key: (key not in KEYS, key))
@@ -74,7 +75,7 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
     findings: list[Finding] = []
     lists: dict[str, list[Models]] = {MODELS: [], EXCLUDE: [], PREFER: []}
     unlisted: list[str] = []
-    min_memory = None
+    min_memory, whole_cards = None, False
 
     def report(code: str, key: str, *lines: str) -> None:
         findings.append(Finding(code, (key,), lines))
@@ -86,6 +87,10 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
             report("not-evaluated", key, f"{quote(value)} is filled in later; its pods are judged when they are made")
         elif len(value) > MAX_LENGTH:
             report("invalid-annotation", key, f"is longer than {MAX_LENGTH} characters")
+        elif key == WHOLE_CARDS:
+            whole_cards = value.strip().lower() == "true"
+            if not whole_cards and value.strip().lower() not in ("false", ""):
+                report("invalid-annotation", key, f"{quote(value)} is neither true nor false", 'Write "true".')
         elif key == MIN_MEMORY:
             min_memory = parse_memory(value)
             if min_memory is None and value.strip():
@@ -118,7 +123,7 @@ def _read(written: Written, templated: bool, catalogue: Catalogue, fleet: Fleet)
             unlisted.clear()
     named, preferred = (tuple(dict.fromkeys(lists[key])) for key in (MODELS, PREFER))
     excluded = frozenset[str]().union(*lists[EXCLUDE])
-    return Annotations(named, excluded, preferred, min_memory, tuple(unlisted), tuple(findings))
+    return Annotations(named, excluded, preferred, min_memory, tuple(unlisted), tuple(findings), whole_cards)
 
 
 def is_expression(value: object) -> bool:

@@ -10,6 +10,7 @@ from webhook.engine.checks.workload.queue_caps import kai_children
 from webhook.engine.findings import Finding
 from webhook.engine.modes import apply_mode
 from webhook.engine.placement.mutation import Mutation
+from webhook.engine.placement.whole_cards import sharing_by_resource
 from webhook.engine.plan import Planner
 from webhook.engine.plan_cache import PlanCache, size_limits
 from webhook.engine.rules import match_rules
@@ -68,6 +69,7 @@ class Engine:
         """Builds the tables that a review would otherwise have to build while others wait, and returns the engine."""
         fleet = self.fleet
         size_limits(fleet)
+        sharing_by_resource(fleet)
         cohorts_of(fleet)
         kai_children(fleet)
         classes_of_volumes(fleet)

@@ -12,6 +12,7 @@ from webhook.gpus.base import (
     Card,
     GpuNode,
     GpuRequest,
+    GpuResource,
     keys_starting,
     whole_number,
 )
@@ -88,6 +89,14 @@ class GpuSupply(GpuNode):
     def shares_memory(self) -> bool:
         """Returns whether a pod can ask for as little of a card's memory as it likes."""
         return self._scheme.per_card or any((r := self._known.resources.get(name)) and r.gb for name in self.advertised)
+
+    def shares(self, name: str) -> bool:
+        """Returns whether one of a resource whose name promises a card is a replica, a share or a slice here."""
+        return bool(self.sharing) and (self.card.sliced or any(scheme.shares(self, name) for scheme in SCHEMES))
+
+    def gives_different_cards(self) -> bool:
+        """Returns whether each share that one container gets here is sure to be of a different card."""
+        return self._scheme.gives_different_cards(self)
 
     def physical_cards(self) -> int | None:
         """Returns the number of cards in the machine, or None where the node shows only slices or shares."""
@@ -183,6 +192,20 @@ def is_part_of_card(name: str, known: KnownGpus) -> bool:
     resource = known.resources.get(name)
     part = resource and (resource.unit == "memory" or resource.piece in ("slice", "replica"))
     return mig.is_slice(name) or is_replica(name) or bool(part)
+
+
+def counts_cards(name: str, resource: GpuResource | None) -> bool:
+    """Returns whether a resource's name promises cards. A node may still give out parts of cards under it."""
+    if resource is None or resource.unit or resource.piece or resource.virtual or resource.mistyped:
+        return False
+    return not (mig.is_slice(name) or is_replica(name) or name in COUNT_RESOURCES)
+
+
+def card_resources(request: GpuRequest) -> tuple[str, ...]:
+    """Returns the resources by which a pod asks for cards. A pod that states its share of each card has none."""
+    if any(resource.unit for resource in request.gpus.values()):
+        return ()
+    return tuple([name for name, resource in request.gpus.items() if counts_cards(name, resource)])
 
 
 def skipped_scheduler(request: GpuRequest, name: str, nodes: Iterable[GpuNode]) -> Scheduler | None:

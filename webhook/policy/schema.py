@@ -154,6 +154,8 @@ class Rule(Section):
     forbidden_models: ModelNames = Field([], description="Never these; nodes with no model label stay open.")
     default_models: ModelNames = Field([], description="For pods that choose nothing themselves.")
     preferred_models: ModelNames = Field([], description="A soft preference, best first.")
+    whole_cards: bool = Field(False, description="Keep pods that ask for cards off nodes that share or slice them.")
+    pack: bool = Field(False, description="Fill nodes that are in use before empty ones, under the default scheduler.")
     max_gpus_per_pod: int | None = Field(None, ge=0, description="Cards, slices and replicas; not units of memory.")
     max_gpu_memory: Memory | None = Field(None, description="For each card or slice, such as 10GB.")
     max_per_gpu: PerGpu | None = Field(None, description="The most that a pod may request for each of its GPUs.")

@@ -10,9 +10,10 @@ from webhook.dra.products import Product
 from webhook.dra.restriction import MARK
 from webhook.dra.selectors import can_evaluate
 from webhook.engine.annotations import Annotations
-from webhook.engine.claims.pod_claims import NamedClaim
+from webhook.engine.claims.pod_claims import NamedClaim, asks_for_cards
 from webhook.engine.findings import Finding
 from webhook.engine.placement.allowed_cards import CardFilter, describe_rule, own_filter, rule_filter, union
+from webhook.engine.placement.whole_cards import describe_cause, wanted_by
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.base import Card
 from webhook.kube.fields import FieldPath
@@ -26,16 +27,21 @@ class Limit(NamedTuple):
     cards: CardFilter
     rule: str  # empty if it comes from annotations
     words: str  # a clause that describes it in a message
+    whole: bool = False  # no slice or partition passes
 
     def accepts(self, card: Card) -> bool:
         """Returns whether the card passes. As on a node, only the author's own choice gets the benefit of the doubt."""
         return self.cards.accepts(card, doubt=not self.rule)
 
+    def rejects(self, product: Product, card: Card) -> bool:
+        """Returns whether a device of this product, which is this card, fails."""
+        return not self.accepts(card) or (self.whole and not product.is_whole)
+
 
 def rejected_products(limits: Sequence[Limit], fleet: Fleet) -> frozenset[Product]:
     """Returns the fleet's DRA products that any of the limits rejects."""
     cards = fleet.devices.cards.items()
-    return frozenset(product for limit in limits for product, card in cards if not limit.accepts(card))
+    return frozenset(product for limit in limits for product, card in cards if limit.rejects(product, card))
 
 
 def rule_limits(rules: Sequence[Rule], fleet: Fleet) -> list[Limit]:
@@ -46,6 +52,12 @@ def rule_limits(rules: Sequence[Rule], fleet: Fleet) -> list[Limit]:
 def own_limit(annotations: Annotations) -> Limit:
     """Returns the limit that an author's annotations ask for."""
     return Limit(own_filter(annotations), "", "its gpu-policy/ annotations choose the card")
+
+
+def whole_limit(annotations: Annotations, rules: Sequence[Rule]) -> Limit | None:
+    """Returns the limit to whole cards, or None if neither the annotations nor a rule calls for them."""
+    rule = wanted_by(annotations, rules)
+    return None if rule is None else Limit(CardFilter(), rule, describe_cause(rule), whole=True)
 
 
 def has_chosen(named: NamedClaim, annotations: Annotations) -> bool:
@@ -70,6 +82,9 @@ def selector_limits(
     limits = rule_limits(rules, fleet) if restrict else []
     if annotations.chooses and fleet.policy.places_pods:
         limits.append(own_limit(annotations))
+    whole = whole_limit(annotations, rules)
+    if whole and (whole.rule or fleet.policy.places_pods) and asks_for_cards(named, fleet):
+        limits.append(whole)
     default = default_limit(rules, fleet)
     if default and not has_chosen(named, annotations) and _needs_selector(named, limits, default, fleet, budget):
         limits.append(default)

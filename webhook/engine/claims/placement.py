@@ -15,17 +15,19 @@ from webhook.engine.claims.card_limits import (
     rejected_products,
     rule_limits,
     selector_limits,
+    whole_limit,
 )
-from webhook.engine.claims.pod_claims import NamedClaim, PodClaims
+from webhook.engine.claims.pod_claims import NamedClaim, PodClaims, asks_for_cards
 from webhook.engine.findings import Finding
 from webhook.engine.placement.allowed_cards import union
 from webhook.engine.placement.placement import Default, Placement, Placements, Step
+from webhook.engine.placement.without_labels import by_node_name
 from webhook.engine.rules import for_claims, most_gpus
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.base import GpuRequest
 from webhook.gpus.resources import DRA_PREFIX
-from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement
+from webhook.kube.selectors import HOSTNAME
 from webhook.policy.policy import Rule
 from webhook.text import counted, listed, quote
 from webhook.workloads.metadata import MODELS
@@ -59,7 +61,10 @@ class ClaimPlacements:
         only_claims = _only_by_claims(request)
         if only_claims and len(self._annotations) == 1 and not annotations.chooses and fleet.policy.places_pods:
             (of_claim,) = self._annotations.values()
-            annotations = of_claim._replace(preferred=annotations.preferred or of_claim.preferred)
+            preferred = annotations.preferred or of_claim.preferred
+            annotations = of_claim._replace(
+                preferred=preferred, whole_cards=annotations.whole_cards or of_claim.whole_cards
+            )
         base = self._by_labels.get(request, annotations, rules, restrict)
         of_claims = for_claims(rules, self._pod.namespace, fleet.policy)
         kept_to = {
@@ -75,6 +80,13 @@ class ClaimPlacements:
         ruled_out += self._over_cap(allocated, rules, request, findings)
         if annotations.chooses:
             ruled_out.append(("", self._unwanted(allocated, own_limit(annotations), ruled_out, findings)))
+        parts = NO_NODES
+        if all(asks_for_cards(named, fleet) for named in self._gpu_claims):
+            parts = allocated.where(lambda outcome: not all(product.is_whole for product in outcome.products))
+            if whole := whole_limit(annotations, rules):
+                shared = parts if whole.rule else self._unwanted(allocated, whole, ruled_out, findings)
+                ruled_out.append((whole.rule, shared))
+                parts = NO_NODES
         usable = allocated.nodes - _all_of(ruled_out)
         if only_claims:
             base = self._without_misleading_labels(base, usable)
@@ -86,13 +98,14 @@ class ClaimPlacements:
         cards = base.cards
         if left:  # no label keeps the pod off these nodes, so they are named
             sources = tuple(rule for rule, nodes in ruled_out if rule and nodes & left)
-            cards = (*cards, Step(self._by_node_name(left, "NotIn"), sources))
+            cards = (*cards, Step(by_node_name(left, "NotIn", fleet), sources))
         models = union(name for own in self._annotations.values() for name in own.models)
         return replace(
             base,
             cards=cards,
             tolerations=(*base.tolerations, *fleet.policy.tolerations_for(models)),
             ruled_out=tuple(ruled_out),
+            parts=parts,
             devices=tuple(allocated.reasons),
             findings=tuple(findings),
         )
@@ -216,7 +229,7 @@ class ClaimPlacements:
             return base.default
         if not wanted & self._fleet.live:
             return None
-        step = Step(self._by_node_name(wanted & self._fleet.live, "In"), (limit.rule,))
+        step = Step(by_node_name(wanted & self._fleet.live, "In", self._fleet), (limit.rule,))
         return Default(step, self._fleet.policy.tolerations_for(limit.cards.within or frozenset()), wanted)
 
     def _selected(self, steps: Sequence[Step]) -> NodeSet:
@@ -225,18 +238,6 @@ class ClaimPlacements:
         for step in steps:
             nodes &= self._fleet.index.meeting_any(step.clause)
         return nodes
-
-    def _by_node_name(self, nodes: NodeSet, operator: str) -> Clause:
-        """Returns a clause that selects these nodes with "In", or avoids them with "NotIn".
-
-        It uses the hostname label where that will do, because matchFields takes one name at a time.
-        """
-        named = [candidate.node for candidate in self._fleet.candidates_in(nodes)]
-        by_label = Requirement(HOSTNAME, "In", tuple(node.labels.get(HOSTNAME, "") for node in named))
-        if self._fleet.index.meeting(by_label) & self._fleet.live == nodes:
-            return ((by_label._replace(operator=operator),),)
-        each = tuple(Requirement(NODE_NAME, operator, (node.name,)) for node in named)
-        return (each,) if operator == "NotIn" else tuple((requirement,) for requirement in each)
 
 
 def _only_by_claims(request: GpuRequest) -> bool:

@@ -1,5 +1,6 @@
 """Finds the claims that a pod names, and what they ask for."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from webhook.dra.budget import Budget
 from webhook.dra.claims import Alternative, Claim
 from webhook.dra.products import GPU_DRIVERS
+from webhook.dra.restriction import MARK
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot, collection_of
 from webhook.gpus.base import GpuRequest, GpuResource
@@ -22,6 +24,8 @@ from webhook.workloads.limits import MOST_RESOURCES
 from webhook.workloads.pod import Pod
 
 MOST_REQUESTS = 1000  # with their alternatives, in all the claims of a pod
+# A selector that speaks of a part of a card: the type or the class "mig", or an attribute that only parts differ in.
+_NAMES_A_PART = re.compile(r"""['"]mig['".]|profile|parentUUID""", re.IGNORECASE).search
 
 
 class NamedClaim(NamedTuple):
@@ -116,6 +120,17 @@ def with_gpu_alternatives(named: NamedClaim, fleet: Fleet, budget: Budget) -> Na
     """Returns the claim with those of its alternatives marked that are for GPUs."""
     drivers = {each: fleet.devices.classes.gpu_drivers(each, budget) for each in named.claim.alternatives}
     return named._replace(gpu_alternatives={alternative: found for alternative, found in drivers.items() if found})
+
+
+def asks_for_cards(named: NamedClaim, fleet: Fleet) -> bool:
+    """Returns whether the claim asks for cards: none of its classes or selectors speaks of a part of one."""
+    classes = fleet.devices.classes.named
+    for alternative in named.gpu_alternatives:
+        of_class = classes[alternative.device_class].selectors if alternative.device_class in classes else ()
+        own = [text for text in alternative.selectors if not text.startswith(MARK)]
+        if alternative.device_class.startswith("mig.") or any(map(_NAMES_A_PART, (*of_class, *own))):
+            return False
+    return True
 
 
 def read_claims(pod: Pod, fleet: Fleet) -> PodClaims | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.dra.budget import Budget
 from webhook.dra.claims import MOST_EXPRESSION_BYTES, MOST_SELECTORS, Claim
-from webhook.dra.restriction import MARK, add_selectors, write_selector
+from webhook.dra.restriction import MARK, add_selectors, write_selector, write_whole_selector
 from webhook.engine.annotations import AnnotationReader
 from webhook.engine.claims.card_limits import Limit, forbidden_devices, forbidden_names, rule_limits, selector_limits
 from webhook.engine.claims.placement import read_annotations
@@ -54,10 +54,10 @@ def judge_claim(
     restrict = all(finding.warn_only or finding.action(policy) == "deny" for finding in forbidden)
     limits = selector_limits(named, annotations, rules, restrict, fleet, budget)
     all_drivers = frozenset[str]().union(*named.gpu_alternatives.values())
-    selectors = {driver: _selector(driver, limits, fleet) for driver in all_drivers}
+    selectors = {driver: _selectors(driver, limits, fleet) for driver in all_drivers}
     patch: list[Json] = []
     for alternative, drivers in named.gpu_alternatives.items():
-        texts = (selectors[driver] for driver in sorted(drivers))
+        texts = (text for driver in sorted(drivers) for text in selectors[driver])
         added = [text for text in texts if text and text not in alternative.selectors]
         if len(alternative.selectors) + len(added) > MOST_SELECTORS:
             headline = f"has no room for the selector that keeps it to its cards; a request takes {MOST_SELECTORS}"
@@ -79,6 +79,12 @@ def _over_cap(named: NamedClaim, rules: Sequence[Rule]) -> list[Finding]:
     cap, rule = smallest
     headline = f"asks for {counted(named.least_gpus, 'GPU')}, but rule {quote(rule)} allows at most {cap} for one pod"
     return [Finding("too-many-gpus", _REQUESTS, (headline,), rule)]
+
+
+def _selectors(driver: str, limits: Sequence[Limit], fleet: Fleet) -> list[str]:
+    """Returns the selector for a driver's models and sizes, which may be "", and then any for whole cards."""
+    by_product = _selector(driver, [limit for limit in limits if not limit.whole], fleet)
+    return [by_product, *(MARK + write_whole_selector(driver) for limit in limits if limit.whole)]
 
 
 def _selector(driver: str, limits: Sequence[Limit], fleet: Fleet) -> str:

@@ -28,7 +28,8 @@ def open_nodes(context: GpuPodContext, by_name: bool = False) -> NodeSet:
     mutation = mutated(context, (add_tolerations, add_rule_settings))
     offered = {name: resource for name in fleet.offering if (resource := policy.resources.get(name))}
     taints = untolerated(fleet.index.taints, (*mutation.constraints.tolerations, *resource_tolerations(fleet, offered)))
-    nodes = within_pins(context, (fleet.certain & fleet.gpu_nodes) - context.placement.forbidden)
+    placement = context.placement
+    nodes = within_pins(context, (fleet.certain & fleet.gpu_nodes) - placement.forbidden - placement.shared)
     for _, card, holders in fleet.card_groups:
         tolerations = policy.tolerations_for(card.readings[0]) if by_name and card.readings else ()
         nodes -= holders & NodeSet.union(fleet.index.taints[taint] for taint in untolerated(taints, tolerations))

@@ -7,6 +7,7 @@ from webhook.engine.messages.advice import (
     other_cards,
     with_room,
 )
+from webhook.engine.messages.whole_cards import only_shared
 from webhook.engine.messages.wording import Refusal, describe_pin
 from webhook.engine.placement.allowed_cards import describe_rule
 from webhook.fleet.filters.node_affinity import NotSelected, NotSelectedByUs
@@ -43,7 +44,7 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
     """Returns the refusal of a pod for which none of the nodes in `offering`, which have its `gpus`, is chosen.
 
     It blames the first of these that leaves no node: the pod's selector, its annotations, the rules' limits on cards,
-    the rules' `set`, and a rule's default model.
+    the need for whole cards, the rules' `set`, and a rule's default model.
     """
     context = placed.context
     fleet, index, placement = context.fleet, context.fleet.index, context.placement
@@ -70,6 +71,9 @@ def not_selected(placed: Placed, offering: NodeSet, gpus: list[str]) -> Refusal:
         why = f"{describe_rule(context.policy, rule)}, and the nodes that it could use have: {_cards(context, nodes)}"
         return Refusal((why, or_a_slice(context, fix)), rule=rule.name)
     nodes -= placement.forbidden
+    if placement.whole and nodes <= placement.shared:
+        return only_shared(context, placement.whole, nodes, with_room(context, open_nodes(context)))
+    nodes -= placement.shared
     for pin in placement.pins:
         nodes &= index.meeting_any(pin.clause)
         if not nodes:

@@ -96,6 +96,10 @@ def _fix_for_size(placed: Placed, subject: str, limit: str, can_spread: bool) ->
     if not large:
         spread = ", or spread the work over several pods" if can_spread else ""
         return (f"Ask {less}{spread}." if limit else "Check the name, or remove the request."), ""
+    if placement.whole and large <= placement.shared:
+        why = f"The nodes that are large enough share their cards, and {placement.whole.cause}."
+        return f"{why} Ask {less}.", placement.whole.rule
+    large -= placement.shared
     permitted = within_pins(context, large - placement.forbidden)
     if not permitted:
         rules = [rule.name for rule, f in placement.filters if not f.accepts(fleet.first(large).card)]

@@ -9,12 +9,14 @@ from webhook.engine.annotations import Annotations
 from webhook.engine.findings import Finding
 from webhook.engine.placement.affinity import CardAffinity
 from webhook.engine.placement.allowed_cards import CardFilter, own_filter, rule_filter, union
+from webhook.engine.placement.whole_cards import WholeCards, keep_whole, wanted_by
 from webhook.fleet.filters.filter import Reason
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.base import GpuRequest
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import identify
+from webhook.gpus.supply import card_resources
 from webhook.kube.selectors import Clause, Requirement, Term, equalities
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
@@ -38,6 +40,7 @@ class PlacementKey(NamedTuple):
     restrict: bool  # False where `checks` lets a pod have a forbidden model
     share: float  # of a card's memory; 1 unless the pod asks for a fraction
     named: str  # the model that the resource's name gives, or ""
+    whole: tuple[str, ...]  # the resources that must be whole cards
 
 
 class Step(NamedTuple):
@@ -67,15 +70,22 @@ class Placement:
     preferred_by: tuple[str, ...]  # the rule that gives the preferences, unless the author does
     default: Default | None
     tolerations: tuple[Toleration, ...]  # those of the models that it names
-    ruled_out: tuple[tuple[str, NodeSet], ...]  # the nodes of the next two fields, by rule; "" is its own annotations
-    forbidden: NodeSet  # ruled out by the rules
-    unwanted: NodeSet  # ruled out by its own annotations
+    ruled_out: tuple[tuple[str, NodeSet], ...]  # all the nodes that it must keep off, by rule; "" is its annotations
+    forbidden: NodeSet  # their model or size is ruled out by the rules
+    unwanted: NodeSet  # their model or size is ruled out by its own annotations
     doubtful: NodeSet  # chosen though their labels do not show the size
     refused_names: tuple[Models, ...]  # the models that it asks for and may not have
     impossible: bool  # no card is what its annotations ask for
     barred: bool  # some card is, but the rules permit none of those
+    whole: WholeCards | None = None  # set if it must have whole cards
+    parts: NodeSet = NO_NODES  # for a pod with claims for cards: where they may get parts of cards
     devices: tuple[Reason, ...] = ()  # for a pod with claims: why they cannot be allocated
     findings: tuple[Finding, ...] = ()  # for a pod with claims: what is wrong with them
+
+    @property
+    def shared(self) -> NodeSet:
+        """Returns the nodes that the pod must keep off because they share their cards."""
+        return self.whole.shared if self.whole else NO_NODES
 
 
 class Placements:
@@ -95,8 +105,10 @@ class Placements:
         only, resource = next(iter(request.gpus.items()))
         named = only.partition("/")[2] if resource.pattern and len(request.gpus) == 1 else ""
         named = named if named and self._catalogue.resolve(named) else ""
+        whole = () if wanted_by(annotations, rules) is None else card_resources(request)
         smallest, share = request.smallest_slice, request.share
-        return self._make(PlacementKey(rules, annotations, smallest, within_caps, vendors, restrict, share, named))
+        key = PlacementKey(rules, annotations, smallest, within_caps, vendors, restrict, share, named, whole)
+        return self._make(key)
 
 
 def _make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement:
@@ -146,6 +158,10 @@ def _make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placemen
     preferring = None if annotations.preferred else next((rule for rule in rules if rule.preferred), None)
     forbidden = [(rule.name, fleet.without_card(card_filter.accepts)) for rule, card_filter in filters]
     unwanted = fleet.without_card(partial(own.accepts, doubt=True))
+    ruled_out = [*forbidden, ("", unwanted)]
+    whole = keep_whole(key.whole, wanted_by(annotations, rules) or "", fleet) if key.whole else None
+    if whole:
+        ruled_out.append((whole.rule, whole.shared))
     return Placement(
         rules=rules,
         filters=tuple(filters),
@@ -155,13 +171,14 @@ def _make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placemen
         preferred_by=(preferring.name,) if preferring else (),
         default=None if annotations.replaces_default else _default(key, affinity, policy),
         tolerations=policy.tolerations_for(union(permitted)),
-        ruled_out=tuple(pair for pair in (*forbidden, ("", unwanted)) if pair[1]),
+        ruled_out=tuple(pair for pair in ruled_out if pair[1]),
         forbidden=NodeSet.union(nodes for _, nodes in forbidden),
         unwanted=unwanted,
         doubtful=doubtful,
         refused_names=refused,
         impossible=impossible,
         barred=barred,
+        whole=whole,
     )
 
 

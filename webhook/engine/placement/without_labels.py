@@ -1,10 +1,11 @@
 """Selects the nodes whose card no model label names: by instance type, by a key that ends in the model, or by name."""
 
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NodeSet
 from webhook.gpus.catalogue import Models
 from webhook.gpus.identify import LISTED, identify
 from webhook.gpus.instance_types import INSTANCE_TYPE, instance_type, instance_types
-from webhook.kube.selectors import HOSTNAME, Clause, Requirement, Term, matches
+from webhook.kube.selectors import HOSTNAME, NODE_NAME, Clause, Requirement, Term, matches
 
 Labels = dict[str, str]
 
@@ -45,6 +46,19 @@ def bans_without_labels(
     if lists := {labels[LISTED] for labels in missed if LISTED in labels} - {labels.get(LISTED) for labels in spared}:
         found.append(Requirement(LISTED, "NotIn", tuple(sorted(lists))))
     return found
+
+
+def by_node_name(nodes: NodeSet, operator: str, fleet: Fleet) -> Clause:
+    """Returns a clause that selects these live nodes with "In", or avoids them with "NotIn".
+
+    It uses the hostname label where that will do, because matchFields takes one name at a time.
+    """
+    named = [candidate.node for candidate in fleet.candidates_in(nodes)]
+    by_label = Requirement(HOSTNAME, "In", tuple(node.labels.get(HOSTNAME, "") for node in named))
+    if fleet.index.meeting(by_label) & fleet.live == nodes:
+        return ((by_label._replace(operator=operator),),)
+    each = tuple(Requirement(NODE_NAME, operator, (node.name,)) for node in named)
+    return (each,) if operator == "NotIn" else tuple((requirement,) for requirement in each)
 
 
 def selectable(clause: Clause, fleet: Fleet) -> Clause:

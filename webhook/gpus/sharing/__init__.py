@@ -34,6 +34,7 @@ REQUEST_ANNOTATIONS = {key: pattern for scheme in SCHEMES for key, pattern in sc
 MODEL_ANNOTATIONS = tuple(key for scheme in SCHEMES for key in scheme.model_annotations)
 CARD_LABELS = tuple(key for scheme in SCHEMES for key in scheme.part_labels)
 MODE_LABELS = tuple(scheme.mode_label for scheme in SCHEMES if scheme.mode_label)
+SIGNS_OF_SHARING = tuple(sign for scheme in SCHEMES for sign in scheme.signs)
 COUNT_RESOURCES = frozenset(scheme.count_resource for scheme in SCHEMES if scheme.count_resource)
 # All of a pod's metadata that any scheme reads.
 POD_LABELS = tuple(key for scheme in SCHEMES for key in scheme.pod_labels)

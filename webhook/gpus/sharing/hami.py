@@ -66,6 +66,15 @@ class Hami(Scheme):
         """Returns the name that reports give to the node's way of sharing, or "" if it does not use HAMi."""
         return "HAMi" if self._serving(node) or 0 < node.cards * ONE < node.advertised.get(NVIDIA_GPU, 0) else ""
 
+    def shares(self, node: GpuNode, resource: str) -> bool:
+        """Returns whether the node advertises more of the resource than it has cards, under whatever name."""
+        cards = len(self._serving(node)) or (node.cards if resource == NVIDIA_GPU else 0)
+        return 0 < cards * ONE < node.advertised.get(resource, 0)
+
+    def gives_different_cards(self, node: GpuNode) -> bool:
+        """Returns whether HAMi's plugin serves the node without MIG, where it draws each share from another card."""
+        return _CARDS.name in self.offered(node)
+
     def offered(self, node: GpuNode) -> dict[str, int]:
         """Returns the MiB of the largest card and, without MIG, the number of cards. Both are in thousandths."""
         devices = self._serving(node)

@@ -5,6 +5,7 @@ from webhook.gpus.catalogue import slice_memory
 from webhook.gpus.sharing.scheme import Scheme
 from webhook.gpus.sharing.time_slicing import REPLICAS, replicas
 from webhook.kube.quantity import ONE
+from webhook.kube.selectors import Requirement
 
 DRIVER_COUNT = "nvidia.com/gpu.count"  # under `single` it counts slices, and only a cloud's label counts cards
 MOST_SLICES = 7
@@ -25,6 +26,8 @@ class Mig(Scheme):
             pattern=r"nvidia\.com/mig-([0-9]+c\.)?[0-9]+g\.[0-9]+gb([.-][a-z.]+)?", taint=NVIDIA_GPU, piece="slice"
         ),
     )
+    # NVIDIA's mig.strategy is no such sign: it says `single` on nodes whose cards are not cut too.
+    signs = (("cloud.google.com/gke-", Requirement("cloud.google.com/gke-gpu-partition-size", "DoesNotExist")),)
 
     def read(self, pod: GpuPod, request: GpuRequest) -> None:
         if pod.containers and all(map(slice_size, request.gpus)):

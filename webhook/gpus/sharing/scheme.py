@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from webhook.gpus.base import Card, Device, GpuNode, GpuPod, GpuRequest, GpuResource
 from webhook.kube.pod import Container
+from webhook.kube.selectors import Requirement
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -66,6 +67,8 @@ class Scheme:
     model_annotations: Sequence[str] = ()  # those by which a pod chooses its model
     part_labels: Sequence[str] = ()  # all that `card_labels` may give
     mode_label = ""  # the node label that switches it on
+    # For each label that says that a node shares its cards: the prefix of its labeller's keys, and a ban on it.
+    signs: Sequence[tuple[str, Requirement]] = ()
     count_resource = ""  # a resource that only says how many cards the node has
     scheduler_prefix = ""  # starts the name of a scheduler that shares any card, though no node shows it
     listed_gb: float = 0  # the GB in one unit of a listed device's memory, where that tells the card's size
@@ -96,6 +99,14 @@ class Scheme:
 
     def gives_whole_cards(self, node: GpuNode) -> bool:
         """Returns whether each device that the node advertises is a whole card, though the node is in this scheme."""
+        return False
+
+    def shares(self, node: GpuNode, resource: str) -> bool:
+        """Returns whether it gives out replicas or shares on this node, under a resource name that promises cards."""
+        return False
+
+    def gives_different_cards(self, node: GpuNode) -> bool:
+        """Returns whether each share that one container gets on this node is sure to be of a different card."""
         return False
 
     def counts_slices_as_cards(self, node: GpuNode) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from webhook.gpus.base import NVIDIA_GPU, Card, GpuNode, GpuResource, whole_number
 from webhook.gpus.sharing.scheme import Scheme
 from webhook.kube.node import Node
+from webhook.kube.selectors import Requirement
 
 SHARED = "nvidia.com/gpu.shared"
 REPLICAS = "nvidia.com/gpu.replicas"
@@ -50,6 +51,10 @@ def is_replica(resource: str) -> bool:
 class TimeSlicing(Scheme):
     resources = (GpuResource(SHARED, taint=NVIDIA_GPU, piece="replica"),)
     part_labels = (*_STRATEGIES, REPLICAS, _GKE_CLIENTS)
+    signs = (
+        ("nvidia.com/gpu.", Requirement(_STRATEGIES[0], "NotIn", ("mps", "time-slicing"))),
+        ("cloud.google.com/gke-", Requirement(_STRATEGIES[1], "DoesNotExist")),
+    )
 
     def card_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
         """Returns the node's labels that say that MPS splits its cards, and into how many parts."""
@@ -78,6 +83,10 @@ class TimeSlicing(Scheme):
         ):
             return "MPS" if _strategy(node.node) == "mps" else "time-slicing"
         return ""
+
+    def shares(self, node: GpuNode, resource: str) -> bool:
+        """Returns whether the node's replicas keep the name of the card's own resource."""
+        return is_time_shared(node.node)
 
     def expected(self, node: GpuNode) -> tuple[str, ...] | None:
         """Returns the resources that the labels promise if the replicas may be renamed, and else None."""

@@ -46,6 +46,8 @@ def _reaches_too_far(context: GpuPodContext, own_annotations: bool) -> Finding |
             barred.append((step.rules[0], fleet.index.everything - fleet.index.meeting_any(step.clause), ""))
     if own_annotations and placement.unwanted and not placement.impossible:
         barred.append(("", placement.unwanted, "its own annotations rule"))
+    if own_annotations and placement.whole and not placement.whole.rule:
+        barred.append(("", placement.whole.shared, "its own annotations rule"))
     if context.reserved:
         barred += [("", nodes, f"reservation {quote(name)} rules") for name, nodes in context.reserved.by_reservation]
     # A pool counts only by what it states. Few pods get past this, so the filters seldom run.

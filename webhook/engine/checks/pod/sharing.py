@@ -4,32 +4,57 @@ from collections.abc import Iterator
 
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
+from webhook.engine.placement.whole_cards import Sharing, sharing_of
 from webhook.gpus.base import NVIDIA_GPU
 from webhook.gpus.sharing import SCHEDULERS
 from webhook.gpus.sharing.scheme import DEFAULT_SCHEDULER
 from webhook.gpus.sharing.time_slicing import is_replica
-from webhook.gpus.supply import skipped_scheduler
+from webhook.gpus.supply import card_resources, skipped_scheduler
 from webhook.kube.quantity import ONE
 from webhook.text import quote, shorten
+from webhook.workloads.metadata import WHOLE_CARDS
 
+_NO_MORE_COMPUTE = "They give no more compute than one, and some nodes reject the pod."
 _OTHER_SCHEDULERS = ("yunikorn",)  # known to us, and not the scheduler of any sharing scheme
 
 
 def check_shared_count(placed: Placed) -> Iterator[Finding]:
-    """Yields a finding for each container that asks for more than one replica of a shared card."""
+    """Yields a finding for each container or claim that asks for several cards, and may get parts of fewer."""
     context, nodes = placed.context, placed.fit.nodes
-    only_shared = nodes and nodes <= context.fleet.time_shared
-    shared = {name for name in context.request.gpus if is_replica(name) or (only_shared and name == NVIDIA_GPU)}
-    if not shared:
+    if context.request.cards < 2:
         return
-    for container in context.pod.containers:
-        for name, amount in container.amounts.items():
-            if name in shared and (count := amount // ONE) > 1:
-                lines = (
-                    f"{count} {name} are replicas of a shared card here, not {count} cards",
-                    "They give no more compute than one, and some nodes reject the pod. Ask for 1, or for whole cards.",
-                )
-                yield Finding("shared-gpu-count", container.field(name), lines)
+    cards = card_resources(context.request)
+    for name in context.request.gpus:
+        sharing = sharing_of([name], context.fleet) if name in cards else Sharing()
+        if is_replica(name) or nodes & sharing.repeating:
+            for container in context.pod.containers:
+                if (count := container.amounts.get(name, 0) // ONE) > 1:
+                    lines = _fewer_cards(placed, name, count, sharing)
+                    yield Finding("shared-gpu-count", container.field(name), lines)
+    if context.claims and (with_parts := nodes & context.placement.parts):
+        for named in context.claims.for_gpus:
+            if (count := named.least_gpus) > 1:
+                where = context.fleet.describe(with_parts)
+                headline = f"the {count} devices of {named.title} may be slices of one card on {where}"
+                fix = f'For {count} cards, give the claim the annotation {WHOLE_CARDS}: "true".'
+                yield Finding("shared-gpu-count", named.field, (headline, fix))
+
+
+def _fewer_cards(placed: Placed, name: str, count: int, sharing: Sharing) -> tuple[str, ...]:
+    """Returns the lines of the warning that `count` of a resource may be fewer cards."""
+    fleet, nodes = placed.context.fleet, placed.fit.nodes
+    annotation = f'the annotation {WHOLE_CARDS}: "true"'
+    if is_replica(name):
+        headline = f"{count} {name} are replicas of a shared card, not {count} cards"
+        return headline, f"{_NO_MORE_COMPUTE} Ask for 1, or for {NVIDIA_GPU} with {annotation}."
+    example = fleet.first(nodes & sharing.repeating)
+    is_sliced = example.card.sliced and example.position not in fleet.time_shared
+    parts = "slices of a card" if is_sliced else "replicas of a shared card"
+    if nodes & sharing.whole:
+        headline = f"{count} {name} may be {parts}, not {count} cards, since it can run on {example.title}"
+        return headline, f"To keep to nodes with whole cards, add {annotation}."
+    fix = f"Ask for 1. With {annotation} it would run only on whole cards."
+    return f"{count} {name} are {parts} here, not {count} cards", fix if is_sliced else f"{_NO_MORE_COMPUTE} {fix}"
 
 
 def check_needs_scheduler(placed: Placed) -> Iterator[Finding]:
