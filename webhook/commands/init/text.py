@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from webhook.commands.init.rules import ProposedRule, propose_rules
 from webhook.commands.init.suggestions import HEADER, BlockingTaint, Suggestions
 from webhook.files.scalars import resolve
 from webhook.fleet.empty_groups import pool_name, undescribed_groups
@@ -140,12 +141,12 @@ def _empty_groups(suggestions: Suggestions) -> Iterator[str]:
 
 
 def _rules(suggestions: Suggestions) -> Iterator[str]:
-    """Yields example rules in comments: one for small jobs, and one for each taint that seems to reserve nodes."""
+    """Yields the rules that the fleet calls for. Examples follow in comments: for small jobs, and for teams' taints."""
     fleet = suggestions.fleet
     known = [g.card for g in fleet.card_groups if g.nodes & suggestions.reachable and g.card.name and g.card.memory]
     usable = [card for card in known if fleet.policy.catalogue.resolve(card.name) or card.name in suggestions.models]
     smallest = min(usable, key=lambda card: (card.memory, card.name), default=None)
-    lines = ["rules:", "  - name: small-jobs", '    match: {namespaces: ["dev-*"]}']
+    lines = ["  - name: small-jobs", '    match: {namespaces: ["dev-*"]}']
     if smallest:
         lines.append(f"    allowedModels: {_flow([smallest.name])}")
     lines.append("    maxGpusPerPod: 1")
@@ -153,7 +154,21 @@ def _rules(suggestions: Suggestions) -> Iterator[str]:
     for number, entry in enumerate(reserved, 1):
         lines += _team_rule(suggestions, entry, number)
     yield "# Rules narrow what pods may use, or let a team onto its nodes. All rules that match a pod apply."
+    proposed = propose_rules(fleet)
+    if proposed:
+        yield "# A rule adds nothing to a pod until its mode, or the policy's, is enforce."
+    yield "rules:" if any(each.is_safe for each in proposed) else "# rules:"
+    for each in proposed:
+        yield from _proposed_rule(each)
     yield from _commented(lines)
+
+
+def _proposed_rule(proposed: ProposedRule) -> Iterator[str]:
+    """Yields the reason for a rule and then the rule, which is in comments if it could do harm as it stands."""
+    yield from (f"  # {line}" for line in textwrap.wrap(printable(proposed.reason), 114, break_on_hyphens=False))
+    first, *rest = (f"{key}: {_flow(value)}" for key, value in proposed.rule.items())
+    lines = [f"  - {first}", *(f"    {line}" for line in rest)]
+    yield from lines if proposed.is_safe else _commented(lines)
 
 
 def _team_rule(suggestions: Suggestions, entry: BlockingTaint, number: int) -> Iterator[str]:

@@ -28,7 +28,9 @@ class _Share(NamedTuple):
 def daemonset_shares(fleet: Fleet) -> list[_Share]:
     """Returns the fleet, split into sets of nodes that run the same DaemonSets."""
     index, shares = fleet.index, [_Share(fleet.index.everything, (), {})]
-    for name, (constraints, requests) in sorted(fleet.snapshot.objects(DAEMONSETS).items()):
+    for name, (constraints, requests, _) in sorted(fleet.snapshot.objects(DAEMONSETS).items()):
+        if not requests:
+            continue
         on = index.selected(constraints, certain=True) - index.tainted_against(constraints)
         # What no node has cannot be taken from one, and a tenant may name thousands of such resources.
         taken = {resource: amount for resource, amount in requests.items() if resource in index.resources}
