@@ -89,6 +89,11 @@ class ControlPlane:
         if scheduler := self._processes.pop("kube-scheduler", None):
             scheduler.stop()
 
+    def start_scheduler(self) -> Process:
+        """Starts the scheduler if it was stopped, and returns its process."""
+        self._start_components()
+        return self._processes["kube-scheduler"]
+
     def reset(self) -> None:
         """Deletes every object that the API server did not make itself."""
         clean(self.api, self._collections)

@@ -6,10 +6,12 @@ from dataclasses import replace
 from webhook.engine.context import GpuPodContext
 from webhook.engine.placement.affinity import launchable_last, without_unseen_slices
 from webhook.engine.placement.mutation import Mutation, term_size
+from webhook.engine.placement.packing import may_cross_namespaces, why_not_packed
 from webhook.engine.placement.placement import Default, Step
 from webhook.engine.rules import longest_runtime
 from webhook.fleet.fit import judge_fit
 from webhook.fleet.fleet import Fleet
+from webhook.fleet.node_set import NO_NODES
 from webhook.gpus.base import NVIDIA_GPU, GpuResource
 from webhook.gpus.sharing import MODEL_ANNOTATIONS
 from webhook.kube.selectors import contradicts
@@ -165,6 +167,20 @@ def add_preferences(context: GpuPodContext, mutation: Mutation) -> None:
         mutation.prefer(context.placement.preferences, context.placement.preferred_by)
 
 
+def add_packing(context: GpuPodContext, mutation: Mutation) -> None:
+    """Draws the pod to the nodes that other packed pods use, if a rule says so and it can do the pod no harm."""
+    rule = next((rule for rule in context.placement.rules if rule.source.pack), None)
+    if rule and not packing_obstacle(context, mutation):
+        mutation.pack(may_cross_namespaces(context.pod.namespace, context.fleet), rule.name)
+
+
+def packing_obstacle(context: GpuPodContext, mutation: Mutation) -> str:
+    """Returns a clause that says why a pod with these additions is not packed, or "" if nothing is in the way."""
+    has_preferences = context.pod.preferences or mutation.preferences  # only then does it matter where the pod fits
+    return why_not_packed(mutation, context.fleet, context.fit(mutation).nodes if has_preferences else NO_NODES)
+
+
+# Packing goes last, since it depends on all else that is added.
 # Whole cards go before the default model, which is left out if its nodes all share their cards.
 # The default model goes before the card placement. It is the narrower, so the latter often has nothing left to add.
 MUTATIONS: tuple[Callable[[GpuPodContext, Mutation], None], ...] = (
@@ -176,6 +192,7 @@ MUTATIONS: tuple[Callable[[GpuPodContext, Mutation], None], ...] = (
     add_reservations,
     add_preferences,
     add_deadline,
+    add_packing,
 )
 
 

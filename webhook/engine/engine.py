@@ -1,6 +1,7 @@
 """The engine, which the webhook and every command ask for a verdict on a pod, a workload or a claim."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from webhook.dra.claims import Claim
@@ -8,7 +9,7 @@ from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, Check, c
 from webhook.engine.checks.workload.kueue import cohorts_of
 from webhook.engine.checks.workload.queue_caps import kai_children
 from webhook.engine.findings import Finding
-from webhook.engine.modes import apply_mode
+from webhook.engine.modes import apply_mode, drop_repeated_help
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.whole_cards import sharing_by_resource
 from webhook.engine.plan import Planner
@@ -28,7 +29,7 @@ from webhook.policy.policy import Policy
 from webhook.sources.quotas import LIMIT_RANGES, QUOTAS
 from webhook.workloads.pod import Pod, read_pod
 from webhook.workloads.templates import QUEUED_ELSEWHERE, Template, read_created_pod
-from webhook.workloads.workload import Workload, workload_of_pod
+from webhook.workloads.workload import Workload, read_workload, workload_of_pod
 
 if TYPE_CHECKING:  # imported only when a claim is met, so that commands start no slower without one
     from webhook.engine.claims.review import ClaimVerdict
@@ -103,6 +104,8 @@ class Engine:
             return [*verdicts, self._not_judged(workload, workload.too_large)]
         judged = JudgedWorkload(workload, verdicts, self.fleet, namespaces.get(workload.namespace))
         self._check_whole(judged, ON_CREATED_POD if judged.is_created_pod else ON_WORKLOAD)
+        if verdicts and verdicts[0].judge_again:  # it is a Pod, of which the checks on the whole may say more
+            verdicts[0].judge_again = lambda pod: self._findings_on(read_workload(pod, workload.namespace), namespaces)
         return verdicts
 
     def judge_created_pod(self, pod: Json, namespace: str, namespaces: Mapping[str, Labels], final: bool) -> Verdict:
@@ -115,6 +118,7 @@ class Engine:
         labels = namespaces.get(template.namespace)
         verdict = self.judge_pod(self._parse(template), labels, final)
         verdict.template = template
+        verdict.judge_again = lambda other: self.judge_created_pod(other, namespace, namespaces, final).findings
         if verdict.context and concerns_created_pod(template, self.policy):
             judged = JudgedWorkload(workload_of_pod(pod, template), [verdict], self.fleet, labels)
             self._check_whole(judged, ON_CREATED_POD)
@@ -127,7 +131,10 @@ class Engine:
         defaulted = with_defaults(template, self.fleet)
         verdict = self.judge_pod(self._parse(defaulted.template), namespace_labels, final)
         verdict.findings, verdict.template = as_written(verdict.findings, template), template
-        return explained(verdict, defaulted)
+        verdict = explained(verdict, defaulted)
+        if template.is_pod:
+            verdict.judge_again = lambda pod: self.judge(_with_pod(template, pod), namespace_labels, final).findings
+        return verdict
 
     def judge_pod(self, pod: Pod, namespace_labels: Labels | None, final: bool = False) -> Verdict:
         """Returns the verdict on a parsed pod. With `final`, it is about to be stored, and can be given no more."""
@@ -159,6 +166,10 @@ class Engine:
         info.ruled_out = [(rule, nodes) for rule, nodes in info.ruled_out if rule or self.policy.places_pods]
         return info
 
+    def _findings_on(self, workload: Workload, namespaces: Mapping[str, Labels]) -> list[Finding]:
+        """Returns the findings on all of a workload's templates."""
+        return [finding for verdict in self.judge_workload(workload, namespaces) for finding in verdict.findings]
+
     def _parse(self, template: Template) -> Pod:
         """Returns the template's pod, which needs no node here if its queue sends it to another cluster."""
         pod = read_pod(template)
@@ -171,12 +182,19 @@ class Engine:
         for check in checks:
             for verdict, finding in list(check(judged)):
                 verdict.findings += as_written(apply_mode([finding], self.policy), verdict.template)
+        if self.policy.source.help:
+            drop_repeated_help(verdict.findings for verdict in judged.verdicts)
 
     def _not_judged(self, workload: Workload, why: str) -> Verdict:
         """Returns the verdict that stands for all the templates which were not reached."""
         rest = workload.template_at(("spec",))
         lines = (f"is not judged in full: {why}", "Its pods are judged when they are made.")
         return Verdict(apply_mode([Finding("not-evaluated", rest.path, lines)], self.policy), template=rest)
+
+
+def _with_pod(template: Template, pod: Json) -> Template:
+    """Returns the template with the metadata and the spec of this Pod."""
+    return replace(template, metadata=pod["metadata"], spec=pod["spec"])
 
 
 def _only_too_many_gpus(verdict: Verdict) -> Verdict:

@@ -11,6 +11,7 @@ from webhook.sources.source import Collection
 from webhook.text import printable
 
 Severity = Literal["error", "warning", "info"]
+NOT_ENFORCED_YET = "For now this only warns: the mode enforce will refuse it."
 
 
 class Finding(NamedTuple):

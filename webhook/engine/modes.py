@@ -6,7 +6,7 @@ from dataclasses import replace
 from webhook.engine.additions import MUTATIONS, add_tolerations, mutated
 from webhook.engine.annotations import NO_ANNOTATIONS
 from webhook.engine.context import GpuPodContext
-from webhook.engine.findings import Finding, Severity
+from webhook.engine.findings import NOT_ENFORCED_YET, Finding, Severity
 from webhook.engine.placement.mutation import Mutation
 from webhook.fleet.fit import Fit
 from webhook.policy.codes import Mode
@@ -20,18 +20,34 @@ _TRIALS: dict[Mode, tuple[Mode, ...]] = {"warn": ("enforce", "warn"), "audit": (
 def apply_mode(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
     """Returns the findings that are not ignored, each with its severity.
 
-    An error ends with the policy's `help`. The policy's `checks` apply first. Then a finding takes the mode of the rule
-    that causes it, or the policy's.
+    The policy's `checks` apply first. Then a finding takes the mode of the rule that causes it, or the policy's. An
+    error ends with the policy's `help`. One that warn mode holds back says so, and the first of those has the `help`.
     """
     shown = []
+    help_lines = (policy.source.help,) if policy.source.help else ()
     for finding in findings:
         if (action := finding.action(policy)) != "ignore":
             mode = finding.trial or policy.modes.get(finding.rule, policy.mode)
             severity = _ERRORS_BECOME[mode] if action == "deny" or finding.trial == "audit" else "warning"
-            if severity == "error" and policy.source.help:
-                finding = finding._replace(lines=(*finding.lines, policy.source.help))
+            if severity == "error" and help_lines:
+                finding = finding._replace(lines=(*finding.lines, *help_lines))
+            elif severity == "warning" and action == "deny":
+                finding = finding._replace(lines=(*finding.lines, NOT_ENFORCED_YET, *help_lines))
             shown.append(finding if severity == finding.severity else finding._replace(severity=severity))
+    if help_lines:
+        drop_repeated_help([shown])
     return shown
+
+
+def drop_repeated_help(lists: Iterable[list[Finding]]) -> None:
+    """Takes the policy's `help` off each held-back warning but the first, in all the findings on one object."""
+    is_said = False
+    for findings in lists:
+        for position, finding in enumerate(findings):
+            if finding.lines[-2:-1] == (NOT_ENFORCED_YET,):
+                if is_said:
+                    findings[position] = finding._replace(lines=finding.lines[:-1])
+                is_said = True
 
 
 def trials(

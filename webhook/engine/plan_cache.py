@@ -26,11 +26,13 @@ from webhook.kube.fields import FrozenMap
 from webhook.policy.policy import Rule
 from webhook.sources.daemonsets import DAEMONSETS
 from webhook.sources.runtime_classes import RUNTIME_CLASSES
+from webhook.workloads.metadata import PACK, WARNINGS
 from webhook.workloads.pod import Pod
 
 V = TypeVar("V")
 
 _SIZES = ("cpu", "memory")
+_LABELS = (*POD_LABELS, PACK)
 _READ_IN_PART = ("labels", "annotations", "containers", "requests", "volume_claims")
 _other_fields = attrgetter(*(name for name in Pod._fields if name not in _READ_IN_PART))
 
@@ -61,8 +63,12 @@ def read_annotation_keys(rules: Iterable[Rule]) -> frozenset[str]:
 
 
 def relevant_annotations(pod: Pod, keys: frozenset[str]) -> FrozenMap[str]:
-    """Returns those of the pod's annotations that have one of these keys, are our own, or are not written as text."""
-    return FrozenMap({k: v for k, v in pod.annotations.items() if k in keys or is_ours(k) or k in pod.unquoted})
+    """Returns those of the pod's annotations that have one of these keys, are our own, or are not written as text.
+
+    The warnings that we wrote are left out: they differ from pod to pod, and no check reads them.
+    """
+    found = pod.annotations.items()
+    return FrozenMap({k: v for k, v in found if k in keys or (is_ours(k) and k != WARNINGS) or k in pod.unquoted})
 
 
 @dataclass(slots=True)
@@ -107,7 +113,7 @@ class PlanCache:
         The rules' own selectors have read the labels by now.
         """
         containers = [(c.name, c.init, c.sidecar, _unsized(c.limits), _unsized(c.requests)) for c in pod.containers]
-        labels = tuple(map(pod.labels.get, POD_LABELS))
+        labels = tuple(map(pod.labels.get, _LABELS))
         annotations = relevant_annotations(pod, self._annotation_keys)
         return _other_fields(pod), labels, annotations, _unsized(pod.requests), *containers
 

@@ -1,13 +1,19 @@
 """Defines what the engine says of one pod."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from webhook.engine.context import GpuPodContext
 from webhook.engine.findings import Finding
 from webhook.engine.placement.mutation import Mutation, write_patch
+from webhook.engine.warnings_annotation import warnings_to_write
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import Json
+from webhook.workloads.limits import has_room_for_extras
+from webhook.workloads.metadata import WARNINGS
 from webhook.workloads.templates import Template
+
+_CHANGE_NO_WARNING = ("toleration", "preference", "label", "podAffinity")  # the checks count these in already
 
 
 def as_written(findings: list[Finding], template: Template | None) -> list[Finding]:
@@ -35,6 +41,8 @@ class Verdict:
     fit: Fit | None = None
     lacks_namespace: bool = False  # a rule needs namespace labels that were not given
     template: Template | None = None  # where the pod was read from
+    # For a Pod: returns the findings on another version of it, judged in the same way.
+    judge_again: Callable[[Json], list[Finding]] | None = field(default=None, compare=False)
 
     @property
     def allowed(self) -> bool:
@@ -54,4 +62,26 @@ class Verdict:
     def patch(self) -> list[Json]:
         """Returns the JSON patch for the pod, which is empty if it is refused or nothing is added."""
         # A pod that will be refused is left as it is, so that validation words the refusal in its author's terms.
-        return write_patch(self.mutation, self.template) if self.mutation and self.template and self.allowed else []
+        if not (self.mutation and self.template and self.allowed):
+            return []
+        return write_patch(self.mutation, self.template, self._warnings(self.mutation, self.template))
+
+    def _warnings(self, mutation: Mutation, template: Template) -> dict[str, str]:
+        """Returns gpu-policy/warnings for a GPU Pod, if it needs writing. Under audit mode a pod is not changed."""
+        context, findings = self.context, self.findings
+        if not (context and template.is_pod):
+            return {}
+        has_trials = len(context.rules) > len(context.placement.rules)
+        if not (findings or has_trials or WARNINGS in context.pod.annotations):
+            return {}
+        if not context.policy.places_pods and all(rule.mode == "audit" for rule in context.rules):
+            return {}
+        if not has_room_for_extras(context.pod.size):
+            return {}
+        # What we add can change a warning. Those of the patched pod are what kubectl shows, and what a second review
+        # would write.
+        if self.judge_again and any(addition.field not in _CHANGE_NO_WARNING for addition in mutation.additions):
+            import jsonpatch  # few pods get here, so commands start no slower
+
+            findings = self.judge_again(jsonpatch.apply_patch(template.as_pod(), write_patch(mutation, template)))
+        return warnings_to_write(context.pod, findings, context.policy.source.help)

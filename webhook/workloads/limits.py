@@ -55,6 +55,14 @@ def rough_size(value: object) -> int:
         return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, 1)
 
 
+def has_room_for_extras(size: int) -> bool:
+    """Returns whether a pod of this rough size can take an addition that it could do without.
+
+    The API server refuses a pod whose annotations pass 256 KiB together.
+    """
+    return size < 2**18 - SIZE_STEP
+
+
 def over_limit(count: int, most: int, what: str) -> str:
     """Returns words for the limit if the count is past it, or else ""."""
     return f"more than {most:,} {what}, which is the limit" if count > most else ""

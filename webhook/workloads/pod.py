@@ -35,6 +35,7 @@ from webhook.kube.selectors import Clause
 from webhook.kube.taints import Toleration
 from webhook.workloads.limits import MOST_RESOURCES, excess, resource_maps, rough_size
 from webhook.workloads.metadata import KEYS
+from webhook.workloads.pod_affinity import PodAffinity, read_pod_affinity
 from webhook.workloads.templates import Template, gates
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
@@ -97,6 +98,7 @@ class Pod(NamedTuple):
     gated: bool = False
     follows_pods: bool = False  # it has required pod affinity
     topology_keys: tuple[TopologyKey, ...] = ()
+    pod_affinity: PodAffinity = PodAffinity()
     scheduler_name: str = ""
     runtime_class_name: str = ""
     active_deadline_seconds: int | None = None
@@ -194,6 +196,7 @@ def _read_scheduling(spec: Json, path: FieldPath) -> tuple[Any, ...]:
         bool(gates(spec)),
         bool(dig(spec, "affinity", "podAffinity", REQUIRED[-1])),
         read_topology_keys(spec),
+        read_pod_affinity(spec),
         *[text_at(spec, key) for key in ("schedulerName", "runtimeClassName")],
     )
 

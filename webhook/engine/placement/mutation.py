@@ -3,7 +3,7 @@
 Additions only ever narrow, and nothing is added that follows from what the pod already says.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -15,11 +15,13 @@ from webhook.kube.pod import PREFERRED, REQUIRED, Constraints
 from webhook.kube.selectors import NODE_NAME, Clause, Term, contradicts, implies, list_name, term_to_json
 from webhook.kube.taints import Toleration
 from webhook.workloads.limits import MOST_BYTES, MOST_TERMS, excess_of
-from webhook.workloads.metadata import APPLIED
+from webhook.workloads.metadata import APPLIED, PACK
 from webhook.workloads.pod import Pod
+from webhook.workloads.pod_affinity import PREFERRED_PODS, packing_term
 from webhook.workloads.templates import Template
 
 _TERMS = ("spec", *REQUIRED, "nodeSelectorTerms")
+_NO_NOTES: Mapping[str, str] = {}
 
 
 class Mutation:
@@ -33,6 +35,8 @@ class Mutation:
         self.preferences: list[tuple[int, Term]] = []
         self.fields: dict[str, str | int] = {}
         self.annotations: dict[str, str] = {}
+        self.labels: dict[str, str] = {}
+        self.pod_preferences: list[Json] = []
         self.additions: list[Addition] = []
         self._size = pod.size
 
@@ -121,6 +125,16 @@ class Mutation:
                 self.preferences.append((weight, term))
                 self.additions.append(Addition("preference", (term,), rules))
 
+    def pack(self, all_namespaces: bool, rule: str) -> None:
+        """Adds the label that packed pods share and the preference for their nodes, unless the pod has them."""
+        if PACK not in self.pod.labels:
+            self.labels[PACK] = "true"
+            self.additions.append(Addition("label", f"{PACK}=true", (rule,)))
+        if not self.pod.pod_affinity.is_packed:
+            self.pod_preferences.append(packing_term(all_namespaces))
+            whose = "any namespace" if all_namespaces else "its own namespace"
+            self.additions.append(Addition("podAffinity", f"to nodes with packed pods of {whose}", (rule,)))
+
     def set_field(self, name: str, value: str | int, rule: str) -> None:
         self.fields[name] = value
         self.additions.append(Addition(name, value, (rule,)))
@@ -182,11 +196,21 @@ class _Patch:
             parent[path[-1]] = value
 
 
-def write_patch(mutation: Mutation, template: Template) -> list[Json]:
-    """Returns the patch that makes the additions, and records them in the annotation gpu-policy/applied."""
-    if not mutation.additions:
+def write_patch(mutation: Mutation, template: Template, notes: Mapping[str, str] = _NO_NOTES) -> list[Json]:
+    """Returns the patch that makes the additions. `notes` are annotations to write that do not count as additions."""
+    if not (mutation.additions or notes):
         return []
-    patch, original = _Patch(template.as_pod()), mutation.original
+    patch = _Patch(template.as_pod())
+    if mutation.additions:
+        _write_additions(patch, mutation, template)
+    for key, value in notes.items():
+        patch.add(("metadata", "annotations", key), value)
+    return patch.operations
+
+
+def _write_additions(patch: _Patch, mutation: Mutation, template: Template) -> None:
+    """Adds the additions to the patch, and records them in the annotation gpu-policy/applied."""
+    original = mutation.original
     for toleration in mutation.constraints.tolerations[len(original.tolerations) :]:
         patch.add(("spec", "tolerations", "-"), toleration.to_json())
     for requirement in mutation.constraints.selector[len(original.selector) :]:
@@ -194,13 +218,16 @@ def write_patch(mutation: Mutation, template: Template) -> list[Json]:
     _write_terms(patch, mutation, dig(template.spec, *_TERMS[1:]))
     for weight, term in mutation.preferences:
         patch.add(("spec", *PREFERRED, "-"), {"weight": weight, "preference": term_to_json(term)})
+    for preference in mutation.pod_preferences:
+        patch.add(("spec", *PREFERRED_PODS, "-"), preference)
+    for key, label in mutation.labels.items():
+        patch.add(("metadata", "labels", key), label)
     for name, value in mutation.fields.items():
         patch.add(("spec", name), value)
     fields = list(dict.fromkeys(addition.field for addition in mutation.additions))
     record = {"added": fields, "rules": mutation.rule_names}
     for key, value in {**mutation.annotations, APPLIED: orjson.dumps(record).decode()}.items():
         patch.add(("metadata", "annotations", key), value)
-    return patch.operations
 
 
 def _write_terms(patch: _Patch, mutation: Mutation, written: Any) -> None:
