@@ -89,6 +89,8 @@ def _limits(allowance: Json) -> Iterator[str]:
 
 def _words(value: Any) -> str:
     """Returns the value of a rule's field as text. A list or a mapping is joined by commas."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, dict):
         value = [f"{amount} {name}" for name, amount in value.items()]
     return (", ".join(value) or "none") if isinstance(value, list) else str(value)

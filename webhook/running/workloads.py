@@ -20,7 +20,7 @@ from webhook.policy.policy import Policy
 from webhook.running.owners import Owners, Ref, is_pod, ref_of
 from webhook.running.usage import has_finished
 from webhook.workloads.identity import controller_of, namespace_of
-from webhook.workloads.metadata import UNFORESEEN
+from webhook.workloads.metadata import PACK, UNFORESEEN
 from webhook.workloads.pod import Pod
 from webhook.workloads.templates import MANAGED_ELSEWHERE
 from webhook.workloads.workload import Workload, read_workload
@@ -34,7 +34,8 @@ class Trimmer:
     """Leaves out the labels and annotations that nothing reads, so that a thousand replicas are kept as one."""
 
     def __init__(self, policies: Sequence[Policy]) -> None:
-        self._labels = {*POD_LABELS, *(r.key for p in policies for match in p.matches for r in match.pod_selector)}
+        selected = (r.key for p in policies for match in p.matches for r in match.pod_selector)
+        self._labels = {*POD_LABELS, PACK, *selected}
         self._annotations = read_annotation_keys(rule for policy in policies for rule in policy.rules)
         self._guarding = any(policy.source.guard_ordinary_pods for policy in policies)
         self._is_gpu = lru_cache(maxsize=4096)(

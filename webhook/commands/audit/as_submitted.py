@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from webhook.engine.placement.whole_cards import may_be_our_ban
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
 from webhook.gpus.sharing import CARD_LABELS
 from webhook.kube.fields import FrozenMap, dig
@@ -16,7 +17,7 @@ from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, Term
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
-from webhook.workloads.metadata import APPLIED, EXCLUDE, MIN_MEMORY, MODELS
+from webhook.workloads.metadata import APPLIED, EXCLUDE, MIN_MEMORY, MODELS, PACK, WHOLE_CARDS
 from webhook.workloads.pod import Pod
 
 _OTHER_SOURCES = frozenset((*INSTANCE_TYPE_KEYS, *CARD_LABELS, HOSTNAME))
@@ -64,9 +65,14 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
         active_deadline_seconds=None if "activeDeadlineSeconds" in record.added else pod.active_deadline_seconds,
         preferences=preferences,
     )
+    if "label" in record.added:
+        bare = bare._replace(labels=FrozenMap({key: value for key, value in pod.labels.items() if key != PACK}))
+    if "podAffinity" in record.added:
+        bare = bare._replace(pod_affinity=pod.pod_affinity._replace(is_packed=False))
+    has_whole_cards = WHOLE_CARDS in annotations or any(rule.source.whole_cards for rule in rules)
 
     def unpinned(term: Term) -> Term:
-        return tuple(requirement for requirement in term if requirement.key not in pinned)
+        return tuple(r for r in term if r.key not in pinned and not (has_whole_cards and may_be_our_ban(r)))
 
     def without_cards(term: Term) -> Term:
         return tuple(requirement for requirement in unpinned(term) if requirement.key not in card_keys)
@@ -81,6 +87,7 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
 
     chooses_cards = (
         not annotations.keys().isdisjoint((MODELS, EXCLUDE, MIN_MEMORY))
+        or has_whole_cards
         or any(rule.restricts_cards or rule.defaults for rule in rules)
         or record.rules > {rule.name for rule in rules}
     )

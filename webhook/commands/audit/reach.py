@@ -12,7 +12,7 @@ from webhook.fleet.node_set import NodeSet
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import Requirement, Term, describe_clause
 from webhook.text import counted, listed
-from webhook.workloads.metadata import APPLIED
+from webhook.workloads.metadata import RECORDS
 from webhook.workloads.pod import Pod
 
 
@@ -36,9 +36,10 @@ def reach_of(engine: Engine, pod: Pod, verdict: Verdict) -> Reach | None:
     info.ruled_out = info.reserved = ()  # only what is written into the pod steers it
     settings = {"schedulerName": pod.scheduler_name or "default-scheduler", "runtimeClassName": pod.runtime_class_name}
     settings["activeDeadlineSeconds"] = str(pod.active_deadline_seconds or "")
+    settings["pack"] = "true" if pod.pod_affinity.is_packed or mutation.pod_preferences else ""
     settings.update({name: str(value) for name, value in mutation.fields.items()})
     annotations = {**pod.annotations, **mutation.annotations}
-    settings.update({f"annotation {key}": value for key, value in annotations.items() if key != APPLIED})
+    settings.update({f"annotation {key}": value for key, value in annotations.items() if key not in RECORDS})
     preferences = [*pod.preferences, *(term for _, term in mutation.preferences)]
     return Reach(engine.fleet.live - stopped(run_filters(engine.fleet, info)), info.constraints, preferences, settings)
 

@@ -15,6 +15,7 @@ from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, outcome, state_lines
 from webhook.commands.explain.nodes import Distance, Explainer, Explanation, Shape
 from webhook.commands.explain.whole import whole_of
+from webhook.engine.additions import packing_obstacle
 from webhook.engine.context import GpuPodContext
 from webhook.engine.engine import Engine
 from webhook.engine.verdict import Verdict
@@ -150,6 +151,9 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
     for rule in verdict.context.rules:
         subject = f"Rule {quote(rule.name)} matches" + ("" if rule.mode == "enforce" else f" in {rule.mode} mode")
         yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
+    is_to_pack = any(rule.source.pack for rule in verdict.context.placement.rules)
+    if is_to_pack and verdict.mutation and (obstacle := packing_obstacle(verdict.context, verdict.mutation)):
+        yield f"It is not packed, because {obstacle}."
     if not verdict.context.rules:
         yield "No rule matches."
     yield from _team_lines(verdict.context)
