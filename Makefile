@@ -40,6 +40,7 @@ bench: .venv/installed
 	$(BIN)/python -m bench.node_pools
 	$(BIN)/python -m bench.large_objects
 	$(BIN)/python -m bench.cluster
+	$(BIN)/python -m bench.packing
 	$(BIN)/python -m bench.dra
 	$(BIN)/python -m bench.sources
 	$(BIN)/python -m bench.flavors

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from dev.control_plane import ControlPlane
+from dev.packing import show_packing
 from dev.process import wait_for
 from dev.programs import ROOT, Unavailable, program
 from dev.webhook_server import GPU_POLICY, WebhookServer
@@ -55,6 +56,7 @@ def on_a_control_plane() -> None:
                 if admitted := _apply(plane, name):
                     print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
             _pending(plane)
+        show_packing(plane)
     print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
 
 

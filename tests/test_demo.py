@@ -30,6 +30,9 @@ def test_the_demo_binds_and_refuses_and_cleans_up(real_programs, tmp_path):
     shown = (ROOT / "README.md").read_text().partition("$ kubectl apply -f examples/pods/too-big.yaml\n")[2]
     assert " ".join(shown.partition("```")[0].split()) in " ".join(output.split())
     assert "never-fits" in shown
+    spread, _, packed = output.partition("In namespace spread")[2].partition("In namespace packed")
+    assert "pod/large, of 8 cards, waits" in spread
+    assert "pod/large, of 8 cards, is bound to h100-" in packed
 
 
 def test_ctrl_c_cleans_up(real_programs, tmp_path):

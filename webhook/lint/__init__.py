@@ -3,7 +3,7 @@
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
-from webhook.lint import models, no_card, node_groups, nodes, queues, rules, teams
+from webhook.lint import models, no_card, node_groups, nodes, placement, queues, rules, teams
 from webhook.lint.overlap import Overlaps
 from webhook.lint.problem import SEVERITIES, Problem, Subject
 from webhook.policy.loader import compile_policy
@@ -29,6 +29,9 @@ CHECKS = (
     nodes.check_taints,
     nodes.check_unusable_nodes,
     queues.check_queue_flavors,
+    placement.check_packing,
+    placement.check_whole_cards,
+    placement.check_runtime_class,
 )
 
 

@@ -12,6 +12,7 @@ from webhook.engine.claims.card_limits import rule_limits
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.placement.allowed_cards import rule_filter
+from webhook.engine.placement.whole_cards import sharing_of
 from webhook.engine.rules import match_rules
 from webhook.engine.verdict import Verdict, as_written
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -78,6 +79,8 @@ class Auditor:
         snapshot = engine.fleet.snapshot if engine.fleet.given else None
         self._old = baseline or Engine(_without_rules(engine.policy), snapshot)
         self._ruled_out = [(rule, engine.fleet.without_card(rule_filter(rule).accepts)) for rule in engine.policy.rules]
+        shared = sharing_of(engine.fleet.offering, engine.fleet).shared
+        self._ruled_out += [(rule, shared) for rule in engine.policy.rules if rule.source.whole_cards]
         self._held = held_devices(engine.fleet)
         self._pods: dict[Pod, _Judged] = {}
         self.unlabelled_namespaces: set[str] = set()  # where a namespaceSelector could not be evaluated
@@ -125,8 +128,8 @@ class Auditor:
         labels, found = self._namespaces.get(workload.namespace), []
         for verdict in engine.judge_workload(workload, self._namespaces):
             if verdict.findings and verdict.template:
-                own = engine.judge(verdict.template, labels).findings
-                found += [finding for finding in verdict.findings if finding not in own]
+                own = {(f.code, f.field, f.lines[0]) for f in engine.judge(verdict.template, labels).findings}
+                found += [f for f in verdict.findings if (f.code, f.field, f.lines[0]) not in own]
         return Verdict(found)
 
     def _pod(self, spec: Pod) -> _Judged:
@@ -182,7 +185,8 @@ class Auditor:
         judged.refused_already = not known.allowed and not new.allowed
         if new.context and running:
             judged.forbidden = tuple((rule, nodes) for rule, nodes in new.context.placement.ruled_out if rule)
-            judged.forbidden_already = known.context.placement.forbidden if known.context else NO_NODES
+            if known.context:
+                judged.forbidden_already = known.context.placement.forbidden | known.context.placement.shared
         if old.allowed and new.allowed and (old.context or new.context or old.mutation or new.mutation):
             before = reach_of(self._old, running if running and not self._baseline else template, old)
             after = reach_of(self._new, template, new)
