@@ -61,6 +61,25 @@ def _pods_by_node(plane: ControlPlane, namespace: str) -> Counter[str]:
     return Counter(pod["spec"]["nodeName"] for pod in pods if "nodeName" in pod["spec"])
 
 
+def print_fragmentation(plane: ControlPlane, steps: int) -> None:
+    """Prints how many nodes stay free at each load, and how many a Deployment uses, with and without packing."""
+    print(f"{NODES} nodes of {CARDS} cards; pods of 1, 2 and 4 cards come and go", flush=True)
+    for load in LOADS:
+        for namespace in (SPREAD, PACKED):
+            free = list(free_nodes(plane, namespace, load, steps))
+            print(
+                f"load {load:.0%}, {namespace}: {statistics.mean(free):.1f} nodes wholly free of at most "
+                f"{NODES * (1 - load):.0f}; an 8-card pod could start {statistics.mean(map(bool, free)):.0%} "
+                "of the time",
+                flush=True,
+            )
+    for replicas, with_cpu in ((16, False), (16, True), (3, True)):
+        asks = "a card with its share of CPU and memory" if with_cpu else "only a card"
+        for namespace in (SPREAD, PACKED):
+            used = nodes_of_deployment(plane, namespace, replicas, with_cpu)
+            print(f"a Deployment of {replicas} pods of {asks}, {namespace}: {used} of the nodes", flush=True)
+
+
 def scheduling_rate(plane: ControlPlane, pod: Json, count: int) -> str:
     """Returns how fast a scheduler binds this many waiting copies of the pod, and on how many nodes."""
     namespace = pod["metadata"]["namespace"]
@@ -80,7 +99,8 @@ def scheduling_rate(plane: ControlPlane, pod: Json, count: int) -> str:
         time.sleep(0.25)
     seconds, used = time.monotonic() - started, _processor_seconds(pid) - used_before
     by_node = _pods_by_node(plane, namespace)
-    remove_pods(plane, namespace)
+    while has_pod("!%3D"):  # a few at a time, since one request for all would time out
+        plane.api.call("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0&limit=200")
     bound = by_node.total()
     return f"{bound / seconds:.0f} pods a second, {1000 * used / bound:.1f} ms of CPU each, on {len(by_node):,} nodes"
 
@@ -92,27 +112,14 @@ def _processor_seconds(pid: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=200, help="pods that end, at each load")
+    parser.add_argument("--steps", type=int, default=200, help="pods that end, at each load; 0 measures only the rate")
     parser.add_argument("--nodes", type=int, default=1000, help="for the scheduler's rate")
     arguments = parser.parse_args()
     with ControlPlane(scheduler=True, controllers=True) as plane:
         plane.add_nodes(*(gpu_node(f"gpu-{number}") for number in range(NODES)))
         with serving(plane):
-            print(f"{NODES} nodes of {CARDS} cards; pods of 1, 2 and 4 cards come and go", flush=True)
-            for load in LOADS:
-                for namespace in (SPREAD, PACKED):
-                    free = list(free_nodes(plane, namespace, load, arguments.steps))
-                    print(
-                        f"load {load:.0%}, {namespace}: {statistics.mean(free):.1f} nodes wholly free of at most "
-                        f"{NODES * (1 - load):.0f}; an 8-card pod could start {statistics.mean(map(bool, free)):.0%} "
-                        "of the time",
-                        flush=True,
-                    )
-            for replicas, with_cpu in ((16, False), (16, True), (3, True)):
-                asks = "a card with its share of CPU and memory" if with_cpu else "only a card"
-                for namespace in (SPREAD, PACKED):
-                    used = nodes_of_deployment(plane, namespace, replicas, with_cpu)
-                    print(f"a Deployment of {replicas} pods of {asks}, {namespace}: {used} of the nodes", flush=True)
+            if arguments.steps:
+                print_fragmentation(plane, arguments.steps)
             patched = [plane.create_pod(gpu_pod("rate", namespace, 1), dry_run=True) for namespace in (SPREAD, PACKED)]
         # The copies are patched already, and the scheduler gets the cores that the webhook would use.
         plane.kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "--all")
@@ -120,7 +127,10 @@ def main() -> None:
             list(pool.map(lambda number: plane.add_nodes(gpu_node(f"gpu-{number}")), range(NODES, arguments.nodes)))
         for pod in patched:
             rate = scheduling_rate(plane, pod, 2 * arguments.nodes)
-            print(f"{2 * arguments.nodes:,} pods on {arguments.nodes:,} nodes, {pod['metadata']['namespace']}: {rate}")
+            print(
+                f"{2 * arguments.nodes:,} pods on {arguments.nodes:,} nodes, {pod['metadata']['namespace']}: {rate}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

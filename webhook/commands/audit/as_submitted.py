@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from webhook.engine.placement.whole_cards import may_be_our_ban
 from webhook.gpus.instance_types import INSTANCE_TYPE_KEYS
-from webhook.gpus.sharing import CARD_LABELS
+from webhook.gpus.sharing import CARD_LABELS, SIGNS_OF_SHARING
 from webhook.kube.fields import FrozenMap, dig
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import HOSTNAME, Term
@@ -21,6 +21,7 @@ from webhook.workloads.metadata import APPLIED, EXCLUDE, MIN_MEMORY, MODELS, PAC
 from webhook.workloads.pod import Pod
 
 _OTHER_SOURCES = frozenset((*INSTANCE_TYPE_KEYS, *CARD_LABELS, HOSTNAME))
+_SHARING_BANS = frozenset(ban for _, ban in SIGNS_OF_SHARING)
 
 
 class Record(NamedTuple):
@@ -69,7 +70,11 @@ def readings(pod: Pod, record: Record, policies: Sequence[Policy]) -> Iterator[P
         bare = bare._replace(labels=FrozenMap({key: value for key, value in pod.labels.items() if key != PACK}))
     if "podAffinity" in record.added:
         bare = bare._replace(pod_affinity=pod.pod_affinity._replace(is_packed=False))
-    has_whole_cards = WHOLE_CARDS in annotations or any(rule.source.whole_cards for rule in rules)
+    has_whole_cards = (
+        WHOLE_CARDS in annotations
+        or any(rule.source.whole_cards for rule in rules)
+        or not _SHARING_BANS.isdisjoint(own.requirements)  # the rule may have lost the field since
+    )
 
     def unpinned(term: Term) -> Term:
         return tuple(r for r in term if r.key not in pinned and not (has_whole_cards and may_be_our_ban(r)))
