@@ -126,11 +126,8 @@ def main() -> None:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda number: plane.add_nodes(gpu_node(f"gpu-{number}")), range(NODES, arguments.nodes)))
         for pod in patched:
-            rate = scheduling_rate(plane, pod, 2 * arguments.nodes)
-            print(
-                f"{2 * arguments.nodes:,} pods on {arguments.nodes:,} nodes, {pod['metadata']['namespace']}: {rate}",
-                flush=True,
-            )
+            title = f"{2 * arguments.nodes:,} pods on {arguments.nodes:,} nodes, {pod['metadata']['namespace']}"
+            print(f"{title}: {scheduling_rate(plane, pod, 2 * arguments.nodes)}", flush=True)
 
 
 if __name__ == "__main__":
