@@ -215,7 +215,7 @@ QUIET = {
         {},
     ),
     "a queued template that is not narrowed": (deployment(pod(), labels=QUEUE), {}),
-    "two GPUs where whole cards exist too": (pod(limits={GPU: 2}), {"nodes": [*FLEET, node("n", f"{T4}-SHARED", 4)]}),
+    "one GPU where shared cards exist too": (pod(), {"nodes": [*FLEET, node("n", f"{T4}-SHARED", 4)]}),
     "an exempt namespace": (pod(limits={GPU: "0.5"}, namespace="kube-system"), {}),
     "more memory than the catalogue has, without a fleet": (
         pod(annotations=wants(min_gpu_memory="288")),

@@ -179,8 +179,10 @@ def test_an_exception_holds_through_its_day_and_for_its_pods_only():
     assert "exception" not in words(other)
 
 
-def test_help_ends_refusals_and_no_warning():
-    assert "#gpus" not in words(judged(pod(limits={GPU: 99}), NODES, help="Ask in #gpus", mode="warn"))
+def test_help_ends_no_warning_that_enforce_would_let_pass():
+    assert "#gpus" not in words(
+        judged(pod(limits={GPU: 99}), NODES, help="Ask in #gpus", checks={"never-fits": "warn"})
+    )
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ LISTED_BY_VOLCANO = annotated(
 CASES = {
     "HAMi: as many shares as cards": ({GPU: 2}, hami(TESLA, TESLA), []),
     "HAMi: more shares than cards": ({GPU: 3}, hami(TESLA, TESLA), NEVER),
-    "HAMi: slices of one card": ({GPU: 2}, hami(TESLA, mode="mig"), []),
+    "HAMi: slices of one card": ({GPU: 2}, hami(TESLA, mode="mig"), ["warning shared-gpu-count"]),
     "HAMi: a list that its plugin left behind": ({GPU: 1, GPUMEM: 20000}, hami(TESLA) | node("n", T4, 1), []),
     "HAMi: all of the largest card": ({GPUMEM: 23034}, hami(TESLA, ("NVIDIA L4", 23034)), []),
     "HAMi: more than one card has": ({GPUMEM: 15361}, hami(TESLA, TESLA), NEVER),

@@ -27,6 +27,7 @@ from webhook.kube.node import read_node
 
 FITS, NEVER = ("fits", []), ("never", ["error never-fits"])
 UNKNOWN, NO_SCALE_UP = ("unknown", ["warning fit-unknown"]), ("unknown", ["warning no-scale-up"])
+ONLY_BY_SHARING = ("unknown", ["warning no-scale-up", "warning shared-gpu-count"])
 G5, OPEN = among(FAMILY, "g5"), among(CATEGORY, "g", "p")
 SMALL, G6F = among(TYPE, "g5.xlarge"), among(FAMILY, "g6f")
 MIG, SLICING = "nvidia.com/mig-1g.5gb", {"nvidia.com/device-plugin.config": "four"}
@@ -123,7 +124,7 @@ CASES = {
     "a taint": ([node_pool(G5, taints=[TEAM])], pod(), NEVER),
     "a startup taint": ([node_pool(G5, startup=[TEAM])], pod(), FITS),
     "a shared pool, within its cards": ([node_pool(SMALL, labels=SLICING)], cards(1), FITS),
-    "a shared pool, beyond them": ([node_pool(SMALL, labels=SLICING)], cards(4), NO_SCALE_UP),
+    "a shared pool, beyond them": ([node_pool(SMALL, labels=SLICING)], cards(4), ONLY_BY_SHARING),
     "a shared pool has no other vendor": ([node_pool(SMALL, labels=SLICING)], pod(limits={"amd.com/gpu": 1}), NEVER),
     "slices in the template": (
         [node_pool(OPEN, labels={"nvidia.com/mig.config": "all-1g.5gb"})],
@@ -135,7 +136,7 @@ CASES = {
         pod(limits={MIG: 1}),
         NEVER,
     ),
-    "a node that shows sharing": ([node_pool(SMALL), member(4)], cards(8), NO_SCALE_UP),
+    "a node that shows sharing": ([node_pool(SMALL), member(4)], cards(8), ONLY_BY_SHARING),
     "a node that shows none": ([node_pool(SMALL), member(1)], cards(8), NEVER),
     "a fraction of a card": ([node_pool(G6F)], pod(), NO_SCALE_UP),
     "a fraction with an overlay": ([node_pool(G6F), node_overlay({GPU: 1}, G6F)], pod(), UNKNOWN),

@@ -34,6 +34,8 @@ rules:
     forbiddenModels: [t4]
     defaultModels: [a100]
     preferredModels: [h100]
+    wholeCards: true
+    pack: true
     maxGpusPerPod: 8
     maxGpuMemory: 80GB
     set:
