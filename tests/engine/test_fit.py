@@ -221,10 +221,8 @@ def test_shared_cards_and_other_vendors(name):
     scheduler = {"schedulerName": "volcano"} if VGPUS in taken else {}
     verdict = judged(pod(limits=taken, **scheduler), [made])
 
-    assert (verdict.fit.verdict, said(verdict)) == (
-        "fits",
-        ["warning shared-gpu-count"] if name == "MIG single" else [],
-    )
+    expected = ["warning shared-gpu-count"] if name == "MIG single" else []
+    assert (verdict.fit.verdict, said(verdict)) == ("fits", expected)
     assert said(judged(pod(limits=refused, **scheduler), [made])) == ["error never-fits"]
 
 

@@ -90,6 +90,7 @@ def test_a_refusal_offers_no_shared_node():
 def test_a_node_that_comes_later_is_ruled_out_only_if_it_shows_sharing():
     later = [SLICED, node("new", T4, 1)]
     assert lands(pod(annotations=ASKING), [WHOLE], later) == ["whole", "new"]
+    assert lands(pod(annotations=ASKING), [node("cpu"), node_pool(among(FAMILY, "g6"))], [SLICED]) == ["cpu"]
     gke = [node("whole", gpus=4, labels=ON_GKE)]
     assert lands(pod(annotations=ASKING), gke, [SHARED["GKE time-sharing"], SHARED["GKE MIG"]]) == ["whole"]
 
@@ -139,7 +140,7 @@ def test_the_annotation_is_true_or_false():
 
 def test_karpenter_is_kept_from_a_pool_whose_nodes_all_share_and_still_launches_from_another():
     pools = [node_pool(among(FAMILY, "g6"), name=name) for name in ("sliced", "plain")]
-    seen = node("seen", gpus=4, labels={POOL: "sliced", TYPE: "g6.xlarge", CARD: "l4", COUNT: 1, "nvidia.com/gpu.x": 1})
+    seen = node("seen", gpus=4, labels={POOL: "sliced", TYPE: "g6.xlarge", CARD: "l4", COUNT: 1})
     verdict = judged(pod(annotations=ASKING), [seen, *pools])
     assert said(verdict) == []
     assert {each.node.name for each in verdict.context.fleet.candidates_in(verdict.fit.nodes)} == {"plain"}

@@ -21,8 +21,10 @@ def warnings_to_write(pod: Pod, findings: Sequence[Finding], help_line: str | No
 
 def _line(finding: Finding) -> str:
     """Returns the finding's code, field and headline, and the line after that, which has the cause or the fix."""
-    detail = [printable(line) for line in finding.lines[1:2] if line != NOT_ENFORCED_YET]
-    return shorten(f"[{finding.code}] {'; '.join([finding.headline(''), *detail])}", _LONGEST_LINE)
+    line = f"[{finding.code}] {finding.headline('')}"
+    if len(finding.lines) > 1 and (detail := finding.lines[1]) != NOT_ENFORCED_YET:
+        line += f"{'.' if detail[:1].isupper() else ';'} {printable(detail)}"
+    return shorten(line, _LONGEST_LINE)
 
 
 def _text(warnings: list[Finding], help_line: str | None) -> str:

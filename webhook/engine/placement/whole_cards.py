@@ -10,7 +10,7 @@ from webhook.fleet.derived import derived_from
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.sharing import SIGNS_OF_SHARING
-from webhook.gpus.supply import counts_cards
+from webhook.gpus.supply import DRIVER_LABELS, counts_cards
 from webhook.kube.selectors import Clause, Requirement
 from webhook.policy.policy import Rule
 from webhook.text import quote
@@ -126,9 +126,11 @@ def _standing_bans(resources: Sequence[str], fleet: Fleet) -> Iterator[Requireme
     """Yields a ban for each label by which a node of this cluster says, or may come to say, that it shares cards."""
     if not any(name.startswith("nvidia.com/") for name in resources):
         return
+    # The driver's labels may come with any new node, except on a platform that shares cards under labels of its own.
+    has_own_labels = any(label.domains for label in fleet.platform_labels)
     for prefix, ban in SIGNS_OF_SHARING:
         in_use = any(key.startswith(prefix) for key in fleet.index.label_keys)
-        if in_use or not (fleet.known and fleet.labels_in_use):
+        if in_use or not fleet.known or (prefix.startswith(DRIVER_LABELS) and not has_own_labels):
             yield ban
 
 
