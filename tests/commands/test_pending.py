@@ -55,6 +55,11 @@ def test_neither_the_mode_nor_checks_nor_an_exemption_hides_a_cause(causes, mode
     assert causes([*too_big, job("j", limits={GPU: 4})], **policy) == ["never-fits"] * 4
 
 
+def test_a_stuck_pod_is_not_said_to_be_only_warned_of(answers):
+    (answer,) = answers([unschedulable(limits={GPU: 4})], mode="warn")
+    assert answer["message"].endswith("spread the work over several pods.")
+
+
 def test_a_rule_does_not_stop_a_pod_that_is_stored_already(causes):
     rules = [{"name": "no-t4", "forbiddenModels": ["t4"], "maxGpusPerPod": 1}]
     stored = unschedulable(limits={GPU: 2}, annotations={"gpu-policy/models": "h100"})

@@ -30,6 +30,11 @@ class Finding(NamedTuple):
     def message(self) -> str:
         return "\n".join(map(printable, self.lines))
 
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """Returns its lines without what warn mode adds, for a report on what is so under any mode."""
+        return self.lines[: self.lines.index(NOT_ENFORCED_YET)] if NOT_ENFORCED_YET in self.lines else self.lines
+
     def action(self, policy: Policy) -> Action:
         """Returns whether the finding denies, warns or is ignored, by the policy's `checks` or else by its code."""
         return policy.checks.get(self.code) or ("warn" if self.warn_only else CODES[self.code])

@@ -22,7 +22,7 @@ def warnings_to_write(pod: Pod, findings: Sequence[Finding], help_line: str | No
 def _line(finding: Finding) -> str:
     """Returns the finding's code, field and headline, and the line after that, which has the cause or the fix."""
     line = f"[{finding.code}] {finding.headline('')}"
-    if len(finding.lines) > 1 and (detail := finding.lines[1]) != NOT_ENFORCED_YET:
+    for detail in finding.facts[1:2]:
         line += f"{'.' if detail[:1].isupper() else ';'} {printable(detail)}"
     return shorten(line, _LONGEST_LINE)
 

@@ -37,7 +37,7 @@ def stuck_on(finding: Finding) -> Cause:
 
 def finding_text(finding: Finding) -> str:
     """Returns a finding's lines as sentences. Many headlines leave out their subject, which is the workload."""
-    headline, *details = finding.lines
+    headline, *details = finding.facts
     if re.match(r"(can|may|is|asks|lacks|needs|uses|goes|could|has) ", headline):
         headline = f"it {headline}"
     return " ".join(map(sentence, (headline, *details)))
