@@ -7,6 +7,7 @@ metadata:
     app.kubernetes.io/name: gpu-policy
   annotations:
     gpu-policy/registration: 0f3e4938d493
+    gpu-policy/knows-warnings: "true"
 webhooks:
 - name: place.gpu-policy.internal
   admissionReviewVersions:
@@ -72,6 +73,7 @@ metadata:
     app.kubernetes.io/name: gpu-policy
   annotations:
     gpu-policy/registration: 0f3e4938d493
+    gpu-policy/knows-warnings: "true"
 webhooks:
 - name: pods.gpu-policy.internal
   admissionReviewVersions:

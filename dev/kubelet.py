@@ -7,10 +7,9 @@ from typing import Self
 from dev.control_plane import ControlPlane, Json
 from dev.proxy import Proxy
 from dev.webhook_server import WebhookServer
+from webhook.clock import now
 from webhook.cluster.api import ApiError
 from webhook.install.webhooks import NAME
-
-_RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
 class Kubelet:
@@ -53,7 +52,9 @@ class Kubelet:
             elif _is_a_replica(pod) and uid not in self._replicas:
                 self._replicas[uid] = self._start(pod)
             elif pod["status"]["phase"] == "Pending" and (uid in ready or not _is_a_replica(pod)):
-                self._plane.api.call("PUT", f"{path}/status", pod | {"status": pod["status"] | _RUNNING})
+                is_ready = {"type": "Ready", "status": "True", "lastTransitionTime": now()}
+                pod["status"] |= {"phase": "Running", "conditions": [is_ready]}
+                self._plane.api.call("PUT", f"{path}/status", pod)
 
     def _start(self, pod: Json) -> WebhookServer:
         """Starts the pod's replica, on ports of its own."""

@@ -1,23 +1,27 @@
 """An install of the last release, with its own code and chart from git, upgrades to this one and rolls back."""
 
+import base64
 import json
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import permutations
 
+import jsonpatch
 import pytest
 import yaml
 
 from dev.process import wait_for
 from dev.programs import ROOT
 from dev.webhook_server import GPU_POLICY
-from tests.builders import pod
-from tests.cluster.helpers import FLEET, namespace, refusal
-from tests.cluster.installed import CONFIG_MAPS, HOME, Install, forbidding, manifests
+from tests.builders import GPU, pod, policy_text
+from tests.cluster.helpers import FLEET, dry_run, namespace, refusal
+from tests.cluster.installed import CONFIG_MAPS, HOME, Install, manifests
 from tests.helm import CHART, helm
 
 LAST_RELEASE = "b10dc79"
-NO_T4 = forbidding("t4")
+NO_T4 = policy_text(rules=[{"name": "rule", "forbiddenModels": ["t4"]}], checks={"never-fits": "warn"})
+WARNED_OF = pod(limits={GPU: 16})
 
 
 @pytest.fixture(scope="module")
@@ -48,16 +52,28 @@ def output_of(*command, stdin=""):
     return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True).stdout
 
 
+def review(install, replica, route, obj):
+    """Returns one replica's answer, which the Service would leave to chance."""
+    replica.cert_dir.mkdir(exist_ok=True)
+    (replica.cert_dir / "ca.crt").write_bytes(install.secret()["ca.crt"])
+    return replica.review(route, obj)
+
+
 def roll_out(install, command):
     """Replaces both replicas as the Deployment would, and checks that the new ones do the whole job."""
     install.replace_a_replica(command)
+    # One replica of each release now serves, and either may validate what the other has patched.
+    for patching, validating in permutations(install.replicas):
+        patch = json.loads(base64.b64decode(review(install, patching, "/mutate", WARNED_OF)["patch"]))
+        answer = review(install, validating, "/validate", jsonpatch.apply_patch(WARNED_OF, patch))
+        assert (answer["allowed"], bool(answer["warnings"])) == (True, True)
     install.replace_a_replica(command)
     install.wait_until_in_step()
     assert install.troubles() == []
     assert "[forbidden-model]" in refusal(install.plane, pod(annotations={"gpu-policy/models": "t4"}))
     # Only what an earlier replica stored tells these that the cluster has had such a node.
-    assert refusal(install.plane, pod(annotations={"gpu-policy/models": "h100"})) is None
-    assert "[never-fits]" in refusal(install.plane, pod(annotations={"gpu-policy/models": "b200"}))
+    assert dry_run(install.plane, pod(annotations={"gpu-policy/models": "h100"})) == (0, "")
+    assert "[never-fits]" in dry_run(install.plane, pod(annotations={"gpu-policy/models": "b200"}))[1]
 
 
 def upgrade_and_roll_back(install, old_command, upgrade, roll_back):

@@ -280,3 +280,19 @@ def test_a_file_is_not_taken_for_a_live_object(tmp_path, monkeypatch):
     assert "Pod default/train: admitted" in cli("explain", "pod/train").stdout
     assert "pod/typo.yaml: cannot be read" in cli("explain", "pod/typo.yaml").stderr
     assert "a live object goes with no files" in cli("explain", "pod/train", "pod/other").stderr
+
+
+@pytest.mark.parametrize(
+    ("cards", "policy", "is_named"),
+    [
+        (16, {}, True),
+        (1, {}, False),
+        (16, {"autoscaler": "absent"}, False),
+        (16, {"rules": [{"name": "cap", "maxGpusPerPod": 8}]}, False),
+    ],
+)
+def test_a_refusal_that_rests_on_no_autoscaler_names_the_setting(explain, cards, policy, is_named):
+    obj = pod(limits={GPU: cards})
+    assert ("autoscaler: present" in " ".join(explain(obj, **policy).stdout.split())) is is_named
+    if is_named:
+        assert explain(obj, autoscaler="present").exit_code == 0

@@ -1,6 +1,6 @@
 """Reviews Pods, which are changed only when they are created."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 
 from webhook.admission.decision import Decision
@@ -23,8 +23,17 @@ Namespaces = Mapping[str, Mapping[str, str]]
 _MOST_CONTAINERS = 20
 
 
-def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: bool) -> Decision:
-    """Returns the decision on a request for a Pod. `final` is True at the validating webhook."""
+def review_pod(
+    request: Request,
+    engine: Engine,
+    namespaces: Namespaces,
+    final: bool,
+    may_write_warnings: Callable[[], bool] = lambda: True,
+) -> Decision:
+    """Returns the decision on a request for a Pod. `final` is True at the validating webhook.
+
+    `may_write_warnings` is asked only for a pod whose patch would write them.
+    """
     if request.object is None or not request.is_pod:
         return Decision()
     if request.subresource == RESIZE:
@@ -39,7 +48,7 @@ def review_pod(request: Request, engine: Engine, namespaces: Namespaces, final: 
     if not final:
         decision.withheld = withheld_additions(engine, verdict, namespaces)
         if verdict.mutation and verdict.allowed:
-            decision.patch, decision.rules = verdict.patch, verdict.mutation.rule_names
+            decision.patch, decision.rules = verdict.make_patch(may_write_warnings), verdict.mutation.rule_names
     return decision
 
 

@@ -61,10 +61,15 @@ class Verdict:
     @property
     def patch(self) -> list[Json]:
         """Returns the JSON patch for the pod, which is empty if it is refused or nothing is added."""
+        return self.make_patch(lambda: True)
+
+    def make_patch(self, may_write_warnings: Callable[[], bool]) -> list[Json]:
+        """Returns the patch, with the annotation gpu-policy/warnings only if that is due and may be written."""
         # A pod that will be refused is left as it is, so that validation words the refusal in its author's terms.
         if not (self.mutation and self.template and self.allowed):
             return []
-        return write_patch(self.mutation, self.template, self._warnings(self.mutation, self.template))
+        warnings = self._warnings(self.mutation, self.template)
+        return write_patch(self.mutation, self.template, warnings if warnings and may_write_warnings() else {})
 
     def _warnings(self, mutation: Mutation, template: Template) -> dict[str, str]:
         """Returns gpu-policy/warnings for a GPU Pod, if it needs writing. Under audit mode a pod is not changed."""

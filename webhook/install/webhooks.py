@@ -17,6 +17,8 @@ LABELS = {"app.kubernetes.io/name": NAME}
 # This annotation is a digest of what the policy put into the configurations. The server compares it with
 # its own policy's.
 DIGEST = "gpu-policy/registration"
+# This annotation is on the configurations of every release whose replicas know gpu-policy/warnings.
+KNOWS_WARNINGS = "gpu-policy/knows-warnings"
 # How long the API server waits for us. The first is what a webhook that hangs costs those who need no GPU.
 _ORDINARY_SECONDS, _GPU_SECONDS = 3, 10
 
@@ -48,7 +50,7 @@ def webhook_configurations(
     """Returns the mutating configuration and the validating one."""
 
     def configuration(kind: str, name: str, entries: list[Json]) -> Json:
-        with_digest = {DIGEST: digest(policy, namespace), **(annotations or {})}
+        with_digest = {DIGEST: digest(policy, namespace), KNOWS_WARNINGS: "true", **(annotations or {})}
         metadata = {"name": name, "labels": LABELS, "annotations": with_digest}
         return {
             "apiVersion": "admissionregistration.k8s.io/v1",

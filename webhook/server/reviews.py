@@ -98,7 +98,7 @@ def decide(
             return review_claim(request, engine, namespaces)
         if is_question(request):
             return answer(request, engine, namespaces, _start_timer())
-        return review_pod(request, engine, namespaces, final=False)
+        return review_pod(request, engine, namespaces, final=False, may_write_warnings=state.may_write_warnings)
     if not request.is_pod:
         return validate(request, engine, namespaces, _start_timer())
     decision = review_pod(request, engine, namespaces, final=True)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from webhook.clock import today
+from webhook.clock import now, today
 from webhook.cluster.fleet_watch import FleetWatch
 from webhook.cluster.policy_store import PolicyStore
 from webhook.cluster.registration import Registration
@@ -12,6 +12,7 @@ from webhook.engine.engine import Engine
 from webhook.fleet.snapshot import Snapshot
 from webhook.log import log
 from webhook.policy.policy import Policy
+from webhook.server.rollouts import may_have_older_replicas
 from webhook.tls.serving import ServingCertificate
 
 # A pod is mutated and then validated, perhaps by two replicas. So that a change of policy between the two does not
@@ -32,6 +33,7 @@ class State:
         self.policy_store: PolicyStore | None = None
         self.registration: Registration | None = None
         self.installed_by_helm = False  # whether the policy's ConfigMap or the registration has shown that
+        self.started = now()
         self.draining = False
         self.policy_valid = True
         self.policy_failures = 0
@@ -59,6 +61,11 @@ class State:
     def namespaces(self) -> Mapping[str, Mapping[str, str]]:
         """Returns the labels of each namespace, by its name."""
         return self.watch.namespaces if self.watch else self.engine.fleet.snapshot.namespaces
+
+    def may_write_warnings(self) -> bool:
+        """Returns whether every replica that may validate a pod knows the annotation gpu-policy/warnings."""
+        configurations = self.registration.configurations if self.registration else ()
+        return not may_have_older_replicas(configurations, self.started, now())
 
     def why_not_ready(self) -> str:
         """Returns why this replica should get no reviews, or "" if it is ready."""

@@ -18,6 +18,7 @@ from webhook.commands.explain.whole import whole_of
 from webhook.engine.additions import packing_obstacle
 from webhook.engine.context import GpuPodContext
 from webhook.engine.engine import Engine
+from webhook.engine.queries.unseen_autoscaler import is_admitted_with_an_autoscaler
 from webhook.engine.verdict import Verdict
 from webhook.fleet.candidates import REMEMBERED
 from webhook.fleet.filters.filter import Addition
@@ -28,6 +29,10 @@ from webhook.text import counted, listed, printable, quote
 
 _MOST_RANKED = 10
 _MOST_ROWS = 12
+_NO_AUTOSCALER = (
+    "It is refused because no autoscaler was seen. If one can add a node for it, the platform team can declare that "
+    "node under pools in the policy, or set autoscaler: present."
+)
 
 
 @click.command("explain")
@@ -124,7 +129,10 @@ def _lines(
     if asked := ", ".join(f"{format_short(amount)} {name}" for name, amount in amounts if name not in CARD_LIMITS):
         yield printable(f"  It needs {asked}.")
     yield from (f"  {printable(line)}" for line in _rules(result, engine))
-    sections = [list(finding_lines(result)), list(state_lines(result.document))]
+    sections = [list(finding_lines(result))]
+    if not result.verdict.allowed and is_admitted_with_an_autoscaler(result.engine, result.workload):
+        sections.append([_NO_AUTOSCALER])
+    sections.append(list(state_lines(result.document)))
     if shapes := explainer.shapes(explanation):
         sections.append(list(_node_lines(shapes, all_nodes)))
     if binpack:
