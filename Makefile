@@ -11,7 +11,7 @@ BIN := .venv/bin
 	@touch $@
 
 demo: .venv/installed
-	@$(BIN)/python -m dev.demo
+	@$(BIN)/python -m dev.demo $(if $(KEEP),--keep)
 
 practice: .venv/installed
 	@$(BIN)/python -m dev.practice

@@ -1,12 +1,12 @@
 """`make demo`: applies the example pods to a throwaway control plane, and shows what becomes of each."""
 
 import json
-import signal
 import subprocess
 import sys
 
 from dev.control_plane import ControlPlane
 from dev.packing import show_packing
+from dev.practice import interrupt_on_signals, keep_up
 from dev.process import wait_for
 from dev.programs import ROOT, Unavailable, program
 from dev.webhook_server import GPU_POLICY, WebhookServer
@@ -36,7 +36,7 @@ def _apply(plane: ControlPlane, name: str) -> tuple[str, str] | None:
     return metadata["name"], ", ".join(added)
 
 
-def on_a_control_plane() -> None:
+def on_a_control_plane(keep: bool) -> None:
     print("Starting etcd, kube-apiserver, kube-scheduler and the webhook on 127.0.0.1 ...", flush=True)
     with ControlPlane(scheduler=True, controllers=True) as plane:
         plane.kubectl("create", "-f", FLEET, "-f", DRA, "-f", KARPENTER_CRDS)
@@ -55,13 +55,16 @@ def on_a_control_plane() -> None:
             for name in UNDER_THE_POOL:
                 if admitted := _apply(plane, name):
                     print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
+            show_packing()
             _pending(plane)
-        show_packing(plane)
+            if keep:
+                keep_up(plane)
     print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
 
 
 def _pending(plane: ControlPlane) -> None:
     """Adds a Job for which the cards are taken, and shows why it and all else that was admitted does not run."""
+    print("\nThe rest is in the first cluster again.")
     print(plane.kubectl("apply", "-f", ROOT / _introduce("waiting", "kubectl apply -f")).stdout, end="")
 
     def is_looked_at() -> bool:
@@ -111,9 +114,9 @@ def without_a_cluster() -> None:
     subprocess.run([*GPU_POLICY, "pending", *dump], cwd=ROOT, check=False)
 
 
-def main() -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+def main(keep: bool = False) -> int:
+    """Runs the demo. With `keep`, the control plane and the webhook then stay up until Ctrl-C."""
+    interrupt_on_signals()
     try:
         print("Looking for the Kubernetes programs; the first run installs them into .tools/ ...", flush=True)
         try:
@@ -123,7 +126,7 @@ def main() -> int:
             print(f"{error}\nSo there is no control plane. These are the same verdicts, through `check`.")
             without_a_cluster()
         else:
-            on_a_control_plane()
+            on_a_control_plane(keep)
     except KeyboardInterrupt:
         print("\nInterrupted. Everything is stopped and removed.")
         return 130
@@ -131,4 +134,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(keep="--keep" in sys.argv))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from dev.control_plane import ControlPlane
@@ -57,13 +57,13 @@ def remove_pods(plane: ControlPlane, namespace: str, name: str = "") -> None:
     plane.api.call("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}".rstrip("/") + "?gracePeriodSeconds=0")
 
 
-def show_packing(plane: ControlPlane) -> None:
-    """Empties the cluster, and shows an 8-card pod that waits among spread pods and starts among packed ones."""
-    plane.reset()
-    plane.add_nodes(*(gpu_node(f"h100-{number}") for number in (1, 2, 3)))
-    print(f"\n# Now three empty nodes of {CARDS} cards each.\n$ cat {POLICY.relative_to(ROOT)}", flush=True)
-    print(POLICY.read_text(), end="")
-    with serving(plane):
+def show_packing() -> None:
+    """Shows, in a cluster of its own, an 8-card pod that waits among spread pods and starts among packed ones."""
+    print(f"\n# Now a second cluster, with three empty nodes of {CARDS} cards each.", flush=True)
+    print(f"$ cat {POLICY.relative_to(ROOT)}\n{POLICY.read_text()}", end="", flush=True)
+    with ControlPlane(scheduler=True) as plane, ExitStack() as stack:
+        plane.add_nodes(*(gpu_node(f"h100-{number}") for number in (1, 2, 3)))
+        stack.enter_context(serving(plane))
         for namespace in (SPREAD, PACKED):
             nodes = [placed(plane, gpu_pod(f"small-{number}", namespace, 1)) for number in range(6)]
             print(f"\nIn namespace {namespace}, six pods of one card are bound to: {', '.join(sorted(set(nodes)))}")

@@ -16,6 +16,7 @@ _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{8,18}|m=[+-][0-9.]+")
 _TEXT_HEADING = "Cluster-autoscaler status at"  # up to 1.29. Later releases write YAML
 _TEXT_NAME = re.compile(r"^ *Name: +(\S+)", re.MULTILINE)
 _TEXT_SIZES = re.compile(r"cloudProviderTarget=([0-9]+) \(minSize=[0-9]+, maxSize=([0-9]+)\)")
+_TEXT_SCALE_UP = re.compile(r"ScaleUp: +(\w+)")
 
 
 class ListedGroup(NamedTuple):
@@ -24,6 +25,8 @@ class ListedGroup(NamedTuple):
     name: str
     size: int  # the number of nodes that it is meant to have now
     max_size: int
+    scale_up: str = ""  # such as InProgress or Backoff
+    error: str = ""  # why its last scale-up failed
 
 
 class Report(NamedTuple):
@@ -55,9 +58,13 @@ def read_status(obj: Json) -> Status:
 
 def _from_text(text: str) -> Report:
     _, *parts = _TEXT_NAME.split(text)
-    sized = ((name, _TEXT_SIZES.search(rest)) for name, rest in zip(parts[::2], parts[1::2], strict=True))
-    groups = tuple(ListedGroup(name, *map(whole_number, sizes.groups())) for name, sizes in sized if sizes)
-    return Report("Cluster-wide:" in text, groups)
+    groups = []
+    for name, rest in zip(parts[::2], parts[1::2], strict=True):
+        if sizes := _TEXT_SIZES.search(rest):
+            scale_up = _TEXT_SCALE_UP.search(rest)
+            size, max_size = map(whole_number, sizes.groups())
+            groups.append(ListedGroup(name, size, max_size, scale_up[1] if scale_up else ""))
+    return Report("Cluster-wide:" in text, tuple(groups))
 
 
 def _from_yaml(text: str) -> Report:
@@ -67,5 +74,6 @@ def _from_yaml(text: str) -> Report:
     for group in list_at(status, "nodeGroups"):
         size, max_size = (whole_number(text_at(group, "health", key)) for key in ("cloudProviderTarget", "maxSize"))
         if name := text_at(group, "name"):
-            groups.append(ListedGroup(name, size, max_size))
+            error = text_at(group, "scaleUp", "backoffInfo", "errorMessage")
+            groups.append(ListedGroup(name, size, max_size, text_at(group, "scaleUp", "status"), error))
     return Report(text_at(status, "autoscalerStatus") == "Running", tuple(groups))

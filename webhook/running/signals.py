@@ -1,13 +1,10 @@
 """Reads what controllers report by the minute: Events, Kueue's Workloads, quotas' use and the autoscaler's status."""
 
-import io
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container
 from typing import NamedTuple
 
-from webhook.files.document import Document
-from webhook.files.yaml_reader import read_yaml
+from webhook.autoscalers.cluster_autoscaler import ListedGroup, read_status
 from webhook.kube.fields import Json, dig, list_at, text_at
 from webhook.kube.resource_list import ResourceList, amounts_of
 from webhook.running.owners import Ref
@@ -24,9 +21,6 @@ TRIGGERED_SCALE_UP, NOT_TRIGGERED, NOMINATED = "TriggeredScaleUp", "NotTriggerSc
 EVENT_REASONS = (FAILED_CREATE, FAILED_SCHEDULING, TRIGGERED_SCALE_UP, NOT_TRIGGERED, NOMINATED)
 
 _MOST_CHARACTERS = 700  # of a message
-# Up to release 1.29, cluster-autoscaler wrote its status as text.
-_GROUP_AS_TEXT = re.compile(r"cloudProviderTarget=(\d{1,9}) \(minSize=\d{1,9}, maxSize=(\d{1,9})\)")
-_SCALE_UP_AS_TEXT = re.compile(r"ScaleUp: +(\w+)")
 
 
 class Event(NamedTuple):
@@ -53,16 +47,6 @@ class QueuedWorkload(NamedTuple):
     usage: ResourceList
 
 
-class GroupStatus(NamedTuple):
-    """What cluster-autoscaler says of one node group."""
-
-    name: str
-    target: int
-    max_size: int
-    scale_up: str  # such as InProgress or Backoff
-    error: str = ""
-
-
 def condition_of(obj: Json, kind: str) -> Json:
     """Returns the object's condition of this type, or an empty mapping."""
     return next((each for each in list_at(obj, "status", "conditions") if text_at(each, "type") == kind), {})
@@ -86,7 +70,7 @@ class Signals:
         self._events: dict[tuple[str, str, str], dict[tuple[str, str, str], Event]] = defaultdict(dict)
         self.queued: dict[Ref, QueuedWorkload] = {}
         self.quota_used: dict[str, ResourceList] = {}  # by "namespace/name"
-        self.groups: dict[str, GroupStatus] = {}
+        self.groups: dict[str, ListedGroup] = {}
 
     def add(self, ref: Ref, obj: Json) -> bool:
         """Takes in what the object reports, and returns whether it is of a kind that reports anything."""
@@ -100,7 +84,8 @@ class Signals:
                 self.quota_used[f"{ref.namespace}/{ref.name}"] = amounts_of(used)
         elif STATUS.holds(obj):
             if not text_at(obj, "metadata", "namespace") or shows_autoscaler([key_of(obj)], self._exempt):
-                self.groups.update({group.name: group for group in _read_groups(text_at(obj, "data", "status"))})
+                for group in read_status(obj).report.groups:
+                    self.groups[group.name] = group._replace(error=message_at(group._asdict(), "error"))
         else:
             return False
         return True
@@ -150,21 +135,3 @@ def _read_queued(ref: Ref, obj: Json) -> QueuedWorkload:
         message,
         dict(usage),
     )
-
-
-def _read_groups(status: str) -> list[GroupStatus]:
-    """Returns the node groups in cluster-autoscaler's status. What cannot be read is left out."""
-    groups = []
-    if status.lstrip().startswith("Cluster-autoscaler status"):
-        for part in status.partition("NodeGroups:")[2].split("Name:")[1:]:
-            if sizes := _GROUP_AS_TEXT.search(part):
-                state = _SCALE_UP_AS_TEXT.search(part)
-                groups.append(GroupStatus(part.split()[0], int(sizes[1]), int(sizes[2]), state[1] if state else ""))
-        return groups
-    document = next(iter(read_yaml(io.StringIO(status), "status", strict=False)), None)
-    for group in list_at(document.value, "nodeGroups") if isinstance(document, Document) else ():
-        target, most = dig(group, "health", "cloudProviderTarget") or 0, dig(group, "health", "maxSize")
-        if isinstance(target, int) and isinstance(most, int):
-            error = message_at(dig(group, "scaleUp", "backoffInfo"), "errorMessage")
-            groups.append(GroupStatus(text_at(group, "name"), target, most, text_at(group, "scaleUp", "status"), error))
-    return groups

@@ -31,7 +31,7 @@ def group_rows(fleet: Fleet) -> list[Json]:
             "name": group.name,
             "models": sorted({candidate.card.name for candidate in known} - {""}),
             "instanceTypes": list(filter(None, types)),
-            "otherTypes": OTHER_TYPE in origins,
+            "otherTypes": OTHER_TYPE in origins or group.may_add_others,
             "mostCards": max(cards, default=0) // ONE,
             "shared": SHARED_TYPE in origins,
             "taints": [str(taint) for taint in group.taints],

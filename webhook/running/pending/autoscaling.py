@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from webhook.autoscalers.cluster_autoscaler import ListedGroup
 from webhook.autoscalers.node_group import NodeGroup
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
@@ -22,7 +23,7 @@ from webhook.running.signals import (
     NOT_TRIGGERED,
     TRIGGERED_SCALE_UP,
     Event,
-    GroupStatus,
+    ListedGroup,
     Signals,
 )
 from webhook.running.times import seconds_between
@@ -104,7 +105,7 @@ class Autoscaling:
         if event:
             declined = event.reason == NOT_TRIGGERED and not own and "backoff" not in event.message
             return Scaling(remark=said, declined=declined)
-        groups = [status.name for status in own if status.target < status.max_size]
+        groups = [status.name for status in own if status.size < status.max_size]
         if templates := (nodes & self._fleet.index.partial) - self._exhausted:
             groups.append(self._fleet.first(templates).name)
         return Scaling(remark=f"Nothing shows that {groups[0]} is adding a node, though it could." if groups else "")
@@ -124,11 +125,11 @@ class Autoscaling:
         is_over = states and "InProgress" not in states and (is_old or "Backoff" in states)
         return event.reason == TRIGGERED_SCALE_UP and not is_over
 
-    def _limit_reached(self, own: list[GroupStatus], nodes: NodeSet) -> str:
+    def _limit_reached(self, own: list[ListedGroup], nodes: NodeSet) -> str:
         """Returns the limit that is reached, or "" if some group that suits the pod can grow, or none is known."""
         templates = nodes & self._fleet.index.partial
         if own:
-            if all(status.target >= status.max_size for status in own):
+            if all(status.size >= status.max_size for status in own):
                 return f"node group {own[0].name} is at its maximum of {counted(own[0].max_size, 'node')}"
         elif templates and templates <= self._exhausted:
             return f"{self._fleet.first(templates).name} is limited to {self._limits[templates.first]}"
@@ -144,7 +145,7 @@ class Autoscaling:
             pools[candidate.node.name] |= NodeSet.of([candidate.position])
         return pools
 
-    def _pool_of(self, status: GroupStatus) -> tuple[str, NodeSet]:
+    def _pool_of(self, status: ListedGroup) -> tuple[str, NodeSet]:
         """Returns the pool that a group of cluster-autoscaler stands for, and its candidates.
 
         No cloud shows that exactly. They all put the pool's name into the group's, so the longest such name is taken.
