@@ -125,6 +125,6 @@ def test_a_broken_or_empty_dag_file_is_an_error(dag_pods, tmp_path, body, messag
 
 
 def test_the_manual_shows_the_example():
-    blocks = dict(re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/airflow.md").read_text()))
+    blocks = dict(re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/authors/airflow.md").read_text()))
     assert textwrap.indent(blocks["python"], "    ") in (EXAMPLE / "train_dag.py").read_text()
     assert yaml.safe_load(blocks["yaml"]) == yaml.safe_load((EXAMPLE / "policy.yaml").read_text())

@@ -8,7 +8,7 @@ import pytest
 from dev.programs import ROOT
 from tests.builders import cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(command, output, id=f"{page.name}: {command[:60]}")
     for page in PAGES
@@ -38,6 +38,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_lists_every_page():
-    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
-    assert [path for path in paths if f"({path})" not in PAGES[0].read_text()] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    paths = [page.relative_to(index.parent).as_posix() for page in index.parent.rglob("*.md") if page != index]
+    assert [path for path in paths if f"({path})" not in index.read_text()] == []

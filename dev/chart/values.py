@@ -34,7 +34,12 @@ def _values(deployment: Json) -> list[tuple[str, Any, Json, str]]:
         pullPolicy={"enum": ["", "Always", "IfNotPresent", "Never"]},
     )
     return [
-        ("policy", yaml.safe_load(DEFAULT_POLICY), {"$ref": "#/$defs/GPUPolicy"}, "The policy, as in docs/policy.md."),
+        (
+            "policy",
+            yaml.safe_load(DEFAULT_POLICY),
+            {"$ref": "#/$defs/GPUPolicy"},
+            "The policy, as in docs/reference/policy.md.",
+        ),
         (
             "image",
             {"repository": NAME, "tag": __version__, "pullPolicy": ""},

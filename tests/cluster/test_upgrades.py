@@ -112,7 +112,8 @@ def test_a_failed_upgrade_changes_nothing_and_one_that_leaves_no_card_says_so(in
     assert (failure_policies(), installed()) == ({"Ignore"}, before)
     assert "[invalid-policy]" in helm("rollback", "gpu-policy", "2", *HOME, plane=plane, check=False).stderr
     assert installed() == before
-    helm("rollback", "gpu-policy", "1", *HOME, plane=plane)  # as docs/helm.md has it, or Helm takes no more upgrades
+    # As docs/platform/helm.md has it, or Helm takes no more upgrades.
+    helm("rollback", "gpu-policy", "1", *HOME, plane=plane)
 
     # The policy alone is sound. Only the fleet shows that it leaves no card.
     warned = release("upgrade", {"mode": "enforce", "rules": [{"name": "all", "allowedModels": ["b200"]}]})
@@ -145,7 +146,7 @@ def test_the_first_release_upgrades_to_the_manifests_and_then_moves_to_the_chart
         install.wait_until_in_step()
         before = install.pod_spec()
 
-        # As docs/helm.md has it.
+        # As docs/platform/helm.md has it.
         client_side = [] if helm("version", "--short").stdout.startswith("v3.") else ["--server-side=false"]
         release("install", CHANGED, "--take-ownership", *client_side)
         assert install.pod_spec() == before

@@ -258,7 +258,7 @@ def test_nodes_that_are_missing_or_cordoned(answers):
 def test_the_manual_shows_what_a_terminal_does(monkeypatch):
     monkeypatch.setenv("COLUMNS", "110")
     done = cli("pending", "--nodes", ROOT / "examples/fleet.yaml", "--pods", ROOT / "examples/running-pods.yaml")
-    assert (done.exit_code, done.stdout in (ROOT / "docs/pending.md").read_text()) == (1, True)
+    assert (done.exit_code, done.stdout in (ROOT / "docs/reference/pending.md").read_text()) == (1, True)
 
 
 def test_names_are_printed_as_text(pending):

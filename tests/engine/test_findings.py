@@ -263,5 +263,5 @@ def test_every_code_has_a_case():
 
 
 def test_every_code_has_a_row_in_the_docs_with_its_default():
-    page = (Path(__file__).parents[2] / "docs/findings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/findings.md").read_text()
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (deny|warn|ignore) \|", page, re.MULTILINE)) == CODES

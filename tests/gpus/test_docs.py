@@ -4,7 +4,7 @@ from pathlib import Path
 from webhook.gpus.catalogue import Catalogue, built_in
 from webhook.gpus.sharing import REQUEST_ANNOTATIONS, SCHEMES
 
-PAGE = (Path(__file__).parents[2] / "docs/cards.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/cards.md").read_text(encoding="utf-8")
 CATALOGUE = Catalogue()
 
 

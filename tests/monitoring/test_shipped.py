@@ -13,7 +13,7 @@ from tests.monitoring.harness import ALERTS, MONITORING
 from webhook.server.metrics import Metrics
 from webhook.server.state import State
 
-MANUAL = (ROOT / "docs/monitoring.md").read_text()
+MANUAL = (ROOT / "docs/platform/monitoring.md").read_text()
 
 
 def by_kind(text):

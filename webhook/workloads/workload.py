@@ -53,9 +53,8 @@ class Workload:
 
     @property
     def is_suspended(self) -> bool:
-        """Returns whether `suspend` is set in its spec, or one level down, as in `runPolicy` or `rayClusterConfig`."""
-        spec = self.object.get("spec")
-        return isinstance(spec, dict) and any(dig(part, "suspend") is True for part in (spec, *spec.values()))
+        """Returns whether it is told to run no pods, by its author or by a queue."""
+        return is_suspended(self.object)
 
     @property
     def may_be_left_by_kueue(self) -> bool:
@@ -133,3 +132,9 @@ def _pod_set(template: Template, workload: Workload, interchangeable: bool) -> P
     elif interchangeable:
         least = 0
     return PodSet(template, at_once, least, queued)
+
+
+def is_suspended(obj: Json) -> bool:
+    """Returns whether `suspend` is set in the spec, or one level down, as in `runPolicy` or `rayClusterConfig`."""
+    spec = obj.get("spec")
+    return isinstance(spec, dict) and any(dig(part, "suspend") is True for part in (spec, *spec.values()))

@@ -1,6 +1,6 @@
 # Written by `make deploy`, from dev/chart/. Keep your own values in a file of your own.
 
-# The policy, as in docs/policy.md.
+# The policy, as in docs/reference/policy.md.
 policy:
   apiVersion: gpu-policy/v1
   kind: GPUPolicy

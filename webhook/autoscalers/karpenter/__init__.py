@@ -1,4 +1,4 @@
 """Works out what Karpenter's NodePools can launch.
 
-The rules were read in Karpenter's source, and docs/autoscalers.md lists them.
+The rules were read in Karpenter's source, and docs/reference/autoscalers.md lists them.
 """

@@ -17,12 +17,12 @@ from webhook.kube.fields import Json, dig
 from webhook.running.census import Backlog, Census
 from webhook.running.owners import Ref, is_pod, ref_of
 from webhook.running.pending.diagnosis import Diagnosis
-from webhook.running.pending.uncreated import is_suspended
 from webhook.running.states import State, merged, state_of, troubles_of
 from webhook.running.usage import has_finished
 from webhook.running.workloads import may_start_pods
 from webhook.text import counted, listed, printable, quote, shorten
 from webhook.workloads.kinds import KINDS
+from webhook.workloads.workload import is_suspended
 
 # kubectl's short names for the built-in kinds. Those of other kinds are known only to a cluster.
 _SHORT_NAMES = {

@@ -23,7 +23,6 @@ from webhook.running.signals import (
     NOT_TRIGGERED,
     TRIGGERED_SCALE_UP,
     Event,
-    ListedGroup,
     Signals,
 )
 from webhook.running.times import seconds_between

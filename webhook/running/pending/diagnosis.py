@@ -24,13 +24,14 @@ from webhook.running.census import Backlog, Census, Shortfall, wanted_pods
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import STATES, Cause, finding_text, stuck_on, unexplained
 from webhook.running.pending.queued import Queued
-from webhook.running.pending.uncreated import Uncreated, is_suspended
+from webhook.running.pending.uncreated import Uncreated
 from webhook.running.pending.unscheduled import Unscheduled, WaitingPod
 from webhook.running.room import Room
 from webhook.running.times import time_at
 from webhook.sources.dra import DEVICE_CLASSES
 from webhook.workloads.pod import read_pod
 from webhook.workloads.templates import QUEUE_LABEL, gates, read_created_pod
+from webhook.workloads.workload import is_suspended
 
 # Returns the installed webhook's verdicts on an object, for someone who may not read the nodes.
 AskWebhook = Callable[[Json], Sequence[Verdict]]

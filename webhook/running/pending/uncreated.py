@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from webhook.engine.queries.as_stored import OF_SPARE_PODS, StoredWorkload
 from webhook.engine.workload.pod_sets import Ceiling
-from webhook.kube.fields import Json, dig, text_at
+from webhook.kube.fields import dig, text_at
 from webhook.kube.quantity import ONE, format_short
 from webhook.running.census import Census, Shortfall, wanted_pods
 from webhook.running.owners import Ref
@@ -33,11 +33,6 @@ class Complaint(NamedTuple):
 
     message: str = ""
     since: str = ""
-
-
-def is_suspended(obj: Json) -> bool:
-    """Returns whether the workload is told to run no pods, by its author or by a queue."""
-    return bool(dig(obj, "spec", "suspend") or dig(obj, "spec", "runPolicy", "suspend"))
 
 
 class Uncreated:
