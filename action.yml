@@ -12,7 +12,7 @@ inputs:
   values:
     description: With render, files of values for every chart, one on each line.
   policy:
-    description: The policy, or Helm values or a ConfigMap with it. Without it, mode enforce and no rules.
+    description: The policy, or Helm values or a ConfigMap with it. Without it, the snapshot's own policy, or else mode enforce and no rules.
   nodes:
     description: What `gpu-policy fleet -o yaml` or `kubectl get nodes -o yaml` printed. Without it, fit is not checked.
   namespace:

@@ -7,25 +7,24 @@ import pytest
 
 from dev.programs import ROOT
 from tests.builders import cli
+from tests.manual import PAGES, START_PRACTICE, commands_of, shows
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(command, output, id=f"{page.name}: {command[:60]}")
     for page in PAGES
-    for block in re.findall(r"^```console\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    for command, output in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block.replace("\\\n", ""), re.MULTILINE)
+    if START_PRACTICE not in page.read_text()
+    for command, output in commands_of(page)
+    if output is not None
 ]
 
 
 @pytest.mark.parametrize(("command", "expected"), EXAMPLES)
 def test_an_example_prints_what_it_shows(command, expected, monkeypatch):
-    """A line of three dots stands for any lines."""
     monkeypatch.chdir(ROOT)
     program, *arguments = shlex.split(command)
     assert program == "gpu-policy"
-    printed = "".join(f"{line.rstrip()}\n" for line in cli(*arguments).output.splitlines())
-    pattern = "".join("(.*\n)*" if line.strip() == "..." else re.escape(line) + "\n" for line in expected.splitlines())
-    assert re.fullmatch(pattern, printed), printed
+    printed = cli(*arguments).output
+    assert shows(expected, printed), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

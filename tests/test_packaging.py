@@ -272,6 +272,16 @@ def test_check_judges_by_a_node_pool_and_by_a_claim(installed, tmp_path):
     assert check(devices, write(tmp_path / "large.yaml", template, claiming), status=1) == [("never", ["never-fits"])]
 
 
+def test_pending_and_the_page_work_from_a_dump(installed, tmp_path):
+    command, dump = (
+        installed / "bin/gpu-policy",
+        ("--nodes", EXAMPLES / "fleet.yaml", "--pods", EXAMPLES / "running-pods.yaml"),
+    )
+    assert "cards-in-use" in run(command, "pending", *dump, cwd=tmp_path, status=1)
+    page = run(command, "fleet", *dump, "--output=html", cwd=tmp_path)
+    assert all(words in page for words in ("</html>", "h100-1", "cards-in-use"))
+
+
 def test_kubectl_finds_the_plugin(installed, fleet, tmp_path, real_programs):
     pods = write(tmp_path / "pod.yaml", pod(annotations={"gpu-policy/models": "t4"}))
     command = (program("kubectl"), "gpu-policy", "check", pods, "--nodes", fleet, "--output=json")
