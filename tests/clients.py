@@ -1,6 +1,5 @@
-"""Other projects' client libraries, each in a virtual environment of its own, and the pages that describe them."""
+"""Other projects' client libraries, each in a virtual environment of its own."""
 
-import re
 import subprocess
 import sys
 
@@ -16,8 +15,3 @@ def client_python(name, *requirements):
         subprocess.run([venv / "bin/pip", "install", "-q", *requirements], check=True)
         installed.write_text(wanted)
     return venv / "bin/python"
-
-
-def code_blocks(page, language):
-    """Returns the text of each of the page's code blocks in that language, in order."""
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())

@@ -11,6 +11,11 @@ _AGE = re.compile(r"\b\d+[sm]\b")
 _POD_SUFFIX = re.compile(r"(-[b-z2-9]{8,10})?-[bcdfghj-np-tv-xz24-9]{5}\b")
 
 
+def code_blocks(page, language):
+    """Returns the text of each of the page's code blocks in that language, in order."""
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
 def commands_of(page):
     """Yields each `sh` block with None, and each command of a `console` block with the output that is shown."""
     for language, block in re.findall(r"(?ms)^```(sh|console)\n(.*?)^```", page.read_text()):

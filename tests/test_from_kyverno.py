@@ -8,7 +8,7 @@ import yaml
 
 from dev.programs import ROOT
 from tests.builders import PRODUCT, cli, pod, write
-from tests.clients import code_blocks
+from tests.manual import code_blocks
 
 PAGE = ROOT / "docs/platform/from-kyverno.md"
 POLICY = ROOT / "examples/from-kyverno/policy.yaml"

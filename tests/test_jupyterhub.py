@@ -14,7 +14,8 @@ import yaml
 from dev.process import Process, free_port, wait_for
 from dev.programs import ROOT
 from dev.webhook_server import WebhookServer
-from tests.clients import client_python, code_blocks
+from tests.clients import client_python
+from tests.manual import code_blocks
 
 PAGE = ROOT / "docs/platform/jupyterhub.md"
 EXAMPLE = ROOT / "examples/jupyterhub"

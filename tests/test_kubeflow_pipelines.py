@@ -10,7 +10,8 @@ import yaml
 
 from dev.programs import ROOT, program
 from dev.webhook_server import WebhookServer
-from tests.clients import client_python, code_blocks
+from tests.clients import client_python
+from tests.manual import code_blocks
 from webhook.cluster.api import ApiError
 
 PAGE = ROOT / "docs/platform/kubeflow-pipelines.md"

@@ -145,6 +145,7 @@ def _rule_that_needs_the_pod(context: PodContext) -> Rule | None:
         caps = (rule.source.max_gpus_per_pod, rule.source.max_per_gpu, rule.source.max_runtime)
         has_cap = any(cap is not None for cap in caps)
         selects_nodes = bool(rule.node_terms or rule.source.set.node_selector)
-        return has_cap or selects_nodes or (rule.restricts_cards and rule not in carried)
+        limits_cards = rule.restricts_cards or bool(rule.source.whole_cards)
+        return has_cap or selects_nodes or (limits_cards and rule not in carried)
 
     return min(filter(needs_the_pod, context.rules), key=lambda rule: rule.mode != "enforce", default=None)
