@@ -64,6 +64,7 @@ def test_a_pod_before_its_template_is_admitted_and_kept_off_what_is_guarded(poli
         (rule(maxRuntime="1h"), ANY_TAINT),
         (rule(set={"nodeSelector": {"zone": "a"}}), ANY_TAINT),
         (rule(forbiddenModels=["h100"], **BY_POD_LABELS), ANY_TAINT),
+        (rule(wholeCards=True, **BY_POD_LABELS), ANY_TAINT),
         (LAB, {"nodeSelector": {"lab": "nlp"}}),
         (LAB, {"affinity": large_objects.terms(1001)["spec"]["affinity"]}),
     ],
