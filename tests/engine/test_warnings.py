@@ -8,7 +8,7 @@ from tests.builders import GPU, engine, pod, policy, snapshot
 from tests.engine import seeded
 from tests.engine.judging import FLEET, deployment, judged, patched, rule, said, verdict_of, wants
 from webhook.engine.engine import Engine
-from webhook.engine.findings import NOT_ENFORCED_YET
+from webhook.engine.findings import NOT_ENFORCED_YET, REFUSED_ANYWAY
 from webhook.workloads.workload import read_workload
 
 WARNINGS, HELP = "gpu-policy/warnings", "Ask in #gpu."
@@ -32,6 +32,23 @@ def test_a_warning_that_enforce_would_also_only_give_promises_no_refusal():
     for text in (written(TOO_BIG, **fields), judged(TOO_BIG, **fields).findings[0].message):
         assert "enforce" not in text
         assert HELP not in text
+
+
+@pytest.mark.parametrize(
+    ("subject", "note"),
+    [
+        (pod(limits={GPU: "0.5"}), REFUSED_ANYWAY),
+        (deployment(pod(limits={GPU: "two"})), REFUSED_ANYWAY),
+        (pod(limits={}, requests={GPU: 1}), REFUSED_ANYWAY),
+        (pod(limits={GPU: 2}, requests={GPU: 1}), REFUSED_ANYWAY),
+        (pod(tolerations="all"), REFUSED_ANYWAY),
+        (pod(annotations={"port": 80}), REFUSED_ANYWAY),
+        (pod(limits={GPU: 1, "nvidia.com/gpumem": "8Gi"}), NOT_ENFORCED_YET),
+    ],
+)
+def test_warn_mode_does_not_promise_to_admit_what_kubernetes_refuses(subject, note):
+    finding = judged(subject, mode="warn").findings[0]
+    assert finding.lines == (*finding.facts, note)
 
 
 def test_each_held_back_error_says_so_and_the_help_comes_once_for_a_workload():

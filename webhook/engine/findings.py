@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from webhook.kube.fields import FieldPath, Json, dotted
@@ -12,6 +13,7 @@ from webhook.text import printable
 
 Severity = Literal["error", "warning", "info"]
 NOT_ENFORCED_YET = "For now this only warns: the mode enforce will refuse it."
+REFUSED_ANYWAY = "Kubernetes itself refuses such a pod, whatever the mode."
 
 
 class Finding(NamedTuple):
@@ -25,6 +27,7 @@ class Finding(NamedTuple):
     severity: Severity = "error"  # set by `apply_mode`
     excess: int = 0  # by how much a rule's cap is passed, in the cap's own unit. An update may not make it grow
     missing: tuple[Collection[Any], str] | None = None  # the kind and key of an object that the snapshot lacks
+    is_invalid: bool = False  # the API server refuses such a pod too
 
     @property
     def message(self) -> str:
@@ -33,7 +36,7 @@ class Finding(NamedTuple):
     @property
     def facts(self) -> tuple[str, ...]:
         """Returns its lines without what warn mode adds, for a report on what is so under any mode."""
-        return self.lines[: self.lines.index(NOT_ENFORCED_YET)] if NOT_ENFORCED_YET in self.lines else self.lines
+        return tuple(takewhile(lambda line: line not in (NOT_ENFORCED_YET, REFUSED_ANYWAY), self.lines))
 
     def action(self, policy: Policy) -> Action:
         """Returns whether the finding denies, warns or is ignored, by the policy's `checks` or else by its code."""

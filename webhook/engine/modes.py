@@ -6,7 +6,7 @@ from dataclasses import replace
 from webhook.engine.additions import MUTATIONS, add_tolerations, mutated
 from webhook.engine.annotations import NO_ANNOTATIONS
 from webhook.engine.context import GpuPodContext
-from webhook.engine.findings import NOT_ENFORCED_YET, Finding, Severity
+from webhook.engine.findings import NOT_ENFORCED_YET, REFUSED_ANYWAY, Finding, Severity
 from webhook.engine.placement.mutation import Mutation
 from webhook.fleet.fit import Fit
 from webhook.policy.codes import Mode
@@ -32,7 +32,8 @@ def apply_mode(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
             if severity == "error" and help_lines:
                 finding = finding._replace(lines=(*finding.lines, *help_lines))
             elif severity == "warning" and action == "deny":
-                finding = finding._replace(lines=(*finding.lines, NOT_ENFORCED_YET, *help_lines))
+                note = (REFUSED_ANYWAY,) if finding.is_invalid else (NOT_ENFORCED_YET, *help_lines)
+                finding = finding._replace(lines=(*finding.lines, *note))
             shown.append(finding if severity == finding.severity else finding._replace(severity=severity))
     if help_lines:
         drop_repeated_help([shown])

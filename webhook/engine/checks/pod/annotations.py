@@ -17,7 +17,8 @@ def check_annotations(context: GpuPodContext) -> Iterator[Finding]:
         for key in context.pod.unquoted:
             code = "invalid-annotation" if key.startswith(PREFIX) else "invalid-field"
             fix = f"Put it in quotes: {quote(context.pod.annotations[key])}."
-            yield Finding(code, context.annotation_field(key), ("is not text, so Kubernetes refuses it", fix))
+            lines = ("is not text, so Kubernetes refuses it", fix)
+            yield Finding(code, context.annotation_field(key), lines, is_invalid=True)
     if context.placement.doubtful:
         cards = listed(context.fleet.card_titles(context.placement.doubtful))
         headline = f"the labels of the {cards} nodes do not show the card's size"

@@ -42,7 +42,7 @@ def check_unread(context: PodContext) -> Iterator[Finding]:
         if not any(mark in written for mark in ("gpu", "nvidia.com/", "habana.ai/", *resources.site_names)):
             return
         if context.pod.built_in:
-            yield Finding("invalid-field", unread.field, (unread.problem,))
+            yield Finding("invalid-field", unread.field, (unread.problem,), is_invalid=True)
         else:
             yield Finding("not-evaluated", unread.field, (f"{unread.problem}, {_LATER}",))
 

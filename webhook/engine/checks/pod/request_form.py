@@ -71,11 +71,11 @@ def _check_amounts(context: PodContext, container: Container, name: str, device:
             if is_expression(value) or "$" in str(value):
                 fix = "Fill in the variable before you apply the file."
             headline = f"{_who(container)} asks for {quote(value)} of {name}, which {error}"
-            yield Finding("invalid-quantity", field, (headline, fix))
+            yield Finding("invalid-quantity", field, (headline, fix), is_invalid=True)
             return
         if device and amount % ONE:
             headline = f"{_who(container)} asks for {value} {name}, but GPUs come in whole numbers"
-            yield Finding("fractional-gpu", field, (headline, _whole_or_shared(context, amount)))
+            yield Finding("fractional-gpu", field, (headline, _whole_or_shared(context, amount)), is_invalid=True)
             return
     if device and "requests" in amounts and amounts["requests"] != amounts.get("limits"):
         yield _unequal(context, container, name, amounts["requests"] // ONE, amounts.get("limits"))
@@ -111,7 +111,7 @@ def _unequal(context: PodContext, container: Container, name: str, request: int,
     lines = [f"{_who(container)} requests {request} {name} but {problem}", fix]
     if partial:
         lines.append("This template is partial, so the limit may be set elsewhere.")
-    return Finding(code, (*container.path, "requests", name), tuple(lines), warn_only=partial)
+    return Finding(code, (*container.path, "requests", name), tuple(lines), warn_only=partial, is_invalid=not partial)
 
 
 def _whole_or_shared(context: PodContext, amount: int) -> str:
