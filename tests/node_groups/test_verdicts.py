@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import GPU, PRODUCT, engine, node, pod, snapshot
-from tests.engine.judging import A100_40, affinity, expression, judged, rule, said, verdict_of, wants
+from tests.engine.judging import A100_40, affinity, expression, judged, patched, rule, said, verdict_of, wants
 from tests.karpenter.pools import AUTO, AWS, AZURE, FAMILY, POOL, TYPE, among, node_pool
 from tests.node_groups.objects import (
     CLASS,
@@ -16,6 +16,7 @@ from tests.node_groups.objects import (
     status,
 )
 from tests.sources.test_intake import taken_in
+from webhook.workloads.workload import read_workload
 
 FITS, NEVER = ("fits", []), ("never", ["error never-fits"])
 UNKNOWN, NO_SCALE_UP = ("unknown", ["warning fit-unknown"]), ("unknown", ["warning no-scale-up"])
@@ -135,6 +136,44 @@ def test_a_live_node_of_the_class_counts_though_it_has_the_classes_taint():
     live = node("large", gpus=8, labels={CLASS: "cards"}, taints=[taint])
     assert outcome(in_class(cards=8), L4_CLASS, live) == FITS
     assert outcome(selecting(cards=8), L4_CLASS, live) == UNKNOWN
+
+
+def test_a_namespace_gives_its_default_class_to_the_pods_that_select_none():
+    judge = engine([SYSTEM, L4_CLASS], poolsComplete=True)
+    (template,) = read_workload(pod(), "default").templates
+    assert said(judge.judge(template, {"cloud.google.com/default-compute-class": "cards"})) == []
+    assert said(judge.judge(template, {"cloud.google.com/default-compute-class": "other"})) == ["error never-fits"]
+    assert said(judge.judge(template, {})) == ["error never-fits"]
+
+
+@pytest.mark.parametrize("priority", [{"nodepools": ["a"]}, {"machineFamily": "a3"}])
+def test_a_class_that_states_no_cards_is_named_and_nobody_is_told_to_ask_for_nodes(priority):
+    (finding,) = judged(in_class(), [SYSTEM, compute_class(priority), RUNNING]).findings
+    assert finding.lines[0] == "no node fits now, but ComputeClass cards may add a node that takes it"
+    assert "platform team" not in finding.message
+
+
+@pytest.mark.parametrize(
+    ("group", "selector", "expected"),
+    [
+        (L4_POOL, {"nvidia.com/gpu.present": "true"}, NO_SCALE_UP),
+        (L4_POOL, {POOL: L4_POOL["metadata"]["name"]}, FITS),
+        (machine_deployment(), {"nvidia.com/gpu.present": "true"}, NO_SCALE_UP),
+        (L4_CLASS, {CLASS: "cards"}, FITS),
+    ],
+)
+def test_an_autoscaler_reads_the_selector_of_a_runtime_class_that_a_rule_sets(group, selector, expected):
+    runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}}
+    cluster = [SYSTEM, group, runtime | {"scheduling": {"nodeSelector": selector}}]
+    sets = rule(set={"runtimeClassName": "nvidia"})
+    verdict = judged(pod(), cluster, **sets)
+    assert (verdict.fit.verdict, said(verdict)) == expected
+    assert judged(patched(pod(), verdict), cluster, **sets).patch == []
+
+
+def test_a_group_that_states_no_model_is_asked_for_the_drivers_label_and_not_another_clouds():
+    (finding,) = judged(pod(annotations=wants(models="a100")), [SYSTEM, machine_deployment(), RUNNING]).findings
+    assert finding.lines[0].endswith(f"have the label {PRODUCT}")
 
 
 LABELLED = machine_deployment(labels="team=nlp, odd", taints="team=nlp:NoSchedule,odd")

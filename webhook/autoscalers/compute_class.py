@@ -19,6 +19,8 @@ from webhook.kube.taints import read_taints
 KIND = "ComputeClass"
 # A pod selects a class by this label. GKE also taints the class's nodes with it, and gives such a pod the toleration.
 COMPUTE_CLASS = "cloud.google.com/compute-class"
+# GKE writes that selector into a pod that has none, from this label of its namespace.
+DEFAULT_COMPUTE_CLASS = "cloud.google.com/default-compute-class"
 _GKE = "cloud.google.com/gke-"
 _DOMAINS = (".cloud.google.com", ".kubernetes.io", ".k8s.io", ".gke.io")
 # With such a label, another device plugin than GKE's may decide what the node advertises.

@@ -9,7 +9,7 @@ from webhook.engine.placement.mutation import Mutation
 from webhook.engine.placement.placement import Placement, Placements
 from webhook.engine.placement.reservations import ReservedNodes
 from webhook.fleet.filters.filter import PodInfo
-from webhook.fleet.filters.runtime_class import with_tolerations_and_overhead
+from webhook.fleet.filters.runtime_class import with_runtime_class
 from webhook.fleet.fit import Fit, judge_fit
 from webhook.fleet.fleet import Fleet
 from webhook.gpus.base import GpuRequest
@@ -95,7 +95,7 @@ class GpuPodContext(PodContext):
         info = PodInfo(self.pod, self.request.need, mutation.constraints, mutation.additions, self.placement.ruled_out)
         info.reserved = self.reserved.by_reservation if self.reserved else ()
         info.devices = self.placement.devices
-        return with_tolerations_and_overhead(self.fleet, info) if mutation.fields else info
+        return with_runtime_class(self.fleet, info) if mutation.fields else info
 
     def fit(self, mutation: Mutation) -> Fit:
         """Returns where the pod fits with these additions."""

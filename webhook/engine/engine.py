@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from webhook.autoscalers.compute_class import COMPUTE_CLASS, DEFAULT_COMPUTE_CLASS
 from webhook.dra.claims import Claim
 from webhook.engine.checks.workload import ON_CREATED_POD, ON_WORKLOAD, Check, concerns_created_pod
 from webhook.engine.checks.workload.kueue import cohorts_of
@@ -24,7 +25,7 @@ from webhook.fleet.filters.filter import PodInfo
 from webhook.fleet.filters.volumes import classes_of_volumes
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.snapshot import Snapshot
-from webhook.kube.fields import Json
+from webhook.kube.fields import FrozenMap, Json
 from webhook.policy.policy import Policy
 from webhook.sources.quotas import LIMIT_RANGES, QUOTAS
 from webhook.workloads.pod import Pod, read_pod
@@ -140,6 +141,8 @@ class Engine:
         """Returns the verdict on a parsed pod. With `final`, it is about to be stored, and can be given no more."""
         if pod.namespace in self.exempt:
             return Verdict([])
+        if namespace_labels and (compute_class := namespace_labels.get(DEFAULT_COMPUTE_CLASS)):
+            pod = pod._replace(default_selector=FrozenMap({COMPUTE_CLASS: compute_class}))
         plan = self._plans.get(pod, match_rules(self.policy, pod, namespace_labels), final)
         return Verdict(plan.findings.copy(), plan.context, plan.mutation, plan.fit, plan.lacks_namespace)
 

@@ -107,7 +107,7 @@ def _doubt(fleet: Fleet, info: PodInfo, reasons: list[Reason], possible: NodeSet
         if (nodes := possible & of_origin) and not (name and origin is REMEMBERED):
             return nodes, origin.doubt.format(fleet.describe(nodes))
 
-    return NO_NODES, info.pod.dormant or fleet.unknown.node_for(info.constraints)
+    return NO_NODES, info.pod.dormant or fleet.unknown.node_for(info.stored_constraints)
 
 
 def _split_by_doubt(fleet: Fleet, info: PodInfo, reason: Reason) -> Iterator[Reason]:

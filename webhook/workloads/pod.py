@@ -106,6 +106,8 @@ class Pod(NamedTuple):
     volume_claims: tuple[str, ...] = ()
     visible_devices: tuple[EnvVar, ...] = ()
     unread: Unread | None = None
+    # Its namespace has these added to a nodeSelector that lacks them. The engine fills it in.
+    default_selector: Mapping[str, str] = _EMPTY
 
     @property
     def gains_tolerations(self) -> bool:
@@ -184,6 +186,7 @@ def _read_spec(template: Template, where: tuple[Any, ...], small: bool) -> Pod:
             read_volume_claims(spec, template.claim_templates) if "volumes" in spec else (),
             read_visible_devices(spec, path, _CONTAINER_LISTS),
             None,
+            _EMPTY,
         )
     )
 

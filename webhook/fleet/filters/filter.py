@@ -8,7 +8,7 @@ from webhook.fleet.candidates import Candidate
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
 from webhook.kube.pod import Constraints
-from webhook.kube.selectors import describe_clause
+from webhook.kube.selectors import Term, describe_clause
 from webhook.workloads.pod import Pod
 
 
@@ -41,6 +41,18 @@ class PodInfo:
     ruled_out: Sequence[tuple[str, NodeSet]] = ()  # nodes with the wrong card, by rule; "" is the pod's annotations
     reserved: Sequence[tuple[str, NodeSet]] = ()  # nodes that are kept for others, by reservation
     devices: Sequence["Reason"] = ()  # why its claims cannot be allocated
+    runtime_selector: Term = ()  # of a RuntimeClass that a rule sets
+
+    @property
+    def stored_constraints(self) -> Constraints:
+        """Returns the constraints as an autoscaler will read them, once the API server has added that selector."""
+        if not self.runtime_selector:
+            return self.constraints
+        return self.constraints._replace(selector=self.constraints.selector + self.runtime_selector)
+
+    def selected_value(self, key: str) -> str:
+        """Returns the one value of a label that the pod requires, or else that its namespace gives it, or ""."""
+        return self.stored_constraints.required_value(key) or self.pod.default_selector.get(key, "")
 
 
 @dataclass(slots=True)

@@ -59,7 +59,7 @@ def filter_launch(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
 
 def _by_labels(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields those reasons that come from the pod's nodeSelector and required node affinity."""
-    constraints = info.constraints
+    constraints = info.stored_constraints
     launches, selected = fleet.index.launches, by_key(constraints.selector)
     unknown: dict[str, NodeSet] = {}  # for each key, the templates that have it only after boot
 

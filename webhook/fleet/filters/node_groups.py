@@ -9,6 +9,7 @@ from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.filters.launch import NotLaunched
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
+from webhook.gpus.supply import DRIVER_LABELS
 from webhook.kube.pod import Constraints
 from webhook.kube.selectors import Term
 from webhook.text import shorten
@@ -27,12 +28,14 @@ class GroupNotSelected(Reason):
 
 def filter_node_groups(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields the reasons why a group would add no node for the pod, though the pod could run on one."""
-    constraints, index = info.constraints, fleet.index
+    constraints, index = info.stored_constraints, fleet.index
     if not index.described or constraints.node_name:
         return
     for key, nodes in fleet.selected_by.items():
-        chosen = index.values(key)[0].get(constraints.required_value(key), NO_NODES)
-        yield GroupNotSelected(nodes - chosen, key, fix=f"Add the label {key} to its nodeSelector.")
+        others = nodes - index.values(key)[0].get(info.selected_value(key), NO_NODES)
+        may_gain_it = info.pod.queued and not constraints.required_value(key)
+        doubt = f"one would if its queue's flavor or its nodeSelector has the label {key}" if may_gain_it else ""
+        yield GroupNotSelected(others, key, doubt=doubt, fix=f"Add the label {key} to its nodeSelector.")
     if (constraints.selector or constraints.terms) and not index.assumed_to_match(constraints):
         for foresees, nodes in fleet.by_foreseen_labels.items():
             yield from _unforeseen_labels(fleet, constraints, foresees, nodes)
@@ -57,7 +60,8 @@ def _unforeseen_labels(
 
     common = launched(templates, constraints.selector)
     left = templates - NodeSet.union(launched(common, term) for term in constraints.matchable_terms)
-    for key, nodes in unforeseen.items():
+    # Where any of several labels would do, the driver's is named, since it is the same on every platform.
+    for key, nodes in sorted(unforeseen.items(), key=lambda item: not item[0].startswith(DRIVER_LABELS)):
         doubt = f"it does not state that its nodes have the label {shorten(key)}"
         yield NotLaunched(nodes & left, doubt=doubt, fix="Select on a label that the group states, or have it added.")
         left -= nodes

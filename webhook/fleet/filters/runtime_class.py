@@ -33,12 +33,13 @@ def _set_by_a_rule(fleet: Fleet, info: PodInfo) -> RuntimeClass | None:
     return None
 
 
-def with_tolerations_and_overhead(fleet: Fleet, info: PodInfo) -> PodInfo:
-    """Returns the pod with the tolerations and the overhead of the RuntimeClass that a rule gives it, if any."""
+def with_runtime_class(fleet: Fleet, info: PodInfo) -> PodInfo:
+    """Returns the pod with the tolerations, overhead and selector of the RuntimeClass that a rule gives it, if any."""
     if not (found := _set_by_a_rule(fleet, info)):
         return info
     constraints = info.constraints._replace(tolerations=info.constraints.tolerations + found.tolerations)
-    return replace(info, requests=added(info.requests, found.overhead), constraints=constraints)
+    requests, selector = added(info.requests, found.overhead), equalities(found.node_selector)
+    return replace(info, requests=requests, constraints=constraints, runtime_selector=selector)
 
 
 def filter_runtime_class(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:

@@ -22,7 +22,7 @@ class Untolerated(Reason):
 def filter_taints(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields a reason for each taint that the pod does not tolerate, with the candidates that have it."""
     for taint in untolerated(fleet.index.taints, info.constraints.tolerations):
-        if taint.key == COMPUTE_CLASS and taint.value == info.constraints.required_value(COMPUTE_CLASS):
+        if taint.key == COMPUTE_CLASS and taint.value == info.selected_value(COMPUTE_CLASS):
             continue  # GKE gives the pod this toleration when it is created
         if not info.constraints.node_name or taint.effect == "NoExecute":
             reason = Untolerated(fleet.index.taints[taint], taint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.autoscalers.node_group import NodeGroup
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
 from webhook.engine.messages.never_fits import why_it_never_fits
@@ -35,11 +36,25 @@ def check_fit(placed: Placed) -> Iterator[Finding]:
             fix = "The policy adds those names. Ask the platform team to have it select by a label."
         said = (headline, f"{fit.doubt[0].upper()}{fit.doubt[1:]}.", fix)
         yield Finding("no-scale-up", path, tuple(filter(None, said)))
+    elif not (fit.nodes or own.node_name) and (group := _open_group(placed)):
+        headline = f"no node fits now, but {group.kind} {group.name} may add a node that takes it"
+        yield Finding("fit-unknown", path, (headline, "It does not state the cards of all the nodes that it may add."))
     elif fleet.known and (not own.node_name or fleet.index.named(own.node_name) & fleet.live):
         details = () if fit.nodes else _as_advice(why_it_never_fits(placed).lines)
         yield Finding("fit-unknown", path, (f"no node fits now, but {fit.doubt}", *details))
     elif fleet.given:  # with no fleet at all, the command says so once
         yield Finding("fit-unknown", path, (f"fit is not checked: {fit.doubt}",))
+
+
+def _open_group(placed: Placed) -> NodeGroup | None:
+    """Returns the group that the pod selects, if that may add nodes which no template describes."""
+    fleet, info = placed.context.fleet, placed.context.pod_info(placed.mutation)
+    for group in fleet.node_groups:
+        if group.must_be_selected and group.may_add_others and group.node_label:
+            key, value = group.node_label
+            if info.selected_value(key) == value:
+                return group
+    return None
 
 
 def _as_advice(lines: tuple[str, ...]) -> tuple[str, ...]:
