@@ -347,6 +347,21 @@ def test_replicas_that_share_a_claim_hold_its_gpus_once(held, expected):
     assert said(verdict) == expected
 
 
+@pytest.mark.parametrize("kind", ["Job", "CronJob"])
+@pytest.mark.parametrize(("change", "expected"), [({}, []), ({"name": "other"}, ["error too-many-gpus"])])
+def test_a_claim_that_equals_one_of_its_jobs_is_made_once(kind, change, expected):
+    held = template("c")
+    judge, a_pod = engine([*CLASSES, *PURE, held], **rule(maxGpusPerWorkload=2)), claiming("p", held)
+    scheduling = {"resourceClaims": [a_pod["spec"]["resourceClaims"][0] | change]}
+    spec = {"parallelism": 3, "scheduling": scheduling, "template": {"spec": a_pod["spec"]}}
+    spec = spec if kind == "Job" else {"jobTemplate": {"spec": spec}}
+    job = {"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": "j"}, "spec": spec}
+
+    (verdict,) = judge.judge_workload(read_workload(job, "default"), {})
+
+    assert said(verdict) == expected
+
+
 @pytest.mark.parametrize(("count", "expected"), [(1, ["error too-much-per-gpu"]), (2, []), ("All", [])])
 def test_cpu_for_each_gpu_goes_by_the_devices_that_a_claim_may_get(count, expected):
     main = {"name": "main", "resources": {"requests": {"cpu": 16}}}

@@ -8,6 +8,7 @@ import yaml
 from tests.builders import GPU, node
 from tests.engine.judging import A100_40, T4, affinity, deployment, expression, rule, template_of, workload
 from tests.kube.judging import findings, gpus, job, pytorch_job
+from tests.node_groups.objects import CLASS, compute_class, gpu
 from tests.queues.objects import admission_check, cluster_queue, flavor, group, local_queue, topology
 from tests.queues.test_kueue import IN_Q, MISSING, REFUSED, SUSPENDED, WARNED, queued
 from webhook.queues.kueue import PROVISIONING, REQUIRED_TOPOLOGY
@@ -155,6 +156,31 @@ def test_pods_that_can_run_in_turn_are_only_warned_of_their_flavors_nodes():
     in_part = {"kueue.x-k8s.io/job-min-parallelism": "2"}
     assert said(queued(gpus(4), pods=3), queue("small")) == ["warning replicas-never-fit"]
     assert said(queued(gpus(4), pods=3, annotations=in_part), queue("small")) == []
+
+
+def test_a_job_that_kueue_may_cut_down_is_counted_at_its_least():
+    def in_part(least):
+        return {"kueue.x-k8s.io/job-min-parallelism": str(least)}
+
+    anywhere = queue("any", flavors=[flavor("any")])
+    assert said(queued(gpus(4), pods=9, annotations=in_part(2)), anywhere) == []
+    assert said(queued(gpus(4), pods=9, annotations=in_part(7)), anywhere) == ["warning replicas-never-fit"]
+    assert said(job(gpus(4), pods=9, annotations=in_part(2)), anywhere) == ["warning replicas-never-fit"]
+
+
+def test_shared_cards_are_no_concern_where_no_flavor_leads_to_them():
+    nodes = [*NODES, node("s", f"{T4}-SHARED", 8, labels={"pool": "shared", "nvidia.com/gpu.replicas": 4})]
+    assert said(queued(gpus(2)), queue("big", "small"), nodes) == []
+    assert said(queued(gpus(2)), queue("big", "shared"), nodes) == ["warning shared-gpu-count"]
+
+
+def test_a_flavor_may_select_the_compute_class():
+    def through(labels):
+        cluster = [compute_class(gpu()), *queue("f", flavors=[flavor("f", nodeLabels=labels)])]
+        return said(queued(gpus()), cluster, [node("system")], poolsComplete=True)
+
+    assert through({CLASS: "cards"}) == []
+    assert through({}) == ["warning fit-unknown"]
 
 
 def racked(*names, levels=("rack", "kubernetes.io/hostname")):

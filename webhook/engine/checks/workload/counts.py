@@ -12,6 +12,8 @@ from webhook.engine.workload.pod_sets import JudgedPodSet, JudgedWorkload
 from webhook.kube.fields import dig, text_at
 from webhook.text import counted, quote
 from webhook.workloads.identity import group_of
+from webhook.workloads.pod import PodClaim, read_pod_claims
+from webhook.workloads.workload import Workload
 
 _PERCENT = re.compile(r"([0-9]{1,9})%")
 _MOST_VISITS = 10_000  # of nodes, for one workload; each of its stages visits every node
@@ -22,7 +24,7 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
     workload = judged.workload
     for rule in judged.fleet.policy.workload_caps:
         asked = [
-            (_held_by(each.at_once, each.context), each.verdict, each.context)
+            (_held_by(each.at_once, each.context, _claims_of_job(workload)), each.verdict, each.context)
             for each in judged.pod_sets
             if each.context and rule in each.context.rules
         ]
@@ -39,9 +41,18 @@ def check_gpus_per_workload(judged: JudgedWorkload) -> Iterator[tuple[Verdict, F
             return
 
 
-def _held_by(pods: int, context: GpuPodContext) -> int:
+def _claims_of_job(workload: Workload) -> tuple[PodClaim, ...]:
+    """Returns a Job's spec.scheduling.resourceClaims. A pod's claim that equals one of them is made once for all."""
+    job = dig(workload.object, "spec", "jobTemplate") if workload.kind == "CronJob" else workload.object
+    scheduling = dig(job, "spec", "scheduling")
+    return read_pod_claims(scheduling) if group_of(workload.object) == "batch" and isinstance(scheduling, dict) else ()
+
+
+def _held_by(pods: int, context: GpuPodContext, of_job: tuple[PodClaim, ...]) -> int:
     """Returns how many GPUs so many pods hold together. Those of a claim that they share count once."""
-    shared = context.claims.shared_gpus if context.claims else 0
+    pod, named = context.pod, context.claims.named if context.claims else ()
+    made_once = {(*pod.path, "resourceClaims", index) for index, claim in enumerate(pod.claims) if claim in of_job}
+    shared = sum(each.least_gpus for each in named if each.shared or each.field in made_once)
     return pods * (context.request.cards - shared) + shared if pods else 0
 
 
@@ -76,7 +87,8 @@ def check_replicas(judged: JudgedWorkload) -> Iterator[tuple[Verdict, Finding]]:
     most = 1 + _MOST_VISITS // (len(judged.fleet.candidates) + 50)
     stages = [[pod_set] for pod_set in pod_sets if pod_set.context][:most] if workload.staged else [pod_sets]
     for stage in stages:
-        counts = [pod_set.at_once for pod_set in stage]
+        # Kueue cuts a Job that it may admit in part down to what its quota or its topology holds.
+        counts = [each.queued if each.template.queued and each.template.built_in else each.at_once for each in stage]
         if causes := find_no_room(judged.fleet, stage, counts, sum(counts)):
             no_room = causes[0]
             pod_set = max(no_room.pod_sets, key=lambda pod_set: (bool(pod_set.context), pod_set.at_once))

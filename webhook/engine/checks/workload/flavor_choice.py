@@ -5,7 +5,9 @@ from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
+from webhook.engine.checks.pod.sharing import check_shared_count
 from webhook.engine.checks.workload.counts import check_gang, check_replicas
+from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
 from webhook.engine.verdict import Verdict
 from webhook.engine.workload.flavor_fit import FlavorFit
@@ -22,6 +24,7 @@ from webhook.queues.steering import advice, find_selector
 from webhook.text import listed
 
 _DOUBTS_OF_FIT = ("fit-unknown", "no-scale-up")
+_SHARED_COUNT = "shared-gpu-count"
 
 Found = Iterator[tuple[Verdict, Finding]]
 
@@ -49,10 +52,11 @@ def check_flavor_choice(
 ) -> Found:
     """Yields a finding if Kueue may give a flavor that the pods cannot run on, or the others have too few nodes.
 
-    It also takes back a doubt about a pod's fit that a flavor settles, as by its toleration.
+    It also takes back the warnings that the flavors settle, as by a toleration or by having only whole cards.
     """
     for choice in choices:
         _settle_fit(choice)
+        _settle_shared_count(choice)
         if choice.usable and choice.traps:
             yield choice.pod_set.verdict, _misplaced(judged.fleet, queued, choice, flavors)
         elif queued.whole and (finding := _misassigned(judged.fleet, choice, flavors)):
@@ -67,6 +71,17 @@ def _settle_fit(choice: Choice) -> None:
     if fitting and verdict.fit and verdict.fit.verdict == "unknown":
         verdict.fit = verdict.fit._replace(verdict="fits", nodes=fitting, doubt="", not_launched=None)
         verdict.findings = [finding for finding in verdict.findings if finding.code not in _DOUBTS_OF_FIT]
+
+
+def _settle_shared_count(choice: Choice) -> None:
+    """Takes back the warnings that several cards may be fewer, unless that is so on one of the usable flavors."""
+    verdict, usable = choice.pod_set.verdict, choice.usable.values()
+    if not (any(finding.code == _SHARED_COUNT for finding in verdict.findings) and usable and all(usable)):
+        return
+    on_flavors = (each.pod_set.verdict for each in usable if each)
+    placed = (Placed(v.context, v.mutation, v.fit, False) for v in on_flavors if v.context and v.mutation and v.fit)
+    if not any(next(check_shared_count(each), None) for each in placed):
+        verdict.findings = [finding for finding in verdict.findings if finding.code != _SHARED_COUNT]
 
 
 def _misplaced(fleet: Fleet, queued: Queued, choice: Choice, flavors: Mapping[str, Flavor]) -> Finding:
