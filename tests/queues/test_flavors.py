@@ -125,6 +125,12 @@ def test_where_nodes_may_come_a_flavor_is_not_refused():
         assert said(queued(gpus(8)), queue("small", **spec), **policy) == WARNED
 
 
+def test_a_check_that_asks_for_nodes_shows_that_an_autoscaler_runs():
+    gang = pytorch_job(gpus(8), gpus(8), 3, SUSPENDED, labels=IN_Q)
+    for controller, expected in ((PROVISIONING, []), ("example.com/budget", ["error gang-never-fits"])):
+        assert said(gang, queue("big", admissionChecks=["c"], flavors=[admission_check("c", controller)])) == expected
+
+
 def test_another_resource_groups_flavor_may_replace_a_label():
     groups = group(big=8), group(small={"cpu": 8})
     assert said(queued(gpus(8, limits={"cpu": 1})), [*queue("big", "small"), cluster_queue("team", *groups)]) == []

@@ -14,9 +14,11 @@ from webhook.gpus.supply import GpuSupply
 from webhook.kube.node import Node, lasting
 from webhook.kube.pod import Constraints
 from webhook.policy.policy import Policy
+from webhook.queues.kueue import PROVISIONING
 from webhook.sources.cluster_autoscaler import STATUS, shows_autoscaler
 from webhook.sources.compute_classes import COMPUTE_CLASSES
 from webhook.sources.karpenter import NODE_OVERLAYS, NODE_POOLS
+from webhook.sources.queues import ADMISSION_CHECKS
 from webhook.text import listed
 
 
@@ -58,7 +60,8 @@ AUTOSCALERS: list[Callable[[Snapshot, Policy, Sequence[GpuSupply]], Autoscaler]]
 def shown_autoscalers(snapshot: Snapshot, policy: Policy) -> set[str]:
     """Returns the autoscalers that the objects show. An exempt namespace is the platform's, so its status counts."""
     keys = (*snapshot.objects(STATUS), *snapshot.unread_namespaces.get(STATUS, ()))  # one may be too large to keep
-    if shows_autoscaler(keys, policy.exempt_namespaces(snapshot.own_namespace)):
+    is_asked_by_kueue = PROVISIONING in snapshot.objects(ADMISSION_CHECKS).values()
+    if is_asked_by_kueue or shows_autoscaler(keys, policy.exempt_namespaces(snapshot.own_namespace)):
         return snapshot.autoscalers | {CLUSTER_AUTOSCALER}
     return set(snapshot.autoscalers)
 
