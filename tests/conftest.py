@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 # No test may reach the cluster of whoever runs it.
 os.environ["KUBECONFIG"] = "no-kubeconfig"
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+# Commands break their lines at this width. It is set empty, since loading readline sets it where it is absent.
+os.environ["COLUMNS"] = ""
 
 # The run is bound by the processor, and collecting garbage less often, here and in the Go programs, saves some of it.
 os.environ.setdefault("GOGC", "400")

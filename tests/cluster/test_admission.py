@@ -147,7 +147,7 @@ def test_oversize_workloads_are_refused_when_they_are_applied(plane):
         "spec.workerGroupSpecs[0].template.spec": {
             "apiVersion": "ray.io/v1",
             "kind": "RayCluster",
-            "spec": {"workerGroupSpecs": [template]},
+            "spec": {"workerGroupSpecs": [template | {"replicas": 1}]},
         },
         "spec.worker.template.spec": {"apiVersion": "example.com/v1", "kind": "Trainer", "spec": {"worker": template}},
     }

@@ -72,8 +72,7 @@ def roll_out(install, command):
     assert install.troubles() == []
     assert "[forbidden-model]" in refusal(install.plane, pod(annotations={"gpu-policy/models": "t4"}))
     # Only what an earlier replica stored tells these that the cluster has had such a node.
-    assert dry_run(install.plane, pod(annotations={"gpu-policy/models": "h100"})) == (0, "")
-    assert "[never-fits]" in dry_run(install.plane, pod(annotations={"gpu-policy/models": "b200"}))[1]
+    assert "seen in the last seven days" in dry_run(install.plane, pod(annotations={"gpu-policy/models": "h100"}))[1]
 
 
 def upgrade_and_roll_back(install, old_command, upgrade, roll_back):

@@ -103,7 +103,7 @@ BY_TYPE = compute_class({"machineType": "g2-standard-24"})
         "a machine type": (BY_TYPE, in_class(cards=2), FITS),
         "more than the type's cards": (BY_TYPE, in_class(cards=3), NEVER),
         "more than its CPUs": (BY_TYPE, in_class(requests={"cpu": 25}), NEVER),
-        "slices": (SLICED, in_class(cards=3), FITS),
+        "slices": (SLICED, in_class(cards=3), ("fits", ["warning shared-gpu-count"])),
         "too many slices": (SLICED, in_class(cards=4), NEVER),
         "its taint": (TAINTED, in_class(), NEVER),
         "its label and taint": (TAINTED, in_class({"team": "nlp"}, tolerations=[TEAM]), FITS),

@@ -17,6 +17,7 @@ transientTaints: [example.com/burn-in]
 poolsComplete: false
 pools:
   - name: h100-burst
+    maxNodes: 4
     labels: {cloud.google.com/gke-accelerator: nvidia-h100-80gb}
     taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
     allocatable: {nvidia.com/gpu: 8, cpu: 200, memory: 1800Gi}
