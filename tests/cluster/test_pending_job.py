@@ -51,6 +51,6 @@ def test_its_command_has_every_right_that_it_needs(plane, objects):
     for _ in range(2):
         done = cli(*job["containers"][0]["args"], "--kubeconfig", kubeconfig)
         assert (done.exit_code, done.stderr) == (0, f"note: using the policy in ConfigMap {HOME}/gpu-policy\n")
-    assert "1 DRA GPUs, with none free on node by-claim. Held by Pod default/first" in done.stdout
+    assert "1 DRA GPU, with none free on node by-claim. Held by Pod default/first" in done.stdout
     (event,) = plane.api.items("/api/v1/events", fieldSelector="reason=GPUWorkloadStuck")
     assert (event["involvedObject"]["name"], event["count"]) == ("web", 2)

@@ -5,6 +5,7 @@ import pytest
 from tests.builders import GPU, PRODUCT, cli, node, policy_text, write
 from tests.commands.running import owned_by, replica, running, workload
 from tests.commands.waiting import L4, T4, job
+from tests.node_groups.objects import machine_set
 from tests.queues.objects import cluster_queue, flavor, group, local_queue
 from webhook.commands.audit.selector import parse_selector
 
@@ -41,6 +42,11 @@ def test_what_loses_every_node_is_refused_and_what_is_broken_already_is_left_out
     objects = [workload("tied", **WANTS_T4), workload("idle", replicas=0, nodeSelector=OLD), workload("free")]
     objects += [workload("hopeless", limits={GPU: 9}), running("bare", "old-1", limits={GPU: 4})]
     assert broken(objects, **policy) == {name: ["never-fits"] for name in ("tied", "idle", "bare")}
+
+
+def test_a_group_that_would_not_grow_for_a_pod_is_no_room_for_it(broken):
+    objects = [running("tied", "old-1", nodeSelector=OLD), running("free", "old-1", limits={GPU: 3})]
+    assert broken(objects, nodes=[*FLEET, machine_set()]) == {"tied": ["never-fits"]}
 
 
 def test_when_no_node_is_left_everything_breaks(broken):

@@ -130,17 +130,22 @@ class Census:
         pods = self.allocation.pods.keys() | self.waiting.keys()
         return Counter(owner for pod in pods for owner in self.owners.chain(pod)[1:])
 
+    def runs_elsewhere(self, ref: Ref) -> bool:
+        """Returns whether MultiKueue has given the object or an owner to another cluster. Its pods here stay gated."""
+        return bool(self.signals.dispatched) and not self.signals.dispatched.isdisjoint(self.owners.chain(ref))
+
     def backlogs(self) -> dict[Ref, Backlog]:
         """Returns what does not run, by top owner. An owner may turn out to ask for no GPU."""
         found: dict[Ref, Backlog] = defaultdict(Backlog)
         for ref in sorted(self.waiting):
-            found[self.owners.top(ref)].pods[ref] = self.waiting[ref]
+            if not self.runs_elsewhere(ref):
+                found[self.owners.top(ref)].pods[ref] = self.waiting[ref]
         counts = self.pod_counts()
         for ref in sorted(self.workloads.keys() - self._delegating):
-            if (lacks := wanted_pods(self.workloads[ref]) - counts[ref]) > 0:
+            if (lacks := wanted_pods(self.workloads[ref]) - counts[ref]) > 0 and not self.runs_elsewhere(ref):
                 found[self.owners.top(ref)].shortfalls.append(Shortfall(ref, counts[ref], lacks))
         for _, queued in sorted(self.signals.queued.items()):
-            if not queued.is_admitted:
+            if not (queued.is_admitted or queued.runs_elsewhere):
                 for top in dict.fromkeys(map(self.owners.top, queued.owners)):
                     if top in found or top in self.workloads:
                         found[top].held.append(queued)

@@ -51,7 +51,7 @@ class Room:
     """What is free on the live nodes. Many waiting pods ask the same, so the answers are kept."""
 
     def __init__(self, fleet: Fleet, allocation: Allocation) -> None:
-        self._fleet, self._allocation, self._devices = fleet, allocation, held_devices(fleet)
+        self._fleet, self._allocation, self._devices = fleet, allocation, held_devices(fleet, allocation)
         self.available = NodeSet.of(c.position for c in fleet.candidates_in(fleet.live) if not c.node.unavailable)
         self._pods: dict[str, list[Ref]] = defaultdict(list)
         for ref, usage in allocation.pods.items():
@@ -71,7 +71,8 @@ class Room:
             held = self._devices.by_node[name].total() if self._devices else 0
             return (sum(self._fleet.devices.gpus.get(name, {}).values()) - held) * ONE
         has = max(self._fleet.index.amount(candidate, resource), candidate.node.allocatable.get(resource, 0))
-        return max(has - self._allocation.used(name)[resource], 0)
+        claimed = self._devices.as_requests(name)[resource] if self._devices and candidate.served else 0
+        return max(has - max(self._allocation.used(name)[resource], claimed), 0)
 
     def with_free(self, nodes: NodeSet, needs: Mapping[str, int]) -> NodeSet:
         """Returns those of the nodes that have all these amounts free."""
@@ -111,6 +112,8 @@ class Room:
             amount = usage.amounts.get(resource, 0)
             if resource == DRA_GPUS and self._devices:
                 amount = len(self._devices.by_pod.get(pod, ())) * ONE
+            elif self._devices and (served := self._devices.served.get(usage.node, {}).get(resource)):
+                amount = max(amount, sum(each in served for each in self._devices.by_pod.get(pod, ())) * ONE)
             if amount:
                 yield Holder(self._allocation.owners.top(pod), amount, usage.since, usage.failing)
 

@@ -1,5 +1,6 @@
 """Reads what controllers report by the minute: Events, Kueue's Workloads, quotas' use and the autoscaler's status."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container
 from typing import NamedTuple
@@ -18,7 +19,20 @@ from webhook.workloads.identity import group_of
 KUEUE_GROUP = "kueue.x-k8s.io"
 FAILED_CREATE, FAILED_SCHEDULING = "FailedCreate", "FailedScheduling"
 TRIGGERED_SCALE_UP, NOT_TRIGGERED, NOMINATED = "TriggeredScaleUp", "NotTriggerScaleUp", "Nominated"
-EVENT_REASONS = (FAILED_CREATE, FAILED_SCHEDULING, TRIGGERED_SCALE_UP, NOT_TRIGGERED, NOMINATED)
+FAILED_CLAIM, UNSCHEDULABLE = "FailedResourceClaimCreation", "Unschedulable"
+EVENT_REASONS = (
+    FAILED_CREATE,
+    FAILED_SCHEDULING,
+    TRIGGERED_SCALE_UP,
+    NOT_TRIGGERED,
+    NOMINATED,
+    FAILED_CLAIM,
+    UNSCHEDULABLE,
+)
+# How Volcano, and then KAI Scheduler, say that a queue has no room for a workload.
+FULL_QUEUE = re.compile(r"queue resource quota insufficient|quota has reached the allowable limit|is over quota")
+# How MultiKueue's admission check says that a worker cluster has the workload.
+_DISPATCHED = re.compile(r'The workload (?:got reservation|was admitted) on "')
 
 _MOST_CHARACTERS = 700  # of a message
 
@@ -45,6 +59,7 @@ class QueuedWorkload(NamedTuple):
     since: str
     message: str  # why it is not admitted
     usage: ResourceList
+    runs_elsewhere: bool  # MultiKueue has given it to another cluster
 
 
 def condition_of(obj: Json, kind: str) -> Json:
@@ -69,6 +84,7 @@ class Signals:
         self._exempt = exempt
         self._events: dict[tuple[str, str, str], dict[tuple[str, str, str], Event]] = defaultdict(dict)
         self.queued: dict[Ref, QueuedWorkload] = {}
+        self.dispatched: set[Ref] = set()  # the owners of the Workloads that run in another cluster
         self.quota_used: dict[str, ResourceList] = {}  # by "namespace/name"
         self.groups: dict[str, ListedGroup] = {}
 
@@ -78,7 +94,8 @@ class Signals:
             self._add_event(ref, obj)
         elif (ref.group, ref.kind) == (KUEUE_GROUP, "Workload"):
             if not is_true(obj, "Finished"):
-                self.queued[ref] = _read_queued(ref, obj)
+                self.queued[ref] = queued = _read_queued(ref, obj)
+                self.dispatched.update(queued.owners if queued.runs_elsewhere else ())
         elif QUOTAS.holds(obj):
             if isinstance(used := dig(obj, "status", "used"), dict):
                 self.quota_used[f"{ref.namespace}/{ref.name}"] = amounts_of(used)
@@ -99,6 +116,8 @@ class Signals:
         times = list(filter(None, stamps)) or [time_at(obj, "metadata", "creationTimestamp")]
         sources = (dig(obj, "source", "component"), obj.get("reportingComponent"), obj.get("reportingController"))
         source, message = str(next(filter(None, sources), "")), message_at(obj) or message_at(obj, "note")
+        if reason == UNSCHEDULABLE and not FULL_QUEUE.search(message):
+            return  # Volcano writes a vaguer one at the same time, which must not take this one's place
         event = Event(max(times), min(times), reason, source, message, text_at(about, "uid"))
         known = self._events[ref.namespace, text_at(about, "kind"), text_at(about, "name")]
         earlier = known.get((reason, source, event.uid), event)
@@ -121,8 +140,10 @@ def _read_queued(ref: Ref, obj: Json) -> QueuedWorkload:
     reserved = condition_of(obj, "QuotaReserved")
     cluster_queue = text_at(obj, "status", "admission", "clusterQueue")
     message = message_at(reserved)
+    all_checks = list_at(obj, "status", "admissionChecks")
+    has_worker = text_at(obj, "status", "clusterName") or any(_DISPATCHED.match(message_at(c)) for c in all_checks)
     if cluster_queue:
-        checks = (each for each in list_at(obj, "status", "admissionChecks") if text_at(each, "state") != "Ready")
+        checks = (each for each in all_checks if text_at(each, "state") != "Ready")
         states = (f"{text_at(each, 'name')} is {text_at(each, 'state')}: {message_at(each)}" for each in checks)
         message = "; ".join(state.strip(": ") for state in states)
     return QueuedWorkload(
@@ -134,4 +155,5 @@ def _read_queued(ref: Ref, obj: Json) -> QueuedWorkload:
         time_at(reserved, "lastTransitionTime") or time_at(obj, "metadata", "creationTimestamp"),
         message,
         dict(usage),
+        bool(cluster_queue and has_worker),
     )

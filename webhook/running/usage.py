@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from webhook.dra.extended_resources import served_gpus
 from webhook.dra.products import Product
 from webhook.files.document import Document
 from webhook.fleet.fleet import Fleet
@@ -27,6 +28,8 @@ class PodUsage(NamedTuple):
     amounts: Mapping[str, int]  # shared by the pods that request the same
     since: str = ""
     failing: str = ""  # why one of its containers does not run, such as CrashLoopBackOff
+    priority_class: str = ""  # this and the next decide which scoped quotas count it
+    has_deadline: bool = False
 
 
 @dataclass(slots=True)
@@ -56,7 +59,8 @@ class Allocation:
             raise document.error(error.path, str(error)) from None
         self.owners.add(ref, obj)
         since = time_at(obj, "status", "startTime") or time_at(obj, "metadata", "creationTimestamp")
-        self.pods[ref] = PodUsage(sys.intern(node), self._amounts.setdefault(amounts, amounts), since, failure_of(obj))
+        amounts = self._amounts.setdefault(amounts, amounts)
+        self.pods[ref] = PodUsage(sys.intern(node), amounts, since, failure_of(obj), *quota_scope_of(spec))
         self.by_node[node].update(amounts)
 
     def used(self, node: str, apart_from: Ref | None = None) -> Counter[str]:
@@ -68,6 +72,11 @@ class Allocation:
 
 def has_finished(pod: Json) -> bool:
     return text_at(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def quota_scope_of(spec: Json) -> tuple[str, bool]:
+    """Returns a pod's PriorityClass, and whether it has a deadline."""
+    return sys.intern(text_at(spec, "priorityClassName")), spec.get("activeDeadlineSeconds") is not None
 
 
 def failure_of(pod: Json) -> str:
@@ -82,15 +91,38 @@ def failure_of(pod: Json) -> str:
     return ""
 
 
+# By node and then by extended resource, such as nvidia.com/gpu, the DRA devices that a request for it is given.
+ServedProducts = dict[str, dict[str, frozenset[Product]]]
+
+
+def served_products(fleet: Fleet) -> ServedProducts:
+    """Returns the devices that stand behind an extended resource, on the nodes where no plugin advertises it."""
+    nodes = [each for each in fleet.candidates_in(fleet.live) if each.served]
+    by_resource = served_gpus(fleet.devices.classes) if nodes else {}
+    return {c.node.name: {name: by_resource[name][c.node.name].products for name in c.served} for c in nodes}
+
+
 class HeldDevices(NamedTuple):
     """The GPU devices that are allocated to ResourceClaims, by node and by pod."""
 
     by_node: dict[str, Counter[Product]]
     by_pod: dict[Ref, list[Product]]  # pods that share a claim each have its devices
+    served: ServedProducts
+
+    def as_requests(self, node: str, apart_from: Ref | None = None) -> Counter[str]:
+        """Returns what claims take of the node's extended resources, without those of the pod `apart_from`."""
+        if node not in self.served:
+            return Counter()
+        held = self.by_node[node] - Counter(self.by_pod.get(apart_from, ()) if apart_from else ())
+        return Counter({name: sum(held[each] for each in own) * ONE for name, own in self.served[node].items()})
 
 
-def held_devices(fleet: Fleet) -> HeldDevices | None:
-    """Returns the GPU devices that claims hold, or None if the claims are not known."""
+def held_devices(fleet: Fleet, allocation: Allocation | None = None) -> HeldDevices | None:
+    """Returns the GPU devices that claims hold, or None if the claims are not known.
+
+    The scheduler makes a claim for a request that DRA serves. With `allocation`, such a request counts even if the
+    claims were read before that one was made.
+    """
     if not fleet.snapshot.knows(RESOURCE_CLAIMS):
         return None
     inventory = fleet.devices.inventory
@@ -100,10 +132,24 @@ def held_devices(fleet: Fleet) -> HeldDevices | None:
         for number in inventory.numbers(reach)
         if (product := inventory.products[number])
     }
-    held = HeldDevices(defaultdict(Counter), defaultdict(list))
+    held = HeldDevices(defaultdict(Counter), defaultdict(list), served_products(fleet))
     for key, claim in fleet.snapshot.objects(RESOURCE_CLAIMS).items():
         for node, product in (gpus[identity] for identity in sorted(claim.allocated) if identity in gpus):
             held.by_node[node][product] += 1
             for pod in claim.pods:
                 held.by_pod[Ref(key.partition("/")[0], "Pod", pod)].append(product)
+    if allocation and held.served:
+        _add_unclaimed_requests(held, fleet, allocation)
     return held
+
+
+def _add_unclaimed_requests(held: HeldDevices, fleet: Fleet, allocation: Allocation) -> None:
+    """Gives free devices to each pod that requests more of a resource that DRA serves than its claims hold."""
+    for pod, usage in allocation.pods.items():
+        for name, products in held.served.get(usage.node, {}).items():
+            claimed = sum(each in products for each in held.by_pod.get(pod, ()))
+            left = fleet.devices.gpus.get(usage.node, Counter()) - held.by_node[usage.node]
+            free = sorted(each for each in left.elements() if each in products)
+            for product in free[: max(usage.amounts.get(name, 0) // ONE - claimed, 0)]:
+                held.by_node[usage.node][product] += 1
+                held.by_pod[pod].append(product)

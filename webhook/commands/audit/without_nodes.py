@@ -11,13 +11,12 @@ from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding
 from webhook.engine.queries.as_stored import OF_SPARE_PODS, obstacles_in, unowned
 from webhook.engine.verdict import Verdict
-from webhook.fleet.fit import surely_stopped
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.kube.selectors import Term, matches
 from webhook.policy.policy import Policy
+from webhook.running.groups import Members, Usable, exhausted_groups, members_by_group
 from webhook.running.owners import Ref
-from webhook.running.pending.autoscaling import exhausted_groups, nodes_of_group
 from webhook.running.room import Room, needs_of
 from webhook.running.usage import Allocation
 from webhook.running.workloads import Owner, RunningPod
@@ -47,7 +46,7 @@ class Removal:
         self._namespaces = namespaces
         selected = fleet.index.meeting_all(selector, certain=True) & fleet.live
         self.nodes = {candidate.node.name for candidate in fleet.candidates_in(selected)}
-        members = {(group.kind, group.name): nodes_of_group(fleet, group) for group in fleet.node_groups}
+        members = {(group.kind, group.name): each.nodes for group, each in members_by_group(fleet).items()}
 
         def stays(group: NodeGroup, template: NodeTemplate) -> bool:
             own = members[group.kind, group.name]
@@ -59,6 +58,7 @@ class Removal:
         seen = [s for s in snapshot.remembered if not (s.node.name in self.nodes or matches(selector, s.node.labels))]
         self._before = Engine(policy, snapshot)
         self._after = Engine(policy, Fleet(replace(snapshot, nodes=nodes, remembered=seen), policy, stays))
+        self._usable = {engine: Usable(engine.fleet) for engine in (self._before, self._after)}
         self.moved = 0  # the displaced pods for which there is room
 
     def audit(
@@ -98,9 +98,15 @@ class Removal:
             certain = [f for f in obstacles_in(verdict.findings) if f.code not in (*OF_SPARE_PODS, "missing-object")]
             if found := certain or [finding for finding in verdict.findings if finding.severity == "error"]:
                 yield from found
-            elif verdict.context and verdict.fit and not _candidates(engine, verdict):
+            elif verdict.context and verdict.fit and not self._candidates(engine, verdict):
                 # The engine gives the benefit of the doubt, as to a workload that is scaled to zero.
                 yield Finding("never-fits", verdict.context.pod.path, ("no node that is left would take it",))
+
+    def _candidates(self, engine: Engine, verdict: Verdict) -> NodeSet:
+        """Returns the nodes and templates that may take the pod. A node that has left already is not counted on."""
+        if not verdict.fit or verdict.fit.verdict == "never":
+            return NO_NODES
+        return self._usable[engine].of(verdict.fit) - engine.fleet.remembered
 
     def _displaced(self, ref: Ref, owner: Owner, submitted: Callable[[Pod], Pod]) -> Iterator[_Displaced]:
         """Yields the owner's GPU pods that run on the selected nodes."""
@@ -108,7 +114,7 @@ class Removal:
             if pod.node in self.nodes:
                 (verdict,) = self._verdicts(self._after, submitted(pod.spec))
                 if verdict.context:
-                    yield _Displaced(ref, pod, needs_of(verdict.context), _candidates(self._after, verdict))
+                    yield _Displaced(ref, pod, needs_of(verdict.context), self._candidates(self._after, verdict))
 
     def _without_room(self, displaced: list[_Displaced], allocation: Allocation) -> dict[Ref, list[RunningPod]]:
         """Returns the pods, by owner, for which no place is found beside those that stay.
@@ -117,7 +123,9 @@ class Removal:
         that is below its limits counts as room for all.
         """
         fleet, left = self._after.fleet, defaultdict[Ref, list[RunningPod]](list)
-        room, growing = Room(fleet, allocation), fleet.index.partial - NodeSet.of(exhausted_groups(fleet))
+        # The sizes that an autoscaler reports still count the nodes that are to go.
+        members = {group: Members(nodes, len(nodes)) for group, (nodes, _) in members_by_group(fleet).items()}
+        room, growing = Room(fleet, allocation), fleet.index.partial - NodeSet.of(exhausted_groups(fleet, members))
         taken: dict[int, Counter[str]] = defaultdict(Counter)
         full: dict[tuple[tuple[str, int], ...], NodeSet] = defaultdict(NodeSet)  # by needs, so none is tried twice
 
@@ -136,13 +144,6 @@ class Removal:
             else:
                 left[each.owner].append(each.pod)
         return left
-
-
-def _candidates(engine: Engine, verdict: Verdict) -> NodeSet:
-    """Returns the nodes and templates that may take the pod. A node that has left already is not counted on."""
-    if not verdict.fit or verdict.fit.verdict == "never":
-        return NO_NODES
-    return engine.fleet.index.everything - surely_stopped(verdict.fit.reasons) - engine.fleet.remembered
 
 
 def _with_complete_pools(policy: Policy) -> Policy:

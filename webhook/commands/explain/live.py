@@ -22,6 +22,7 @@ from webhook.running.usage import has_finished
 from webhook.running.workloads import may_start_pods
 from webhook.text import counted, listed, printable, quote, shorten
 from webhook.workloads.kinds import KINDS
+from webhook.workloads.templates import MANAGED_ELSEWHERE
 from webhook.workloads.workload import is_suspended
 
 # kubectl's short names for the built-in kinds. Those of other kinds are known only to a cluster.
@@ -221,7 +222,13 @@ def _standing(ref: Ref, obj: Json, pods: Sequence[State], census: Census) -> str
     """Returns a sentence on an object that `pending` does not list."""
     if has_finished(obj) or not may_start_pods(obj):
         return f"{ref.title} has ended."
-    if any(ref in census.owners.chain(pod) for pod in census.waiting):
+    templates = census.workloads[ref].templates if ref in census.workloads else ()
+    if not pods and any(template.dormant == MANAGED_ELSEWHERE for template in templates):
+        return f"{ref.title} is left to the controller in its managedBy, which may run it in another cluster."
+    waiting = [pod for pod in census.waiting if ref in census.owners.chain(pod)]
+    if any(map(census.runs_elsewhere, (ref, *waiting))):
+        return f"{ref.title} has been sent to another cluster by MultiKueue."
+    if waiting:
         return f"{ref.title} waits for a node, but asks for no GPU."
     if is_pod(ref):
         node = dig(obj, "spec", "nodeName")

@@ -95,7 +95,7 @@ class Explainer:
     def __init__(self, engine: Engine, allocation: Allocation | None, binpack: Binpack | None) -> None:
         self._engine, self._allocation, self._binpack = engine, allocation, binpack
         self._fleet = fleet = engine.fleet
-        self._held = held_devices(fleet)
+        self._held = held_devices(fleet, allocation)
         self._live = live = list(fleet.candidates_in(fleet.live))
         shapes = group_by_shape([candidate.node for candidate in live])
         self._largest_alike = {live[position]: live[shape[0]] for shape in shapes for position in shape}
@@ -145,6 +145,8 @@ class Explainer:
         if reasons:
             return NodeFit(node.name, candidate, tuple(reasons), False)
         used = self._allocation.used(node.name, itself) if self._allocation else Counter()
+        if self._held and candidate.served:  # a claim takes the same devices as a request that DRA serves
+            used = used | self._held.as_requests(node.name, itself)
         unavailable = node.unavailable and not info.constraints.node_name
         busy = Shortage() if unavailable else self._shortage(candidate, info.requests, used)
         score = self._binpack.score(info.requests, used, node.allocatable) if self._binpack else None

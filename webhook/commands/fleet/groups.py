@@ -11,7 +11,7 @@ from webhook.fleet.fleet import Fleet
 from webhook.gpus.base import UNLIMITED
 from webhook.kube.fields import Json
 from webhook.kube.quantity import ONE, format_exact
-from webhook.running.pending.autoscaling import nodes_of_group
+from webhook.running.groups import members_by_group
 from webhook.text import listed
 
 
@@ -20,7 +20,7 @@ def group_rows(fleet: Fleet) -> list[Json]:
     templates: dict[NodeGroup | None, list[Candidate]] = defaultdict(list)
     for candidate in fleet.candidates_in(fleet.index.partial):
         templates[candidate.group].append(candidate)
-    rows = []
+    rows, members = [], members_by_group(fleet)
     for group in fleet.node_groups:
         origins = {candidate.origin for candidate in templates[group]}
         known = [candidate for candidate in templates[group] if candidate.origin is KNOWN_TYPE]
@@ -36,7 +36,7 @@ def group_rows(fleet: Fleet) -> list[Json]:
             "shared": SHARED_TYPE in origins,
             "taints": [str(taint) for taint in group.taints],
             "idle": group.idle,
-            "nodes": len(nodes_of_group(fleet, group)),
+            "nodes": members[group].size,
             "limits": {name: format_exact(amount) for name, amount in sorted(group.limits.items())},
         }
         rows.append(row)
@@ -63,6 +63,7 @@ def _cells(group: Json) -> list[str]:
         types = f"{types} and others" if types else "?"
     if group["shared"]:
         cards = f"{cards}, may be shared" if cards else "may be shared"
-    limits = listed(f"{amount} {name}" for name, amount in group["limits"].items())
+    amounts = (f"{amount} {name}" for name, amount in group["limits"].items())
+    limits = listed("1 node" if each == "1 nodes" else each for each in amounts)
     title, taints = f"{group['kind']} {group['name']}", listed(group["taints"], 3)
     return [title, models, types, cards, taints, f"{group['nodes']:,}", limits, group["idle"]]

@@ -152,7 +152,7 @@ def _abbreviations(name: str) -> Iterator[str]:
 def _held_on_nodes(fleet: Fleet, allocation: Allocation, teams: Teams) -> dict[tuple[str, ...], Counter[_Held]]:
     """Returns who holds how many units, by node and resource. For DRA the key has the driver and the card."""
     found: dict[tuple[str, ...], Counter[_Held]] = defaultdict(Counter)
-    devices = held_devices(fleet)
+    devices = held_devices(fleet, allocation)
     for pod, usage in allocation.pods.items():
         held = _Held(teams.of(pod.namespace), allocation.owners.top(pod), usage.failing)
         for name in filter(fleet.policy.resources.get, usage.amounts):

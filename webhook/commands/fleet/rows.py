@@ -1,7 +1,7 @@
 """Counts the fleet's GPUs by model, by node and by the workload that holds them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from webhook.dra.products import Product
@@ -15,7 +15,7 @@ from webhook.kube.node import Node
 from webhook.kube.quantity import ONE
 from webhook.policy.policy import Policy
 from webhook.running.owners import Ref
-from webhook.running.usage import Allocation, HeldDevices, held_devices
+from webhook.running.usage import Allocation, HeldDevices, held_devices, served_products
 from webhook.text import counted
 
 _DEVICE_UNITS = ("cards", "slices", "replicas", "shares")
@@ -80,14 +80,16 @@ def _with_stranded(offer: Allocatable, node: Node, used: Counter[str] | None, de
     return offer._replace(stranded=offer.free - most, lacks=lacks, largest_now=min(offer.largest, most))
 
 
-def _allocatable(gpus: GpuSupply, policy: Policy, used: Counter[str] | None) -> list[Allocatable]:
-    """Returns each GPU resource of a node's device plugin. `used` is None where allocation is not known."""
+def _allocatable(
+    gpus: GpuSupply, policy: Policy, used: Counter[str] | None, by_dra: Container[str]
+) -> list[Allocatable]:
+    """Returns each GPU resource of a node but those in `by_dra`. `used` is None where allocation is not known."""
     # A node whose plugin is down still shows what it should offer, and what its pods hold.
     missing = [name for name in gpus.recovered() if policy.resources.get(name)]
     offered = gpus.advertised
     names = {*offered, *(name for name in missing if used and used[name])} or set(missing[:1])
     found = []
-    for name in sorted(names - COUNT_RESOURCES):
+    for name in sorted(name for name in names - COUNT_RESOURCES if name not in by_dra):
         total, unit = offered.get(name, 0) // ONE, gpus.unit(name)
         largest = gpus.largest_pod(name)
         if used is None:
@@ -197,32 +199,44 @@ class FleetRows(NamedTuple):
 def read_rows(fleet: Fleet, allocation: Allocation | None) -> FleetRows:
     """Returns the rows of every table.
 
-    A node has a row for its device plugin, and one for each card that a DRA driver publishes.
+    A node has a row for its device plugin, and one for each card that a DRA driver publishes. Devices that also
+    serve an extended resource are in the driver's row alone, or else, if only requests show their use, in the other.
     """
-    policy, held = fleet.policy, held_devices(fleet)
+    policy, held, served = fleet.policy, held_devices(fleet, allocation), served_products(fleet)
+    by_requests = allocation is not None and held is None
     by_plugin: list[NodeRow] = []
     by_driver: list[NodeRow] = []
     for candidate in fleet.candidates_in(fleet.live & fleet.gpu_nodes):
         node = candidate.node
-        has_plugin = node.name not in fleet.devices.gpus or any(map(policy.resources.get, node.allocatable))
+        own = served.get(node.name, {})
+        by_dra = () if by_requests else own
+        requested = {product for name in own if by_requests and name in node.allocatable for product in own[name]}
+        offered = (name for name in node.allocatable if name not in by_dra)
+        has_plugin = node.name not in fleet.devices.gpus or any(map(policy.resources.get, offered))
         if has_plugin:
-            by_plugin.append(_node_row(candidate.gpus, policy, allocation))
-        by_driver += _device_rows(node, fleet, held, allocation, counts_cards=not has_plugin)
+            by_plugin.append(_node_row(candidate.gpus, policy, allocation, by_dra))
+        products = fleet.devices.gpus.get(node.name, Counter()).keys() - requested
+        by_driver += _device_rows(node, products, fleet, held, allocation, counts_cards=not has_plugin)
     nodes = sorted(by_plugin + by_driver, key=lambda row: row.node.name)
     holdings = _holdings(allocation, by_plugin, held, fleet) if allocation else None
     return FleetRows(_model_rows(nodes), nodes, holdings)
 
 
 def _device_rows(
-    node: Node, fleet: Fleet, held: HeldDevices | None, allocation: Allocation | None, counts_cards: bool
+    node: Node,
+    shown: set[Product],
+    fleet: Fleet,
+    held: HeldDevices | None,
+    allocation: Allocation | None,
+    counts_cards: bool,
 ) -> Iterator[NodeRow]:
-    """Yields a row for each card and DRA driver on the node.
+    """Yields a row for each card and DRA driver among the node's products that are to be `shown`.
 
     `counts_cards` is false where the row of the device plugin counts the same physical cards.
     """
     devices, used = fleet.devices, allocation.used(node.name) if allocation else None
     alike: dict[tuple[Card, str], list[Product]] = defaultdict(list)
-    for product in sorted(devices.gpus.get(node.name, ())):
+    for product in sorted(shown):
         alike[devices.cards[product], product.driver].append(product)
     uncounted = devices.whole_cards(node.name) if alike and counts_cards else Counter()
     for (card, driver), products in alike.items():
@@ -246,9 +260,9 @@ def _memory(card: Card) -> float | None:
     return card.memory[0] if card.memory and card.memory[0] == card.memory[1] else None
 
 
-def _node_row(gpus: GpuSupply, policy: Policy, allocation: Allocation | None) -> NodeRow:
+def _node_row(gpus: GpuSupply, policy: Policy, allocation: Allocation | None, by_dra: Container[str]) -> NodeRow:
     used = allocation.used(gpus.node.name) if allocation else None
-    resources = _allocatable(gpus, policy, used)
+    resources = _allocatable(gpus, policy, used, by_dra)
     sizes = {slice_size(offer.resource) for offer in resources}
     memory = (sizes.pop() if len(sizes) == 1 else None) or _memory(gpus.card)
     kind = Kind(gpus.card.name, memory, gpus.sharing or "whole")
@@ -288,7 +302,8 @@ def _holdings(allocation: Allocation, nodes: list[NodeRow], claimed: HeldDevices
     held: dict[tuple[Ref, str, str, str], list[int]] = defaultdict(list)
     for pod, (node, amounts, *_) in allocation.pods.items():
         row = rows.get(node)
-        for name in filter(fleet.policy.resources.get, amounts):
+        by_dra = claimed.served.get(node, {}) if claimed else {}  # these count below, as devices
+        for name in filter(fleet.policy.resources.get, amounts.keys() - by_dra.keys()):
             model, resources = (row.kind.model, row.resources) if row else ("", [])
             unit = next((offer.unit for offer in resources if offer.resource == name), "")
             held[allocation.owners.top(pod), model, name, unit].append(amounts[name] // ONE)

@@ -17,13 +17,15 @@ from webhook.engine.findings import Finding
 from webhook.engine.placement.mutation import Mutation
 from webhook.engine.verdict import Verdict
 from webhook.engine.workload.defaults import with_runtime
+from webhook.engine.workload.flavors import may_send_elsewhere
 from webhook.engine.workload.pod_sets import Ceiling, JudgedWorkload
 from webhook.fleet.fit import Fit
 from webhook.kube.fields import FrozenMap, Json
 from webhook.policy.policy import Policy
 from webhook.text import listed
 from webhook.workloads.identity import controller_of
-from webhook.workloads.pod import Pod
+from webhook.workloads.pod import read_pod
+from webhook.workloads.templates import QUEUED_ELSEWHERE, Template
 from webhook.workloads.workload import Workload
 
 # The findings whose cause stops pods with or without our webhook. The one that is best to act on comes first.
@@ -73,8 +75,11 @@ class StoredJudge:
         self._bare = _with_policy(engine, checks={}, mode="warn", rules=(), modes={}, reservations=(), exceptions=())
         self._bare.exempt = frozenset()
 
-    def judge_pod(self, pod: Pod) -> StoredPod:
+    def judge_pod(self, template: Template) -> StoredPod:
         """Returns where the scheduler could put the pod as it stands, and what keeps it from every node."""
+        pod = read_pod(template)
+        if pod.gated and template.queue and may_send_elsewhere(template, self._bare.fleet.snapshot):
+            pod = pod._replace(dormant=QUEUED_ELSEWHERE)  # it may never need a node of this cluster
         labels = self._namespaces.get(pod.namespace)
         annotations = FrozenMap({key: value for key, value in pod.annotations.items() if not is_ours(key)})
         bare = self._bare.judge_pod(pod._replace(annotations=annotations), labels, final=True)

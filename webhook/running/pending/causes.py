@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from webhook.engine.findings import Finding
-from webhook.kube.quantity import format_short
-from webhook.running.room import Holder, Holders
+from webhook.kube.quantity import ONE, format_short
+from webhook.running.room import DRA_GPUS, Holder, Holders
 from webhook.running.times import age, seconds_between
 from webhook.text import counted
 
@@ -16,6 +16,7 @@ STATES: tuple[State, ...] = ("stuck", "waiting", "unknown")  # the most pressing
 # How Kubernetes and Kueue say that an object which a pod or its queue names does not exist.
 _MISSING = re.compile(
     r'no PriorityClass with name \S+ was found|(?:serviceaccount|RuntimeClass|persistentvolumeclaim) "[^"]+" not found'
+    r'|resourceclaimtemplate\S* "[^"]+" not found'
     r"|(?:Local|Cluster)Queue \S+ doesn't exist"
 )
 _RECENT_SECONDS = 600
@@ -68,7 +69,7 @@ def says(who: str, message: str) -> str:
 
 
 def amount_of(amount: int, resource: str) -> str:
-    return f"{format_short(amount)} {resource}"
+    return "1 DRA GPU" if (amount, resource) == (ONE, DRA_GPUS) else f"{format_short(amount)} {resource}"
 
 
 def holders_text(holders: Holders, now: str) -> str:

@@ -23,7 +23,7 @@ from webhook.kube.fields import Json, dig
 from webhook.running.census import Backlog, Census, Shortfall, wanted_pods
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import STATES, Cause, finding_text, stuck_on, unexplained
-from webhook.running.pending.queued import Queued
+from webhook.running.pending.queued import Queued, full_queue
 from webhook.running.pending.uncreated import Uncreated
 from webhook.running.pending.unscheduled import Unscheduled, WaitingPod
 from webhook.running.room import Room
@@ -118,11 +118,11 @@ class Diagnoser:
     def _judge_pod(self, ref: Ref, obj: Json) -> StoredPod:
         if (template := read_created_pod(obj, ref.namespace)) is None:
             return StoredPod([])
-        pod = read_pod(template)
-        stored = self._judge.judge_pod(pod)
+        stored = self._judge.judge_pod(template)
         if not stored.context:
             return stored
         if self._ask_webhook:
+            pod = read_pod(template)
             if (alike := (pod.containers, pod.constraints)) not in self._answers:
                 self._answers[alike] = self._ask_webhook(obj)
             for verdict in self._answers[alike]:
@@ -151,7 +151,9 @@ class Diagnoser:
         obstacles += (finding for each in stored for finding in each.obstacles if finding.code not in OF_SPARE_PODS)
         suspicions = [finding for each in stored for finding in each.suspicions]
         count = len(gated) + sum(each.lacks for each in backlog.shortfalls if self._is_suspended(each.ref))
-        count = count or sum(wanted_pods(self._census.workloads[ref]) for ref in workloads[:1])
+        for workload in (self._census.workloads[ref] for ref in workloads[:1]):
+            # One that is bound for another cluster wants no pod here.
+            count = count or wanted_pods(workload) or sum(each.at_once for each in workload.pod_sets)
         for queued in backlog.held:
             cause = stuck_on(obstacles[0]) if obstacles else self._queued.cause_of(owner, queued, suspicions)
             yield _Part(cause, count, queued.since)
@@ -168,6 +170,8 @@ class Diagnoser:
         if above and cause.state != "stuck" and cause.code != "scaling-up":
             lasting = (f for f in self._judge_workload(above[-1]).obstacles if self._keeps_pods_waiting(f, above[-1]))
             cause = next(map(stuck_on, lasting), cause)
+        if cause.code in ("unexplained", "no-scheduler"):
+            cause = full_queue(self._census.signals, pod.ref, pod.object) or cause
         return _Part(cause, 1, time_at(pod.object, "metadata", "creationTimestamp"))
 
     def _keeps_pods_waiting(self, finding: Finding, ref: Ref) -> bool:
@@ -188,6 +192,8 @@ class Diagnoser:
         created = time_at(workloads[ref].object, "metadata", "creationTimestamp")
         if not self._is_suspended(ref):
             cause = self._uncreated.cause_of(shortfall, self._judge_workload(ref))
+            if cause and cause.code == "unexplained":
+                cause = full_queue(self._census.signals, ref, workloads[ref].object) or cause
             return cause and _Part(cause, shortfall.lacks, self._uncreated.complaint(ref).since or created)
         top = [each for each in self._census.owners.chain(ref) if each in workloads][-1]
         if is_held or not any(template.queued for template in workloads[top].templates):

@@ -1,4 +1,4 @@
-"""Finds why Kueue has not admitted a workload."""
+"""Finds why Kueue has not admitted a workload, and whether a queue of Volcano or KAI Scheduler is full."""
 
 import re
 from collections import defaultdict
@@ -7,16 +7,33 @@ from functools import cache
 
 from webhook.engine.findings import Finding
 from webhook.fleet.fleet import Fleet
+from webhook.kube.fields import Json, text_at
 from webhook.running.census import Census
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import Cause, holders_text, missing_object, says, stuck_on, unexplained
 from webhook.running.room import Holder, Holders, first_holders
-from webhook.running.signals import QueuedWorkload
+from webhook.running.signals import FULL_QUEUE, UNSCHEDULABLE, QueuedWorkload, Signals, condition_of, message_at
 from webhook.sources.queues import LOCAL_QUEUES
 
 _IN_USE = re.compile(r"insufficient unused quota|borrowing limit for|Pending the preemption|Preempted to")
 _TOO_LARGE = "> maximum capacity"
 _CLOSED = re.compile(r"Queue \S+ is (?:inactive|stopped)")
+_NOTHING_HELD = re.compile(r"(?:currently|while) 0 ")  # KAI's queue is then too small, and waiting does not help
+_POD_GROUP = "scheduling.k8s.io/group-name"
+
+
+def full_queue(signals: Signals, ref: Ref, obj: Json) -> Cause | None:
+    """Returns the cause if Volcano or KAI says that the queue of a pod or a job is full, or else None.
+
+    Volcano says so only on the PodGroup. A pod names that, and a Volcano Job's is named after the job.
+    """
+    group = text_at(obj, "metadata", "annotations", _POD_GROUP) or f"{ref.name}-{text_at(obj, 'metadata', 'uid')}"
+    events = signals.events_of(ref, obj, UNSCHEDULABLE)
+    events += signals.events_of(Ref(ref.namespace, "PodGroup", group), {}, UNSCHEDULABLE)
+    for said in (message_at(condition_of(obj, "PodScheduled")), *(event.message for event in events)):
+        if FULL_QUEUE.search(said) and not _NOTHING_HELD.search(said):
+            return Cause("waiting", "queue-in-use", f"Its queue has no room for it. {says('the scheduler', said)}")
+    return None
 
 
 class Queued:

@@ -9,12 +9,14 @@ from webhook.engine.queries.as_stored import OF_SPARE_PODS, StoredWorkload
 from webhook.engine.workload.pod_sets import Ceiling
 from webhook.kube.fields import dig, text_at
 from webhook.kube.quantity import ONE, format_short
+from webhook.kube.quota import ResourceQuota
 from webhook.running.census import Census, Shortfall, wanted_pods
 from webhook.running.owners import Ref
 from webhook.running.pending.causes import Cause, holders_text, missing_object, says, stuck_on, unexplained
 from webhook.running.room import Holder, Room, first_holders, summed
 from webhook.running.signals import FAILED_CREATE, condition_of, is_true, message_at
 from webhook.running.times import time_at
+from webhook.running.usage import quota_scope_of
 from webhook.sources.quotas import QUOTAS
 from webhook.text import counted
 from webhook.workloads.pod import read_pod
@@ -86,17 +88,21 @@ class Uncreated:
                     return self._no_room_in(quota, used, asked, ref)
                 has_room.add((name, quota.resource))
         if (over := _OVER_QUOTA.search(said)) and over.groups() not in has_room:
-            return Cause("waiting", "quota-in-use", f"ResourceQuota {over[1]} is used up.{self._held(ref, over[2])}")
+            held = self._held(ref.namespace, over[1], over[2])
+            return Cause("waiting", "quota-in-use", f"ResourceQuota {over[1]} is used up.{held}")
         return None
 
     def _used(self, namespace: str, name: str, key: str) -> int | None:
         """Returns how much of a quota is in use, by its status or else by the pods, or None if that is not known."""
         if (status := self._census.signals.quota_used.get(f"{namespace}/{name}")) is not None:
             return status.get(key, 0)
-        quota = self._census.engine().fleet.snapshot.objects(QUOTAS).get(f"{namespace}/{name}")
+        quota = self._quota(namespace, name)
         if quota is None or quota.scopes or key.startswith("limits."):
             return None
-        return sum(holder.amount for holder in self._holders(namespace, key))
+        return sum(holder.amount for holder in self._holders(namespace, name, key))
+
+    def _quota(self, namespace: str, name: str) -> ResourceQuota | None:
+        return self._census.engine().fleet.snapshot.objects(QUOTAS).get(f"{namespace}/{name}")
 
     def _no_room_in(self, quota: Ceiling, used: int, asked: int, ref: Ref) -> Cause:
         """Returns the cause for a full quota. A service that needs more than all of it waits for nobody."""
@@ -106,22 +112,27 @@ class Uncreated:
             message = f"{allows}, but its {pods:,} pods need {format_short(pods * asked)}."
             return Cause("stuck", "exceeds-quota", f"{message} Ask for fewer, or have the quota raised.", "author")
         message = f"{allows}, with {format_short(used)} in use, and its next pod needs {format_short(asked)}."
-        return Cause("waiting", "quota-in-use", message + self._held(ref, quota.resource))
+        held = self._held(ref.namespace, quota.title.partition(" ")[2], quota.resource)
+        return Cause("waiting", "quota-in-use", message + held)
 
-    def _held(self, ref: Ref, key: str) -> str:
+    def _held(self, namespace: str, name: str, key: str) -> str:
         """Returns a space and a sentence that names who holds a quota's key in the namespace, or else ""."""
-        holders = first_holders(self._holders(ref.namespace, key))
+        holders = first_holders(self._holders(namespace, name, key))
         return f" Held by {holders_text(holders, self._now)}." if holders.first else ""
 
-    def _find_holders(self, namespace: str, key: str) -> list[Holder]:
-        """Returns who in the namespace requests what a quota's key counts."""
+    def _find_holders(self, namespace: str, name: str, key: str) -> list[Holder]:
+        """Returns who in the namespace requests what a key of the quota with this name counts."""
         resource, census = re.sub(r"^(requests\.|limits\.|count/)", "", key), self._census
         bound, waiting = self._pods.get(namespace, ([], []))
+        quota, usage = self._quota(namespace, name), census.allocation.pods
+        bound = [pod for pod in bound if _may_count(quota, usage[pod].priority_class, usage[pod].has_deadline)]
         holders = list(self._room.held_by(bound, resource))
         for pod in waiting:  # a pod counts from the moment that it is made
             obj = census.waiting[pod]
             template = read_created_pod(obj, namespace)
-            if template and (amount := {**read_pod(template).requests, "pods": ONE}.get(resource)):
+            if not (template and _may_count(quota, *quota_scope_of(template.spec))):
+                continue
+            if amount := {**read_pod(template).requests, "pods": ONE}.get(resource):
                 holders.append(Holder(census.owners.top(pod), amount, time_at(obj, "metadata", "creationTimestamp")))
         return summed(holders)
 
@@ -135,3 +146,13 @@ class Uncreated:
             if not text_at(obj, "spec", "nodeName"):
                 found[pod.namespace][1].append(pod)
         return found
+
+
+def _may_count(quota: ResourceQuota | None, priority_class: str, has_deadline: bool) -> bool:
+    """Returns False if the quota's scopes leave out a pod with this PriorityClass, and with or without a deadline."""
+    scopes = {
+        "PriorityClass": priority_class or None,
+        "Terminating": "" if has_deadline else None,
+        "NotTerminating": None if has_deadline else "",
+    }
+    return not quota or all(scope.holds(scopes[scope.key]) for scope in quota.scopes if scope.key in scopes)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from webhook.engine.context import GpuPodContext
 from webhook.engine.queries.as_stored import StoredPod
-from webhook.fleet.fit import Fit, surely_stopped
+from webhook.fleet.filters.volumes import OutOfReach
+from webhook.fleet.fit import Fit, stopped
 from webhook.fleet.fleet import Fleet
 from webhook.fleet.node_set import NodeSet
-from webhook.kube.fields import Json, text_at
+from webhook.kube.fields import Json, list_at, text_at
 from webhook.kube.quantity import format_short
 from webhook.kube.selectors import HOSTNAME, NODE_NAME
 from webhook.running.census import DEFAULT_SCHEDULER, Census, scheduler_of
@@ -26,14 +27,16 @@ from webhook.running.pending.causes import (
     unexplained,
 )
 from webhook.running.room import Room, needs_of
-from webhook.running.signals import FAILED_SCHEDULING, condition_of, message_at
+from webhook.running.signals import FAILED_CLAIM, FAILED_SCHEDULING, condition_of, message_at
 from webhook.running.times import seconds_between, time_at
+from webhook.sources import dra
 from webhook.text import listed, quote
 from webhook.workloads.templates import gates
 
 _BACKLOG_SECONDS = 60  # a scheduler that is at work may take so long to reach a new pod
 # The scheduler says this before it looks at any node, so room on one would not help.
 _BEFORE_NODES = re.compile(r"unbound immediate PersistentVolumeClaims|is being deleted")
+_NONE_USED = re.compile(r"used: \S+=0, limited")  # the quota is then too small, and waiting does not help
 _HIDDEN = "You may not list the pods of other namespaces, so who holds them is not shown."
 
 
@@ -60,25 +63,26 @@ class Unscheduled:
             return Cause("stuck", "node-gone", f"It is bound to node {node}, which is not in the cluster.", "author")
         if context and (absent := self._absent_hosts(context)):
             return Cause("stuck", "node-gone", f"It is tied to node {absent}, which is not in the cluster.", "author")
+        if fit and (lost := self._lost_volume(fit)):
+            return lost
         if pod.stored.obstacles:
             return stuck_on(pod.stored.obstacles[0])
         if names := [text_at(gate, "name") for gate in gates(pod.object.get("spec") or {})]:
             return unexplained(f"It is not scheduled until its scheduling gate {listed(names, 3)} is removed.")
-        if not said and (cause := self._not_looked_at(pod.object)):
+        if not said and (cause := self._not_looked_at(pod)):
             return cause
         if missing := missing_object("the scheduler", said):
             return missing
         remark = says("the scheduler", said) if said else "The scheduler has said nothing of it."
         if not (context and fit) or _BEFORE_NODES.search(said):
             return unexplained(remark)
-        nodes = self._fleet.index.everything - surely_stopped(fit.reasons)
-        scaling = self._autoscaling.of_pod(pod.ref, pod.object, nodes, context.pod.constraints)
+        scaling = self._autoscaling.of_pod(pod.ref, pod.object, fit, context.pod.constraints)
         if scaling.cause and scaling.cause.code == "scaling-up":
             return scaling.cause
         if self._census.hides_nodes:
             return scaling.cause or self._without_nodes(pod, context, said, remark)
         if not (live := fit.nodes & self._fleet.live) or fit.verdict != "fits":
-            return self._no_live_node(pod.stored, fit, scaling, remark)
+            return self._plugin_down(fit, said) or self._no_live_node(pod.stored, fit, scaling, remark)
         cause = self._no_room(pod, context, live, said) or unexplained(
             f"What it requests is free on {self._fleet.names(self._roomy(context, live))}. {remark}"
         )
@@ -94,6 +98,18 @@ class Unscheduled:
             return ""
         return listed((name for requirement in pins for name in requirement.values), 3)
 
+    def _lost_volume(self, fit: Fit) -> Cause | None:
+        """Returns the cause if one of the pod's claims is bound to a local volume of a node that has left."""
+        fleet = self._fleet
+        for reason in fit.of(OutOfReach):
+            pins = [r for term in reason.affinity for r in term if r.key == HOSTNAME and r.operator == "In"]
+            has_left = pins and not any(fleet.index.meeting(pin) & fleet.live for pin in pins)
+            if fleet.known and has_left and fleet.live <= reason.nodes:
+                names = listed((name for requirement in pins for name in requirement.values), 3)
+                message = f"Its claim {reason.claim} is bound to a volume on node {names}, which is not in the cluster."
+                return Cause("stuck", "node-gone", message, "author")
+        return None
+
     def _scheduler_message(self, pod: WaitingPod) -> str:
         """Returns what the scheduler last said of the pod, in its condition or else in an Event."""
         condition = condition_of(pod.object, "PodScheduled")
@@ -102,17 +118,41 @@ class Unscheduled:
             return message_at(condition) or text_at(condition, "reason")
         return next((event.message for event in events), "")
 
-    def _not_looked_at(self, pod: Json) -> Cause | None:
+    def _not_looked_at(self, pod: WaitingPod) -> Cause | None:
         """Returns the cause for a pod of which no scheduler has spoken, or None if one may be about to."""
-        name, created = scheduler_of(pod), time_at(pod, "metadata", "creationTimestamp")
+        if cause := self._claim_not_made(pod):
+            return cause
+        name, created = scheduler_of(pod.object), time_at(pod.object, "metadata", "creationTimestamp")
         last = self._census.last_scheduled.get(name)
         if not created or (last and last >= created and seconds_between(created, self._now) < _BACKLOG_SECONDS):
             return None  # without a time, it is a manifest and not a stored pod
         if last is None and name != DEFAULT_SCHEDULER:
             message = f"It names the scheduler {quote(name)}, which has looked at no pod."
             return Cause("stuck", "no-scheduler", f"{message} Is it misspelled, or not running?", "author")
+        if self._may_lack_claim(pod.object):
+            return unexplained("No scheduler has looked at it, and none will until all its ResourceClaims exist.")
         message = f"The scheduler {quote(name)} has not looked at it. Is it running?"
         return Cause("stuck", "no-scheduler", message, "platform")
+
+    def _claim_not_made(self, pod: WaitingPod) -> Cause | None:
+        """Returns the cause if the controller says why it cannot make a ResourceClaim that the pod still lacks."""
+        events = self._census.signals.events_of(pod.ref, pod.object, FAILED_CLAIM)
+        if not (events and self._may_lack_claim(pod.object)):
+            return None
+        said = events[0].message
+        message = f"Its ResourceClaim cannot be made. {says('the controller', said)}"
+        if "exceeded quota" in said and not _NONE_USED.search(said):
+            return Cause("waiting", "quota-in-use", message)
+        return missing_object("the controller", said) or unexplained(message)
+
+    def _may_lack_claim(self, pod: Json) -> bool:
+        """Returns whether a claim is yet to be made from its template, or the pod names one that we cannot see."""
+        made = {text_at(each, "name") for each in list_at(pod, "status", "resourceClaimStatuses")}
+        is_hidden = not self._fleet.snapshot.knows(dra.RESOURCE_CLAIMS)
+        return any(
+            is_hidden if text_at(each, "resourceClaimName") else text_at(each, "name") not in made
+            for each in list_at(pod, "spec", "resourceClaims")
+        )
 
     def _without_nodes(self, pod: WaitingPod, context: GpuPodContext, said: str, remark: str) -> Cause:
         """Returns the cause for someone who may not list nodes. Only the webhook can tell them that the pod fits."""
@@ -121,12 +161,21 @@ class Unscheduled:
             return Cause("waiting", "cards-in-use", f"It fits a node, but none has enough cards free. {_HIDDEN}")
         return unexplained(f"{remark} You may not list nodes, so no more is known.")
 
+    def _plugin_down(self, fit: Fit, said: str) -> Cause | None:
+        """Returns the cause if only nodes that advertise too few of their GPUs could take the pod, or else None."""
+        fleet = self._fleet
+        down = fit.nodes & fleet.repaired
+        if not down and fit.verdict == "unknown":
+            # Where DRA serves the resource, the fit names the node as it is, since a driver may yet publish devices.
+            down = fleet.repaired - stopped(fit.reasons)
+        if not down or (dra.SOURCE.name in fleet.snapshot.failing and "cannot allocate all claims" in said):
+            return None  # in the latter case its GPUs are in ResourceSlices, which we could not read
+        message = f"Only {fleet.names(down)} could take it, and the GPUs there are not all advertised."
+        return Cause("stuck", "plugin-down", f"{message} Check the device plugin and the driver.", "platform")
+
     def _no_live_node(self, stored: StoredPod, fit: Fit, scaling: Scaling, remark: str) -> Cause:
         """Returns the cause for a pod that no node of today takes, even when it is empty."""
         fleet = self._fleet
-        if down := fit.nodes & fleet.repaired:
-            message = f"Only {fleet.names(down)} could take it, and the GPUs there are not all advertised."
-            return Cause("stuck", "plugin-down", f"{message} Check the device plugin and the driver.", "platform")
         if scaling.cause:
             return scaling.cause
         if gone := fit.nodes & fleet.remembered:
@@ -186,8 +235,10 @@ class Unscheduled:
             nodes = enough
         node = room.with_most_free(nodes, resource)
         free, held = amount_of(room.free(node, resource), resource), self._held(NodeSet.of([node.position]), resource)
-        message = f"Node {node.name} has the cards free, but only {free} of the {format_short(amount)} that it needs."
-        return Cause("waiting", "stranded", f"{message} {held}")
+        lacks = f"only {free} of the {format_short(amount)} that it needs"
+        if resource == "pods":
+            lacks = "no place for another pod"
+        return Cause("waiting", "stranded", f"Node {node.name} has the cards free, but {lacks}. {held}")
 
     def _held(self, nodes: NodeSet, resource: str) -> str:
         """Returns a sentence that names who holds the resource on these nodes."""
