@@ -86,3 +86,20 @@ def test_a_ban_holds_for_the_name_of_the_class_itself():
     subject = pod(limits={f"deviceclass.resource.kubernetes.io/{NVIDIA}": 1})
 
     assert nodes_left(engine([SERVED, *UNLABELLED], **NO_H100), subject)[1] == ["t4"]
+
+
+@pytest.mark.parametrize(
+    ("other", "is_counted"),
+    [
+        pytest.param(
+            [node("driver-down", H100, taints=[{"key": "team", "effect": "NoSchedule"}])], False, id="tainted"
+        ),
+        pytest.param([node("driver-down", H100, has={"cpu": 1})], True, id="too small anyway"),
+        pytest.param([node("starting"), on("starting", H100_CARD, of=2)], False, id="partly known"),
+    ],
+)
+def test_unknown_devices_lift_the_bound_only_on_a_node_that_the_pods_may_use(other, is_counted):
+    subject = deployment(pod(limits={GPU: 1, "cpu": 2}), 5)
+    (verdict,) = engine([SERVED, *UNLABELLED, *other]).judge_workload(read_workload(subject, "default"), {})
+
+    assert said(verdict) == (["warning replicas-never-fit"] if is_counted else [])

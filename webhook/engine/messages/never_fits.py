@@ -62,7 +62,10 @@ def _tainted(placed: Placed, nodes: NodeSet) -> Refusal:
     context, candidate = placed.context, placed.context.fleet.first(nodes)
     taints = [reason.taint for reason in placed.fit.of(Untolerated) if candidate.position in reason.nodes]
     if not taints:
-        return Refusal((f"{candidate.title} has the GPUs, but allows no pods",))
+        lacks = {reason.resource for reason in placed.fit.of(Insufficient) if candidate.position in reason.nodes}
+        if lacks == {"pods"}:
+            return Refusal((f"{candidate.title} has the GPUs, but allows no pods",))
+        return Refusal((f"{candidate.title} comes closest, but is not known to have all that it needs",))
     card = candidate.card
     if card.readings and not untolerated(taints, context.policy.tolerations_for(card.readings[0])):
         fix = f"Ask for it by name, with the annotation `{MODELS}: {card.name}`."

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from webhook.engine.context import GpuPodContext
 from webhook.engine.verdict import Verdict
 from webhook.engine.workload.defaults import with_defaults
-from webhook.fleet.filters.resources import Insufficient
+from webhook.fleet.filters.resources import may_serve_more
 from webhook.fleet.filters.topology import USUAL_SCHEDULERS
 from webhook.fleet.fit import surely_stopped
 from webhook.fleet.fleet import Fleet
@@ -91,8 +91,9 @@ class JudgedPodSet:
         """Returns what one of its pods takes of a node, without a sharing scheme's limits, which do not add up."""
         if not (self.context and self.verdict.fit):
             return {}
-        uncounted = {reason.resource for reason in self.verdict.fit.of(Insufficient) if reason.doubt}
         asked, need = self.context.pod.requests, self.context.request.need
+        usable = self._fleet.index.everything - surely_stopped(self.verdict.fit.reasons)
+        uncounted = {resource for resource in need if usable & may_serve_more(self._fleet, resource)}
         return {r: min(need[r], asked[r]) for r in need if r in asked and r not in uncounted} | {"pods": ONE}
 
     @property

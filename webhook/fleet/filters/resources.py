@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from webhook.fleet.candidates import Candidate
 from webhook.fleet.filters.filter import PodInfo, Reason
 from webhook.fleet.fleet import Fleet
-from webhook.fleet.node_set import NodeSet
+from webhook.fleet.node_set import NO_NODES, NodeSet
 from webhook.gpus.resources import DRA_PREFIX
 from webhook.kube.quantity import ONE, format_short
 
@@ -34,19 +34,20 @@ class Insufficient(Reason):
 
 def filter_resources(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:
     """Yields a reason for each resource of which some candidates have too little."""
-    index, served = fleet.index, fleet.snapshot.dra_resources
+    index = fleet.index
     for resource, amount in (("pods", ONE), *info.requests.items()):
         if short := index.everything - index.at_least(resource, amount):
-            if resource in served or resource.startswith(DRA_PREFIX):
-                unsure = short & _may_serve_more(fleet, resource)
+            if unsure := short & may_serve_more(fleet, resource):
                 doubt = f"a DRA DeviceClass serves {resource}, and not all its devices are known"
                 yield Insufficient(unsure, resource, amount, doubt=doubt)
                 short -= unsure
             yield Insufficient(short, resource, amount)
 
 
-def _may_serve_more(fleet: Fleet, resource: str) -> NodeSet:
+def may_serve_more(fleet: Fleet, resource: str) -> NodeSet:
     """Returns the candidates that may have more of a resource that DRA serves than we have counted on them."""
+    if not (resource in fleet.snapshot.dra_resources or resource.startswith(DRA_PREFIX)):
+        return NO_NODES
     devices = fleet.devices
     if resource not in devices.counted:
         return fleet.index.everything
