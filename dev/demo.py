@@ -41,6 +41,9 @@ def on_a_control_plane(keep: bool) -> None:
     with ControlPlane(scheduler=True, controllers=True) as plane:
         plane.kubectl("create", "-f", FLEET, "-f", DRA, "-f", KARPENTER_CRDS)
         plane.kubectl("wait", "--for=condition=Established", "-f", KARPENTER_CRDS)
+        # The commands look for the policy where an install keeps it.
+        plane.kubectl("create", "namespace", "gpu-policy")
+        plane.kubectl("create", "configmap", "gpu-policy", "--namespace=gpu-policy", f"--from-file={POLICY}")
         with WebhookServer("--policy", POLICY, "--kubeconfig", plane.kubeconfig) as server:
             server.register(plane, "--policy", POLICY)
             print(f"\n$ kubectl get nodes\n{_nodes(plane)}\n$ cat examples/policy.yaml\n{POLICY.read_text()}", end="")
@@ -57,9 +60,11 @@ def on_a_control_plane(keep: bool) -> None:
                     print("pod/{} waits for Karpenter, which does not run here; added: {}".format(*admitted))
             show_packing()
             _pending(plane)
+            print("\nThere is no kubelet here, so pods are bound to nodes but never run.")
             if keep:
+                print("Next, try `gpu-policy fleet`, or `kubectl apply -f examples/pods/too-big.yaml` after an edit.")
                 keep_up(plane)
-    print("\nEverything is stopped and removed. There is no kubelet here, so the pods were bound but never ran.")
+    print("\nEverything is stopped and removed.")
 
 
 def _pending(plane: ControlPlane) -> None:
@@ -74,8 +79,8 @@ def _pending(plane: ControlPlane) -> None:
         )
 
     wait_for(is_looked_at, "the scheduler to look at every pod")
-    print("\n# What was admitted, and does not run?\n$ gpu-policy pending --policy examples/policy.yaml", flush=True)
-    subprocess.run([*GPU_POLICY, "pending", "--policy", POLICY, "--kubeconfig", plane.kubeconfig], check=False)
+    print("\n# What was admitted, and does not run?\n$ gpu-policy pending", flush=True)
+    subprocess.run([*GPU_POLICY, "pending", "--kubeconfig", plane.kubeconfig], check=False)
 
 
 def _claim(plane: ControlPlane) -> None:

@@ -52,9 +52,7 @@ class Kubelet:
             elif _is_a_replica(pod) and uid not in self._replicas:
                 self._replicas[uid] = self._start(pod)
             elif pod["status"]["phase"] == "Pending" and (uid in ready or not _is_a_replica(pod)):
-                is_ready = {"type": "Ready", "status": "True", "lastTransitionTime": now()}
-                pod["status"] |= {"phase": "Running", "conditions": [is_ready]}
-                self._plane.api.call("PUT", f"{path}/status", pod)
+                self._plane.api.call("PUT", f"{path}/status", pod | {"status": pod["status"] | _running(pod)})
 
     def _start(self, pod: Json) -> WebhookServer:
         """Starts the pod's replica, on ports of its own."""
@@ -66,6 +64,16 @@ class Kubelet:
         replica = WebhookServer(*flags, "--kubeconfig", kubeconfig, own_certificates=True)
         replica.start(wait=False)
         return replica
+
+
+def _running(pod: Json) -> Json:
+    """Returns the status of a pod whose containers have just started, and are ready."""
+    started = {"ready": True, "state": {"running": {"startedAt": now()}}}
+    return {
+        "phase": "Running",
+        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": now()}],
+        "containerStatuses": [{"name": each["name"], **started} for each in pod["spec"]["containers"]],
+    }
 
 
 def _is_a_replica(pod: Json) -> bool:

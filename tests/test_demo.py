@@ -23,12 +23,14 @@ def test_the_demo_binds_and_refuses_and_stays_up_until_ctrl_c(real_programs, tmp
         output = "".join(takewhile(lambda line: "stays up until Ctrl-C" not in line, process.stdout))
         exports = "".join(islice(process.stdout, 3))
         script = f"{exports}kubectl apply --cache-dir= -f examples/pods/too-big.yaml; gpu-policy pending"
+        script += "; gpu-policy check examples/pods/forbidden.yaml --cluster"
         tried = subprocess.run(["sh", "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=120)
     finally:
         process.send_signal(signal.SIGINT)
     assert "Everything is stopped" in process.communicate(timeout=60)[0]
     assert process.returncode == 0
     assert ("[never-fits]" in tried.stderr, "Job default/pretrain" in tried.stdout) == (True, True), tried
+    assert "[forbidden-model]" in tried.stdout
     assert all(words in output for words in ("pod/finetune is bound to h100-1", "pod/web is bound to cpu-1", *CODES))
     from_zero, _, over_limit = output.partition("from-zero.yaml\n")[2].partition("over-limit.yaml\n")
     assert from_zero.startswith("pod/from-zero waits for Karpenter")

@@ -1,5 +1,6 @@
 import json
 
+import jsonpatch
 import pytest
 
 from tests.builders import GPU, GPU_TAINT, PRODUCT, cli, node, pod, policy_text, write
@@ -55,7 +56,7 @@ def test_each_shape_says_what_stops_the_pod(explain):
     [
         ({}, {"forbiddenModels": ["t4"]}, 'rule "team" rules the card out'),
         ({}, {"defaultModels": ["a100"]}, f'rule "team" adds {PRODUCT}={A100}'),
-        ({"annotations": {"gpu-policy/models": "a100"}}, {}, "its annotations rule the card out"),
+        ({"annotations": {"gpu-policy/models": "a100"}}, {}, "the pod's annotations rule it out"),
         ({"nodeSelector": {PRODUCT: A100}}, {}, f"it selects {PRODUCT}={A100}"),
         ({"nodeName": "a100-1"}, {}, "it names node a100-1"),
     ],
@@ -296,3 +297,15 @@ def test_a_refusal_that_rests_on_no_autoscaler_names_the_setting(explain, cards,
     assert ("autoscaler: present" in " ".join(explain(obj, **policy).stdout.split())) is is_named
     if is_named:
         assert explain(obj, autoscaler="present").exit_code == 0
+
+
+def test_a_rule_that_has_been_applied_is_not_said_to_add_nothing(explain):
+    policy = {"rules": [{"name": "no-t4", "forbiddenModels": ["t4"]}]}
+    (result,) = json.loads(explain(pod(), "--output=json", **policy).stdout)["results"]
+    shown = explain(jsonpatch.apply_patch(pod(), result["patch"]), **policy).stdout
+    assert 'Rule "no-t4" matches, and the pod already has what it adds.' in shown
+
+
+def test_a_mistyped_command_is_answered_with_the_nearest():
+    done = cli("explian")
+    assert (done.exit_code, "Did you mean explain?" in done.stderr) == (2, True)

@@ -147,3 +147,13 @@ def test_without_a_policy_file_the_installed_policy_is_used(cluster, run, no_t4,
 
     done = cli("check", manifest, ours, "--kubeconfig", account(cluster, "author", "nodes"))
     assert (done.exit_code, "you may not read ConfigMap ours/gpu-policy" in done.stderr) == (0, True)
+
+
+def test_a_webhook_whose_policy_is_not_in_the_cluster_is_pointed_out(cluster, run):
+    assert "Give --policy" not in run("fleet").stderr
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+    cluster.apply(kind | {"metadata": {"name": "gpu-policy"}})
+    try:
+        assert "so this run has no rules. Give --policy" in run("fleet").stderr
+    finally:
+        cluster.kubectl("delete", "validatingwebhookconfiguration", "gpu-policy")

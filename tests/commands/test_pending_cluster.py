@@ -188,7 +188,7 @@ def test_each_cause_is_named_and_nothing_that_runs_is_listed(found):
     [
         (
             "next",
-            "Held by Pod secret-team/crashing (1 for under 10m, in CrashLoopBackOff) and Pod secret-team/old (1 for",
+            "Pod secret-team/crashing (1 for under 10 minutes, in CrashLoopBackOff) and Pod secret-team/old (1 for",
         ),
         ("wide", "4 are free on the 2 nodes that it fits, but at most 2 on any one"),
         ("hungry", "only 1 cpu of the 8 that it needs. Held by Pod secret-team/hog (31"),

@@ -11,6 +11,7 @@ import click
 
 from webhook import __version__
 from webhook.files.document import InputError
+from webhook.text import quote, suggestion
 
 # For each subcommand, the module in webhook.commands that defines it as `command`.
 COMMANDS = {
@@ -55,6 +56,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = _import(f"webhook.commands.{COMMANDS[cmd_name]}").command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Offers the nearest name for a mistyped one. Click cannot, since it holds no command until that is needed."""
+        if args[0] not in COMMANDS and not (args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(f"No such command {quote(args[0])}. {suggestion(args[0], COMMANDS)}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         """Runs the subcommand. Input that cannot be used is reported, and gives exit status 2."""

@@ -10,6 +10,7 @@ from webhook.admission.policy_changes import policy_in
 from webhook.autoscalers.signs import CLUSTER_AUTOSCALER
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, path_of, query_of
+from webhook.cluster.registration import is_registered
 from webhook.files.document import InputError
 from webhook.fleet import remembered
 from webhook.fleet.snapshot import Snapshot
@@ -77,6 +78,8 @@ def read_installed_policy(api: Api, own_namespace: str, warn: Callable[[str], No
     try:
         installed = fetch_policy(api, own_namespace)
     except NoPolicy:
+        if is_registered(api):
+            warn(f"the webhook is registered, but there is no {where}, so this run has no rules. Give --policy.")
         return None
     except ApiError as error:
         if error.status != 403:

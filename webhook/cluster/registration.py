@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from webhook.cluster.api import Api
+from webhook.cluster.api import Api, ApiError
 from webhook.cluster.watch import ObjectWatch
 from webhook.kube.fields import Json, text_at
 
@@ -12,6 +12,14 @@ from webhook.kube.fields import Json, text_at
 MUTATING_NAME = "zz-gpu-policy"
 VALIDATING_NAME = "gpu-policy"
 _GROUP = "/apis/admissionregistration.k8s.io/v1"
+
+
+def is_registered(api: Api) -> bool:
+    """Returns whether our validating configuration exists, as far as this user may see."""
+    try:
+        return api.find(f"{_GROUP}/validatingwebhookconfigurations/{VALIDATING_NAME}") is not None
+    except ApiError:
+        return False
 
 
 class Registration:

@@ -16,7 +16,7 @@ from webhook.running.census import Census
 from webhook.running.pending.causes import STATES
 from webhook.running.pending.diagnosis import Diagnosis
 from webhook.running.times import age
-from webhook.text import counted, printable
+from webhook.text import counted, printable, quote, suggestion
 
 _HEADINGS = ("STATE", "CAUSE", "WORKLOAD", ">PODS", ">AGE", "WHO ACTS", "WHY")
 
@@ -62,7 +62,11 @@ def command(
     if all_namespaces and census.only_namespace:
         note(f"you may not list the pods of all namespaces, so this is only namespace {printable(own)}")
     shown = census.only_namespace or ("" if all_namespaces or (pods and not namespace) else own)
-    found = diagnose_all(source, census, shown)
+    found, namespaces = diagnose_all(source, census, shown), engine.fleet.snapshot.namespaces
+    if source.cluster and namespace and namespaces and namespace not in namespaces and not found:
+        # A typing mistake would otherwise read as "nothing waits".
+        problem = f"the cluster has no namespace {quote(namespace)}. {suggestion(namespace, namespaces)}"
+        raise click.BadParameter(problem, param_hint="--namespace")
     if output == "json":
         echo_json({"workloads": [diagnosis.to_json() for diagnosis in found]})
     else:

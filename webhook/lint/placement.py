@@ -37,7 +37,7 @@ def check_packing(subject: Subject) -> Iterator[Problem]:
         if not rule.pod_selector:
             lines = (
                 f"rule {quote(rule.name)} packs the replicas of a service too, so they may fail together",
-                "A pod with a spread constraint or pod anti-affinity of its own is not packed.",
+                "Give services a spread constraint, or match only the pods of Jobs, which have the label job-name.",
             )
             yield Problem("packed-replicas", field, lines, "info")
 

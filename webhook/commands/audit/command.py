@@ -126,9 +126,12 @@ def _removal(engine: Engine, selector: Term, objects: ObjectsByOwner) -> Removal
 
 def _removed(removal: Removal, outcomes: list[Outcome]) -> str:
     """Returns the first line, which says what is taken away and how much would break."""
-    gone = counted(len(removal.nodes), "node") + (f" and {listed(removal.groups, 3)}" if removal.groups else "")
-    broken = counted(sum(outcome.breaks for outcome in outcomes), "GPU workload")
-    return f"Without {gone}, {broken} would break, and {counted(removal.moved, 'running pod')} would find room."
+    names = f" ({listed(sorted(removal.nodes), 3)})" if removal.nodes else ""
+    groups = f" and {listed(removal.groups, 3)}" if removal.groups else ""
+    broken = sum(outcome.breaks for outcome in outcomes)
+    breaks = f"{counted(broken, 'GPU workload') if broken else 'nothing'} would break"
+    moves = f", and {counted(removal.moved, 'running pod')} would find room on other nodes" if removal.moved else ""
+    return printable(f"Without {counted(len(removal.nodes), 'node')}{names}{groups}, {breaks}{moves}.")
 
 
 def _from_cluster(source: FleetSource, policies: list[Policy]) -> Iterator[Document]:

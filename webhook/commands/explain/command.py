@@ -11,6 +11,7 @@ from webhook.cli.pods_option import knows_allocation, load_allocation, load_engi
 from webhook.cli.reports.text import echo_errors, errors_json, finding_lines
 from webhook.cli.results import Result
 from webhook.cli.terminal import echo_json, echo_sections, note, progress, terminal_width, wrapped
+from webhook.commands.audit.as_submitted import read_record
 from webhook.commands.explain.binpack import Binpack, load_binpack
 from webhook.commands.explain.live import Subjects, outcome, state_lines
 from webhook.commands.explain.nodes import Distance, Explainer, Explanation, Shape
@@ -30,8 +31,8 @@ from webhook.text import counted, listed, printable, quote
 _MOST_RANKED = 10
 _MOST_ROWS = 12
 _NO_AUTOSCALER = (
-    "It is refused because no autoscaler was seen. If one can add a node for it, the platform team can declare that "
-    "node under pools in the policy, or set autoscaler: present."
+    "No autoscaler was seen. If there is one that can add a node for this, the platform team can declare that node "
+    "under pools in the policy, or set autoscaler: present."
 )
 
 
@@ -78,7 +79,8 @@ def command(
     elif (engine := Engine(source.policy(policy), source.load())).fleet.given:
         allocation = load_allocation(source, pods, without)
     else:
-        note("no fleet is known, so no nodes are shown. Give --nodes or --cluster. [fit-unknown]")
+        unchecked = "no nodes are shown" if policy else "neither its nodes nor its policy are checked"
+        note(f"the cluster was not read, so {unchecked}. Give --cluster or --nodes. [fit-unknown]")
     report = subjects.judge(engine)
     echo_errors(report.errors)
     explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
@@ -156,9 +158,11 @@ def _rules(result: Result, engine: Engine) -> Iterator[str]:
             yield "It asks for no GPU, so no rule applies and nothing is added."
         return
     yield from _additions("The policy and its own annotations", "add", verdict, "")
+    applied = read_record(verdict.context.pod).rules
     for rule in verdict.context.rules:
+        nothing = "the pod already has what it adds" if rule.name in applied else "adds nothing"
         subject = f"Rule {quote(rule.name)} matches" + ("" if rule.mode == "enforce" else f" in {rule.mode} mode")
-        yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and adds nothing."]
+        yield from list(_additions(f"{subject}, and", "adds", verdict, rule.name)) or [f"{subject}, and {nothing}."]
     is_to_pack = any(rule.source.pack for rule in verdict.context.placement.rules)
     if is_to_pack and verdict.mutation and (obstacle := packing_obstacle(verdict.context, verdict.mutation)):
         yield f"It is not packed, because {obstacle}."

@@ -95,12 +95,19 @@ class Subjects:
         return census
 
     def _fetch(self, named: str, engine: Engine) -> Json:
-        from webhook.cluster.listing import Lister, workload_resources  # slow to import
+        from webhook.cluster.api import ApiError  # both are slow to import
+        from webhook.cluster.listing import Lister, workload_resources
 
         (kind, _, name), kinds = named.partition("/"), workload_resources([engine.policy])
         kinds[""].insert(0, "pods")
-        if obj := Lister(self._source.api, note, self._namespace).named(kind, name, kinds):
-            return obj
+        try:
+            if obj := Lister(self._source.api, note, self._namespace).named(kind, name, kinds):
+                return obj
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            problem = f"not found in namespace {printable(self._namespace)}. For another, give --namespace"
+            raise InputError(named, None, problem) from None
         raise InputError(named, None, f"there is no such file, and the cluster has no workloads of kind {quote(kind)}")
 
     def judge(self, engine: Engine) -> Report:

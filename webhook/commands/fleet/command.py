@@ -25,7 +25,7 @@ from webhook.policy.loader import load_policy_text, parse_policy
 from webhook.policy.policy import OWN_NAMESPACE
 from webhook.text import counted, listed, printable, quote
 
-_OFFER_HEADINGS = ("OFFERS", ">USED", ">FREE", "")
+_OFFER_HEADINGS = ("OFFERS", ">USED", ">FREE", "IN USE")
 _NO_OFFER: list[Cell] = ["nothing", "", "", ""]
 
 

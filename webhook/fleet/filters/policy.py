@@ -20,7 +20,7 @@ class RuledOut(Reason):
 
     def describe(self, fleet: Fleet, candidate: Candidate) -> str:
         """Returns the reason in a few words, for the candidate's row in `explain`."""
-        return f"rule {quote(self.rule)} rules the card out" if self.rule else "its annotations rule the card out"
+        return f"rule {quote(self.rule)} rules the card out" if self.rule else "the pod's annotations rule it out"
 
 
 def filter_cards(fleet: Fleet, info: PodInfo) -> Iterator[Reason]:

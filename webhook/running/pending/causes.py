@@ -84,5 +84,5 @@ def _holding(holder: Holder, now: str) -> str:
     text = format_short(holder.amount)
     if holder.since:  # seconds are left out, so that the same state of the cluster gives the same message
         is_recent = seconds_between(holder.since, now) < _RECENT_SECONDS
-        text += " for under 10m" if is_recent else f" for {age(holder.since, now)}"
+        text += " for under 10 minutes" if is_recent else f" for {age(holder.since, now)}"
     return f"{text}, in {holder.failing}" if holder.failing else text
