@@ -10,7 +10,7 @@ from webhook.running.signals import condition_of, is_true
 from webhook.running.usage import failure_of
 
 _TROUBLES = ("ReplicaFailure", "Suspended", "Failed")
-_BOUND = "bound to node"
+_BOUND = "it is bound to node"
 
 
 class State(NamedTuple):

@@ -79,8 +79,8 @@ def command(
     elif (engine := Engine(source.policy(policy), source.load())).fleet.given:
         allocation = load_allocation(source, pods, without)
     else:
-        unchecked = "no nodes are shown" if policy else "neither its nodes nor its policy are checked"
-        note(f"the cluster was not read, so {unchecked}. Give --cluster or --nodes. [fit-unknown]")
+        no_rules = "" if policy else " The cluster's policy is not applied either."
+        note(f"no fleet is known, so no nodes are shown.{no_rules} Give --nodes or --cluster. [fit-unknown]")
     report = subjects.judge(engine)
     echo_errors(report.errors)
     explainer = Explainer(report.results[0].engine if report.results else engine, allocation, binpack)
