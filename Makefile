@@ -36,7 +36,7 @@ test-airflow: .venv/installed
 	$(BIN)/pytest -m clients tests/test_airflow.py
 
 bench: .venv/installed
-	$(BIN)/python -m bench.reviews
+	$(BIN)/python -m bench.reviews $(if $(BASELINE),--baseline "$(BASELINE)")
 	$(BIN)/python -m bench.node_pools
 	$(BIN)/python -m bench.large_objects
 	$(BIN)/python -m bench.cluster
@@ -49,6 +49,7 @@ bench: .venv/installed
 	$(BIN)/python -m bench.audit
 	$(BIN)/python -m bench.pending
 	$(BIN)/python -m bench.scheduler
+	$(BIN)/python -m bench.replicas
 
 deploy: .venv/installed
 	$(BIN)/python -m dev.render_deploy
