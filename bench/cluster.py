@@ -65,7 +65,7 @@ def main() -> None:
             done = 0.0
             while done < REVIEWS:
                 for route, gpus in (("/mutate", 2), ("/validate", 2), ("/validate", 16)):
-                    done += 5 * rate(server.url + route, samples.pod(gpus), 5, all_different=True)
+                    done += 5 * rate(server.url + route, samples.pod(gpus), 5, samples.MEMORY)
                 print(f"memory after {done:,.0f} reviews: {server.memory():.0f} MiB")
 
 
