@@ -20,7 +20,8 @@ class PodAffinity(NamedTuple):
 
 def read_pod_affinity(spec: Json) -> PodAffinity:
     """Returns what the spec says. It never raises, since the API server words what is malformed."""
-    if "affinity" not in spec and "topologySpreadConstraints" not in spec:
+    has_terms = dig(spec, "affinity", "podAffinity") is not None or dig(spec, "affinity", "podAntiAffinity")
+    if not has_terms and "topologySpreadConstraints" not in spec:
         return PodAffinity()
     anti_affinity = (list_at(spec, "affinity", "podAntiAffinity", key) for key in (REQUIRED[-1], PREFERRED[-1]))
     affinity, preferred = dig(spec, *PREFERRED_PODS[:-1]), dig(spec, *PREFERRED_PODS)

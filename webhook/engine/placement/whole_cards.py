@@ -95,6 +95,8 @@ def sharing_of(resources: Iterable[str], fleet: Fleet) -> Sharing:
     """Returns how the candidates give out these resources together. One that is shared makes the node shared."""
     table = sharing_by_resource(fleet)
     each = [table[name] for name in resources if name in table]
+    if len(each) == 1:
+        return each[0]
     whole, shared, repeating = (NodeSet.union(one[field] for one in each) for field in range(len(Sharing._fields)))
     return Sharing(whole - shared, shared, repeating)
 
