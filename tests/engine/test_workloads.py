@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import GPU, engine, pod, write
+from tests.builders import GPU, cli, engine, pod, write
 from tests.engine.judging import deployment, judged, patched, rule, said, template_of, wants, workload
 from webhook.cli.results import judge_paths
 from webhook.kube.fields import dotted
@@ -204,7 +204,8 @@ def test_of_other_projects_manifests_only_the_broken_ones_are_refused():
             if finding.severity == "error":
                 refused[finding.code].add(result.document.file)
 
-    assert ["not valid YAML" in str(error) for error in report.errors] == [True, True]
+    assert ["not valid YAML" in str(error) for error in report.errors] == [True]
+    assert "Skipped 1 template" in cli("check", CORPUS).output  # its image is a placeholder, such as {username}
     assert {code: len(files) for code, files in refused.items()} == {
         "request-without-limit": 3,
         "request-limit-mismatch": 1,
