@@ -24,8 +24,11 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
     # Of the values that no node has, only those matter that mean a card which some node has.
     readings = {value: catalogue.read(value) for value in set().union(*unmatched.values())}
     present = [group for group in fleet.card_groups if group.nodes & fleet.certain]
-    holders = {m: [g for g in present if any(r <= m for r in g.card.readings)] for m in {*readings.values()}}
-    meant = {value for value, models in readings.items() if holders[models]}
+    in_fleet = {model for group in present for reading in group.card.readings for model in reading}
+    # A pod may list hundreds of names that mean no card here, and comparing each with every group would be slow.
+    likely = {models for models in readings.values() if not in_fleet.isdisjoint(models)}
+    holders = {m: [g for g in present if any(r <= m for r in g.card.readings)] for m in likely}
+    meant = {value for value, models in readings.items() if holders.get(models)}
     reached = fleet.index.selected(own)
     accounted_for = reached | context.placement.forbidden | context.placement.unwanted
     for requirement, values in unmatched.items():
