@@ -25,6 +25,7 @@ from tests.karpenter.pools import CATEGORY, among, node_pool
 from tests.kube.judging import gpus, job
 from tests.kube.live import collection_path, create, define_kinds_of
 from webhook.cluster.api import ApiError
+from webhook.workloads.workload import read_workload
 
 MOST_BYTES = 3 * 2**20
 MOST_STORED_BYTES = 3 * 2**19  # etcd's limit
@@ -54,9 +55,16 @@ def _connection(server: WebhookServer) -> http.client.HTTPSConnection:
     return http.client.HTTPSConnection("127.0.0.1", server.port, context=server.tls())
 
 
+def make_fresh(obj: Json) -> None:
+    """Gives each pod spec in the object a toleration that the server has not seen, or a cached plan would answer."""
+    for template in read_workload(obj, "default").templates:
+        others = [each for each in template.spec.get("tolerations", ()) if each["key"] != "fresh"]
+        template.spec["tolerations"] = [*others, {"key": "fresh", "value": str(next(_fresh))}]
+
+
 def review(server: WebhookServer, route: str, obj: Json, update: bool = False) -> tuple[float, str]:
     """Returns the milliseconds that it held the event loop, by the server's own clock, and the answer in a word."""
-    obj["metadata"]["labels"] = {"fresh": str(next(_fresh))}  # or the cache would answer
+    make_fresh(obj)
     request = {"operation": "UPDATE", "oldObject": obj} if update else {}
     series = f'gpu_policy_review_duration_seconds_sum{{webhook="{route}"}}'
     before = server.metric(series)
