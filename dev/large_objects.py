@@ -68,6 +68,11 @@ def model_values(count: int) -> Json:
     return _pod(affinity=_affinity([{"key": PRODUCT, "operator": "In", "values": [f"card-{n}" for n in range(count)]}]))
 
 
+def card_name(count: int) -> Json:
+    """One name of so many digits. A mutating webhook sees it before the API server has refused it."""
+    return _pod(nodeSelector={PRODUCT: "NVIDIA-RTX-" + "1" * count})
+
+
 def host_names(count: int) -> Json:
     values = [f"host-{n}" for n in range(count)]
     return _pod(affinity=_affinity([{"key": "kubernetes.io/hostname", "operator": "NotIn", "values": values}]))
@@ -136,6 +141,7 @@ SHAPES: dict[str, Callable[[int], Json]] = {
         expressions,
         model_expressions,
         model_values,
+        card_name,
         host_names,
         comparisons,
         near_misses,

@@ -202,3 +202,10 @@ def test_sizes():
     assert {parse_memory(size) for size in ("40", "40G", "40GB", "40 GB", "40Gi", "40960Mi")} == {40}
     assert {parse_memory(size) for size in ("", "0", "-1", "1e9", "40 cards")} == {None}
     assert slice_memory("NVIDIA-H100-80GB-HBM3-MIG-1g.10gb") == slice_memory("nvidia.com/mig-1c.2g.10gb") == 10
+
+
+def test_only_the_start_of_a_name_is_read_since_a_tenant_can_send_a_megabyte():
+    vast = "NVIDIA-RTX-" + "1" * 2**20
+
+    assert CATALOGUE.read(vast) == CATALOGUE.read(vast[:100])
+    assert CATALOGUE.resolve(vast) == CATALOGUE.resolve(vast[:100])

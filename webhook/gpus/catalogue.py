@@ -14,7 +14,7 @@ from webhook.kube.fields import Json
 # What a name can mean: one model, or several sizes of a family. A card that the catalogue lacks is its own name.
 Models = frozenset[str]
 
-_LONGEST = 100  # of the names that are cached; no label's value is as long
+_LONGEST = 100  # the characters of a name that are read. No label's value is as long, and a megabyte would take seconds
 _MEMORY = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(g|gb|gi|gib|m|mb|mi|mib|)")
 _SLICE = re.compile(r"(?:^|mig-)(?:[0-9]+c\.)?[0-9]+g\.([0-9]{1,4})gb")
 
@@ -139,7 +139,7 @@ class Catalogue:
 
     def resolve(self, value: str) -> Models | None:
         """Returns the models that a short name or label value means, or None. Only whole names match."""
-        key = normalise(value)
+        key = normalise(value[:_LONGEST])
         if found := self._meanings.get(key) or self._squashed.get(without_vendor(key).replace("-", "")):
             return found
         name = parse_name(key)
@@ -162,7 +162,7 @@ class Catalogue:
 
         The set is empty if the value names only a vendor. For an unknown card it holds the card's short name.
         """
-        return self._recent(value, label) if len(value) < _LONGEST else self._read(value, label)
+        return self._recent(value[:_LONGEST], label)
 
     def _read(self, value: str, label: str) -> Models:
         key = normalise(value)
