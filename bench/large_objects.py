@@ -25,6 +25,7 @@ from tests.karpenter.pools import CATEGORY, among, node_pool
 from tests.kube.judging import gpus, job
 from tests.kube.live import collection_path, create, define_kinds_of
 from webhook.cluster.api import ApiError
+from webhook.workloads.limits import LARGE
 from webhook.workloads.workload import read_workload
 
 MOST_BYTES = 3 * 2**20
@@ -94,12 +95,21 @@ def doubled(make: Callable[[int], Json], most_bytes: int, factor: int = 2) -> It
         size, last = size * factor, length
 
 
+def fill_caches(server: WebhookServer) -> None:
+    """Sends more pods than any cache has room for, all different, each nearly as large as a cached pod can be."""
+    for make in (SHAPES["selector_keys"], SHAPES["near_misses"]):
+        size = next(size for size in count(8, 8) if len(orjson.dumps(make(size + 8))) > LARGE)
+        for _ in range(300):
+            review(server, "mutate", make(size))
+
+
 def reviewed(title: str, cluster: list[Json]) -> None:
     with tempfile.TemporaryDirectory() as name:
         policy, nodes = Path(name, "policy.yaml"), Path(name, "nodes.json")
         policy.write_text(POLICY)
         nodes.write_text(json.dumps({"kind": "List", "items": cluster}))
         with WebhookServer("--policy", policy, "--nodes", nodes) as server:
+            fill_caches(server)
             print(f"{title:24}{'largest within':>15}{'10x the size':>14}{'slowest':>10}{'at':>10}")
             for shape, make in SHAPES.items():
                 rows = [(size, *slowest_way(server, obj)) for size, obj in doubled(make, MOST_BYTES)]

@@ -1,13 +1,16 @@
 import copy
+import gc
 import itertools
 import json
 import random
+import tracemalloc
 
 import jsonpatch
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dev import large_objects
 from dev.webhook_server import review_of
 from tests.builders import GPU, GPU_TAINT, engine, node, pod, policy, snapshot
 from tests.engine import seeded
@@ -142,6 +145,31 @@ def test_the_cache_keeps_neither_many_pods_nor_large_ones():
     for number in range(4):
         judged(small, pod(nodeSelector={"number": str(number)}))
     assert plans([judged(small, pod()), first]) == 2
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda number: large_objects.near_misses(600 + number),
+        lambda number: large_objects.selector_keys(900 + number),
+        lambda number: pod(
+            annotations={"gpu-policy/whole-cards": "true"},
+            limits={f"nvidia.com/A{each}_{number}": 1 for each in range(900)},
+        ),
+    ],
+    ids=["plans", "scheduling fields", "placements"],
+)
+def test_what_the_caches_keep_stops_growing_after_a_few_bulky_pods(make):
+    fresh, kept = engine(NODES), []
+    tracemalloc.start()
+    for number in range(48):
+        judged(fresh, make(number))
+        if number % 4 == 3:
+            gc.collect()
+            kept.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+
+    assert max(kept[6:]) < 1.3 * max(kept[:6])
 
 
 LIMITS = [

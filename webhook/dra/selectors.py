@@ -5,6 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from webhook.cache import SizedCache
 from webhook.dra.budget import Budget, Undecided
 from webhook.dra.claims import MOST_EXPRESSION_BYTES
 from webhook.dra.evaluator import EVALUATOR
@@ -57,7 +58,7 @@ class Selector:
         return result
 
 
-_kept: dict[str, Selector] = {}
+_kept: SizedCache[Selector] = SizedCache(_MOST_KEPT_CHARACTERS)
 
 
 def selector(expression: str, budget: Budget) -> Selector:
@@ -71,8 +72,5 @@ def selector(expression: str, budget: Budget) -> Selector:
         raise Undecided("a selector is longer than Kubernetes allows")
     budget.spend(200 + _STEPS_TO_COMPILE_A_CHARACTER * len(expression))
     if (found := _kept.get(expression)) is None:
-        # An outline takes many times the memory of its text, so the texts' length is bounded and not their number.
-        if sum(200 + len(text) for text in [*_kept]) > _MOST_KEPT_CHARACTERS:
-            _kept.clear()
-        found = _kept[expression] = Selector(expression, budget)
+        found = _kept.keep(expression, Selector(expression, budget), 200 + len(expression))
     return found

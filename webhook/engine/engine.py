@@ -46,7 +46,7 @@ def never() -> bool:
 class Engine:
     """One policy and one state of the cluster. When either changes, a new engine replaces it, caches and all."""
 
-    def __init__(self, policy: Policy, known: Snapshot | Fleet | None, cache_size: int = 256) -> None:
+    def __init__(self, policy: Policy, known: Snapshot | Fleet | None, cache_size: int = 128) -> None:
         self.policy = policy
         self.fleet = known if isinstance(known, Fleet) else Fleet(known, policy)
         self.exempt = frozenset(policy.exempt_namespaces(self.fleet.snapshot.own_namespace))

@@ -8,10 +8,10 @@ with another number, must add it here. tests/engine/test_cache.py compares the e
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import attrgetter
 from typing import TypeVar
 
+from webhook.cache import SizedCache
 from webhook.engine.annotations import is_ours
 from webhook.engine.checks.pod.daemonset_overhead import daemonset_shares
 from webhook.engine.checks.pod.not_judged import without_expressions
@@ -26,6 +26,7 @@ from webhook.kube.fields import FrozenMap
 from webhook.policy.policy import Rule
 from webhook.sources.daemonsets import DAEMONSETS
 from webhook.sources.runtime_classes import RUNTIME_CLASSES
+from webhook.workloads.limits import LARGE, SIZE_STEP
 from webhook.workloads.metadata import PACK, WARNINGS
 from webhook.workloads.pod import Pod
 
@@ -80,20 +81,24 @@ class _Entry:
 
 
 class PlanCache:
-    """Keeps the plans of recent pods, and asks the planner for the others."""
+    """Keeps the plans of recent pods, and asks the planner for the others.
+
+    It has room for `size` of the smallest pods, and for fewer of the larger ones.
+    """
 
     def __init__(self, planner: Planner, fleet: Fleet, size: int) -> None:
         self._planner, self._fleet = planner, fleet
         self._annotation_keys = read_annotation_keys(fleet.policy.rules)
-        self._entries = lru_cache(size)(lambda *key: _Entry())
+        self._entries: SizedCache[_Entry] = SizedCache(size * SIZE_STEP)
         self._limits: dict[str, list[int]] = {}  # filled on first use, since some engines judge no pod
 
     def get(self, pod: Pod, matched: Matched, final: bool) -> Plan:
         """Returns the plan for a pod. Its findings and additions are shared with others, and must not be changed."""
-        if pod.size or not all(container.well_formed for container in pod.containers):
+        if pod.size >= LARGE or not all(container.well_formed for container in pod.containers):
             return self._planner.plan(pod, matched, final)  # a large pod is not kept
         obstacles = self._obstacles(pod, matched.rules)
-        entry = self._entries(self._alike(pod), obstacles, matched, final)
+        key = self._alike(pod), obstacles, matched, final
+        entry = self._entries.get(key) or self._entries.keep(key, _Entry(), pod.size + SIZE_STEP)
         first, plan = entry.pod, entry.plan
         # A finding may quote the very amount, or name the very volume, that keeps the pod off a node.
         if first is None or plan is None or (plan.findings and any(obstacles) and _quoted(first) != _quoted(pod)):

@@ -17,7 +17,8 @@ MOST_RESOURCES = 8_000
 MOST_CARD_NAMES = 2_000
 MOST_BYTES = 2**20
 # Sizes are rounded down to this, so that pods which differ only in a name are still equal.
-SIZE_STEP = 2**14
+SIZE_STEP = 2**11
+LARGE = 2**14  # a smaller pod is within the limits above, and is the only kind that caches keep
 
 
 class TooLarge(Exception):
@@ -48,11 +49,11 @@ class Budget:
 
 
 def rough_size(value: object) -> int:
-    """Returns the size in bytes of JSON, rounded down to SIZE_STEP. It is 0 only for small and plain JSON."""
+    """Returns the size in bytes of JSON, rounded down to SIZE_STEP. It is less than LARGE only for plain JSON."""
     try:
         return len(orjson.dumps(value)) // SIZE_STEP * SIZE_STEP
     except orjson.JSONEncodeError:  # half a surrogate pair, or an integer beyond 64 bits
-        return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, 1)
+        return max(len(str(value)) // 2 // SIZE_STEP * SIZE_STEP, LARGE)
 
 
 def has_room_for_extras(size: int) -> bool:
@@ -60,7 +61,7 @@ def has_room_for_extras(size: int) -> bool:
 
     The API server refuses a pod whose annotations pass 256 KiB together.
     """
-    return size < 2**18 - SIZE_STEP
+    return size < 2**18 - LARGE
 
 
 def over_limit(count: int, most: int, what: str) -> str:

@@ -1,12 +1,12 @@
 """Parses a pod once. A `Pod` holds all that a verdict may depend on, so the engine's cache key is made from it."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
 
+from webhook.cache import SizedCache
 from webhook.kube.fields import (
     FieldPath,
     FrozenMap,
@@ -33,7 +33,7 @@ from webhook.kube.pod import (
 )
 from webhook.kube.selectors import Clause
 from webhook.kube.taints import Toleration
-from webhook.workloads.limits import MOST_RESOURCES, excess, resource_maps, rough_size
+from webhook.workloads.limits import LARGE, MOST_RESOURCES, excess, resource_maps, rough_size
 from webhook.workloads.metadata import KEYS
 from webhook.workloads.pod_affinity import PodAffinity, read_pod_affinity
 from webhook.workloads.templates import Template, gates
@@ -45,6 +45,7 @@ _CONSTRAINTS = ("affinity", "nodeName", "nodeSelector", "tolerations")
 _SCHEDULING = (*_CONSTRAINTS, "runtimeClassName", "schedulerName", "schedulingGates", "topologySpreadConstraints")
 _EMPTY: FrozenMap[Any] = FrozenMap()
 _ANYWHERE = Constraints(tolerations=(Toleration("", "Exists"),))
+_scheduling_cache: SizedCache[tuple[Any, ...]] = SizedCache(2**17)  # in bytes of JSON
 
 
 class PodClaim(NamedTuple):
@@ -131,14 +132,14 @@ def read_pod(template: Template) -> Pod:
     spec, metadata = template.spec, template.metadata
     size = rough_size((spec, dig(metadata, "labels"), dig(metadata, "annotations")))
     where: tuple[Any, ...] = (*_template_fields(template), size)
-    if size and (problem := excess(spec, size)):
+    if size >= LARGE and (problem := excess(spec, size)):
         names = [name for side in resource_maps(spec) for name, amount in side.items() if amount not in ("0", 0)]
         unread = Unread(template.path, problem, True, tuple(names))
     else:
         try:
             if template.resources_only:
                 return _read_resources(template, where)
-            return _read_spec(template, where, small=not size)
+            return _read_spec(template, where, small=size < LARGE)
         except MalformedField as error:
             asked = [dig(item, "resources") for key in _CONTAINER_LISTS for item in list_at(spec, key)]
             unread = Unread(error.path, error.problem, False, (str(spec if template.resources_only else asked),))
@@ -204,13 +205,15 @@ def _read_scheduling(spec: Json, path: FieldPath) -> tuple[Any, ...]:
     )
 
 
-@lru_cache(maxsize=256)
 def _recent_scheduling(written: bytes, path: FieldPath) -> tuple[Any, ...]:
     """Returns `_read_scheduling` of the JSON text, from a cache.
 
     Pods that differ in all else mostly agree in these fields, which are the slowest to read.
     """
-    return _read_scheduling(orjson.loads(written), path)
+    if (found := _scheduling_cache.get((written, path))) is None:
+        size = len(written) + len(str(path)) + 200
+        found = _scheduling_cache.keep((written, path), _read_scheduling(orjson.loads(written), path), size)
+    return found
 
 
 def _text_in(values: Any) -> FrozenMap[str]:

@@ -21,6 +21,7 @@ from webhook.kube.selectors import Clause, Requirement, Term, equalities
 from webhook.kube.taints import Toleration
 from webhook.policy.policy import Policy, Rule
 
+_MOST_KEPT_RESOURCES = 8  # in the key of a cached placement; a pod may name thousands
 _VENDORS = {
     "nvidia.com/gpu": "nvidia",
     "amd.com/gpu": "amd",
@@ -93,7 +94,8 @@ class Placements:
 
     def __init__(self, policy: Policy, fleet: Fleet, cache_size: int) -> None:
         self._catalogue = policy.catalogue
-        self._make = lru_cache(cache_size)(partial(_make_placement, policy=policy, fleet=fleet))
+        self._make = partial(_make_placement, policy=policy, fleet=fleet)
+        self._recent = lru_cache(cache_size)(self._make)
 
     def get(
         self, request: GpuRequest, annotations: Annotations, rules: tuple[Rule, ...], restrict: bool = True
@@ -108,7 +110,7 @@ class Placements:
         whole = () if wanted_by(annotations, rules) is None else card_resources(request)
         smallest, share = request.smallest_slice, request.share
         key = PlacementKey(rules, annotations, smallest, within_caps, vendors, restrict, share, named, whole)
-        return self._make(key)
+        return self._recent(key) if len(whole) <= _MOST_KEPT_RESOURCES else self._make(key)
 
 
 def _make_placement(key: PlacementKey, policy: Policy, fleet: Fleet) -> Placement:

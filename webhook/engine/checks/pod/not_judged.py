@@ -10,7 +10,7 @@ from webhook.engine.findings import Finding
 from webhook.kube.pod import Constraints
 from webhook.policy.policy import Policy, Rule
 from webhook.text import quote
-from webhook.workloads.limits import MOST_CARD_NAMES, over_limit
+from webhook.workloads.limits import LARGE, MOST_CARD_NAMES, over_limit
 from webhook.workloads.pod import Pod, Unread
 
 _LATER = "so this template is not judged; its pods are when they are made"
@@ -21,7 +21,8 @@ def with_card_name_limit(pod: Pod, policy: Policy) -> Pod:
 
     This is the one limit that depends on the policy. It exists because each name of a card has to be looked up.
     """
-    if not pod.size and sum([len(r.values) for term in pod.constraints.terms or () for r in term]) < MOST_CARD_NAMES:
+    listed_values = sum([len(r.values) for term in pod.constraints.terms or () for r in term])
+    if pod.size < LARGE and listed_values < MOST_CARD_NAMES:
         return pod
     on_models = {r for r in pod.constraints.requirements if r.key in policy.catalogue.labels}
     values = set().union(*(r.values for r in on_models))
