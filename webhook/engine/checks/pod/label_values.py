@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.engine.context import Placed
 from webhook.engine.findings import Finding
 from webhook.engine.messages.wording import requirement_field
+from webhook.engine.placement.allowed_cards import union
 from webhook.fleet.node_set import NodeSet
 from webhook.text import listed, quote
 from webhook.workloads.metadata import EXCLUDE, MODELS
@@ -24,7 +25,7 @@ def check_label_values(placed: Placed) -> Iterator[Finding]:
     # Of the values that no node has, only those matter that mean a card which some node has.
     readings = {value: catalogue.read(value) for value in set().union(*unmatched.values())}
     present = [group for group in fleet.card_groups if group.nodes & fleet.certain]
-    in_fleet = {model for group in present for reading in group.card.readings for model in reading}
+    in_fleet = union(reading for group in present for reading in group.card.readings)
     # A pod may list hundreds of names that mean no card here, and comparing each with every group would be slow.
     likely = {models for models in readings.values() if not in_fleet.isdisjoint(models)}
     holders = {m: [g for g in present if any(r <= m for r in g.card.readings)] for m in likely}

@@ -21,8 +21,8 @@ def with_card_name_limit(pod: Pod, policy: Policy) -> Pod:
 
     This is the one limit that depends on the policy. It exists because each name of a card has to be looked up.
     """
-    listed_values = sum([len(r.values) for term in pod.constraints.terms or () for r in term])
-    if pod.size < LARGE and listed_values < MOST_CARD_NAMES:
+    terms = pod.constraints.terms or ()
+    if pod.size < LARGE and sum([len(r.values) for term in terms for r in term]) < MOST_CARD_NAMES:
         return pod
     on_models = {r for r in pod.constraints.requirements if r.key in policy.catalogue.labels}
     values = set().union(*(r.values for r in on_models))
